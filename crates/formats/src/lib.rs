@@ -1,0 +1,1 @@
+//! opscope's readers and writers of model files.

@@ -1,0 +1,30 @@
+//! The computation graph that opscope reads, analyses and draws.
+//!
+//! Everything is addressed by typed ids into flat, model-wide tables, so a body's use of an outer value is an
+//! ordinary reference. Names are labels: they may be empty or repeated. A model need not be valid.
+
+mod attribute;
+mod diagnostic;
+mod dim;
+mod dtype;
+mod graph;
+mod ids;
+pub mod limits;
+mod model;
+mod operator;
+mod tensor;
+mod types;
+mod uses;
+
+pub use attribute::{Attribute, AttributeValue};
+pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+pub use diagnostic::{Diagnostic, Severity, Subject};
+pub use dim::Dim;
+pub use dtype::DType;
+pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value};
+pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
+pub use model::{Metadata, Model, Opset};
+pub use operator::{Category, Operator, Port};
+pub use tensor::{Data, DataError, DataFile, Source, Tensor};
+pub use types::{Shape, TensorType, Type};
+pub use uses::{Use, Uses};

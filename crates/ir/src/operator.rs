@@ -1,0 +1,127 @@
+//! Operators: open names, with the facts that a reader knows about them.
+
+use crate::FunctionId;
+
+/// An operator, stored once per model. An unknown one is just a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Operator {
+    /// Empty for standard ONNX and for operators without a namespace; else `com.microsoft`, `aten`, `prim`…
+    pub domain: String,
+    /// The bare name, which is also a card's title: `Conv`, `conv2d`.
+    pub name: String,
+    pub overload: String,
+    /// The version of the domain that the node was written against. Only ONNX operators have one.
+    pub opset: Option<i64>,
+    /// The full name as the file's own tools spell it: `com.microsoft::Attention`, `aten.linear.default`.
+    pub key: String,
+    pub category: Category,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    /// The definition, if the model holds one.
+    pub function: Option<FunctionId>,
+}
+
+/// The name of an input or output slot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Port {
+    pub name: String,
+    /// Whether this port, the last, takes all further slots.
+    pub variadic: bool,
+    /// Whether the file asks viewers not to show it.
+    pub hidden: bool,
+}
+
+impl Port {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+impl Operator {
+    /// An operator of which only the name is known.
+    pub fn new(domain: &str, name: &str) -> Self {
+        let key = if domain.is_empty() { name.to_owned() } else { format!("{domain}::{name}") };
+        Self { domain: domain.to_owned(), name: name.to_owned(), key, ..Self::default() }
+    }
+
+    /// The name, if this is an operator of ONNX's default domain.
+    pub fn standard(&self) -> Option<&str> {
+        (self.domain.is_empty() && self.opset.is_some() && self.function.is_none()).then_some(&self.name)
+    }
+
+    /// Whether the operator only holds a value.
+    pub fn is_constant(&self) -> bool {
+        self.standard() == Some("Constant") || (self.domain == "prim" && self.name == "Constant")
+    }
+
+    /// Whether the operator hands its first input on unchanged.
+    pub fn is_identity(&self) -> bool {
+        self.standard() == Some("Identity")
+            || (self.domain == "aten" && matches!(&*self.name, "alias" | "detach" | "detach_" | "lift_fresh_copy"))
+    }
+
+    pub fn input_port(&self, slot: usize) -> Option<&Port> {
+        port(&self.inputs, slot)
+    }
+
+    pub fn output_port(&self, slot: usize) -> Option<&Port> {
+        port(&self.outputs, slot)
+    }
+}
+
+fn port(ports: &[Port], slot: usize) -> Option<&Port> {
+    ports.get(slot).or_else(|| ports.last().filter(|port| port.variadic))
+}
+
+macro_rules! categories {
+    ($($(#[$meta:meta])* $variant:ident $name:literal,)*) => {
+        /// The family of an operator, which gives its card a colour.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Category { $($(#[$meta])* $variant),* }
+
+        impl Category {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+        }
+    };
+}
+
+categories! {
+    /// Convolutions, matrix products, recurrent layers and classical models.
+    Layer "layer",
+    Attention "attention",
+    Activation "activation",
+    Normalization "normalization",
+    Pool "pool",
+    /// Reductions, sorting and losses.
+    Reduction "reduction",
+    /// Element-wise arithmetic, comparison and logic.
+    Math "math",
+    Dropout "dropout",
+    /// Changes or reads a shape and leaves the elements alone: Reshape, Shape, Unsqueeze.
+    Shape "shape",
+    /// Moves or converts elements: Transpose, Gather, Resize, Cast.
+    Transform "transform",
+    /// Joins, cuts and pads: Concat, Slice, Pad.
+    Tensor "tensor",
+    /// Sequences, tuples, strings and other containers.
+    Data "data",
+    Quantization "quantization",
+    /// Makes a tensor from nothing but a size: Constant, Range, RandomNormal.
+    Constant "constant",
+    Control "control",
+    /// Calls of functions, and operators from a vendor.
+    Custom "custom",
+    #[default]
+    Other "other",
+}
+
+impl Category {
+    /// The inverse of [`name`](Self::name), in any letter case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|category| category.name().eq_ignore_ascii_case(name))
+    }
+}

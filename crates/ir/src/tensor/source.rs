@@ -1,0 +1,99 @@
+//! Reading stored bytes by position.
+
+use std::{
+    fs::{File, Metadata},
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use bytes::Bytes;
+
+/// Why a tensor's values cannot be had.
+#[derive(Debug, thiserror::Error)]
+pub enum DataError {
+    #[error("{0}")]
+    Missing(Arc<str>),
+    #[error("{} has changed since it was opened", .0.display())]
+    Changed(PathBuf),
+    #[error("cannot read {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("the data holds {found} bytes where the shape needs {needed}")]
+    WrongSize { needed: u64, found: u64 },
+    #[error("{0}")]
+    Invalid(&'static str),
+}
+
+/// A run of bytes.
+#[derive(Clone, Debug)]
+pub enum Source {
+    File(Arc<DataFile>, Range<u64>),
+    Memory(Bytes),
+    /// Holds the reason.
+    Missing(Arc<str>),
+}
+
+impl Source {
+    pub fn size(&self) -> Result<u64, DataError> {
+        match self {
+            Self::File(_, range) => Ok(range.end.saturating_sub(range.start)),
+            Self::Memory(bytes) => Ok(bytes.len() as u64),
+            Self::Missing(reason) => Err(DataError::Missing(reason.clone())),
+        }
+    }
+
+    pub fn read(&self) -> Result<Bytes, DataError> {
+        self.read_part(0..self.size()?)
+    }
+
+    /// Reads a part, counted from the start of this source.
+    pub fn read_part(&self, part: Range<u64>) -> Result<Bytes, DataError> {
+        let found = self.size()?;
+        match self {
+            Self::File(file, range) if part.end <= found => file.read(range.start + part.start..range.start + part.end),
+            Self::Memory(bytes) if part.end <= found => Ok(bytes.slice(part.start as usize..part.end as usize)),
+            _ => Err(DataError::WrongSize { needed: part.end, found }),
+        }
+    }
+}
+
+/// A file as it was when the model was opened.
+///
+/// It is read rather than mapped: savers truncate in place, and a mapping held across that dies of SIGBUS.
+#[derive(Debug)]
+pub struct DataFile {
+    path: PathBuf,
+    size: u64,
+    modified: Option<SystemTime>,
+}
+
+impl DataFile {
+    pub fn new(path: PathBuf, metadata: &Metadata) -> Self {
+        Self { path, size: metadata.len(), modified: metadata.modified().ok() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes, DataError> {
+        if range.end > self.size {
+            return Err(DataError::WrongSize { needed: range.end, found: self.size });
+        }
+        let failed = |source| DataError::Io { path: self.path.clone(), source };
+        let mut file = File::open(&self.path).map_err(failed)?;
+        let now = file.metadata().map_err(failed)?;
+        if now.len() != self.size || now.modified().ok() != self.modified {
+            return Err(DataError::Changed(self.path.clone()));
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes)).map_err(failed)?;
+        Ok(bytes.into())
+    }
+}

@@ -1,0 +1,1 @@
+//! Layered layout of boxes, frames and edges for opscope.

@@ -1,0 +1,1 @@
+//! Operator tables for opscope: ports, defaults and categories.

@@ -1,0 +1,1 @@
+//! See inside neural networks: draw, explain and lower computation graphs.

@@ -1,0 +1,1 @@
+//! opscope's analyses and rewrites of computation graphs.

@@ -1,0 +1,1 @@
+//! opscope's scene and its SVG, PNG and PDF back ends.

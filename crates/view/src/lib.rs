@@ -1,0 +1,1 @@
+//! What an opscope picture shows: cards, frames and wires.
