@@ -1,1 +1,3 @@
 //! Operator tables for opscope: ports, defaults and categories.
+
+pub mod torch;
