@@ -1,1 +1,51 @@
 //! opscope's readers and writers of model files.
+//!
+//! A format is a module with `recognises` and `read`, and one line in `detect`.
+
+mod archive;
+mod containers;
+mod detect;
+mod error;
+mod folder;
+mod impostors;
+mod input;
+mod onnx;
+mod structure;
+
+use std::path::{Path, PathBuf};
+
+pub use archive::Archive;
+use bytes::Bytes;
+pub use error::ReadError;
+pub use input::Input;
+use opscope_ir::{Diagnostic, Model};
+pub use structure::structural_faults;
+
+/// A model, and what is wrong with it.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub model: Model,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Where the model's weight files are, if not beside it.
+    pub folder: Option<PathBuf>,
+}
+
+/// Reads the model in a file of any supported format.
+pub fn open(path: &Path, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    load(&Input::open(path, options)?, options)
+}
+
+/// Reads a model of any supported format from memory.
+pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    load(&Input::from_bytes(bytes.into(), options), options)
+}
+
+fn load(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    let mut loaded = detect::read(input, options)?;
+    loaded.diagnostics.extend(structural_faults(&loaded.model));
+    Ok(loaded)
+}

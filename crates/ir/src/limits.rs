@@ -5,3 +5,9 @@ pub const NESTING: usize = 200;
 
 /// How many operators a model may have, also after its functions are inlined.
 pub const OPERATORS: usize = 10_000_000;
+
+/// How many bytes a gzip stream or one compressed member of a zip archive may unpack to.
+pub const UNPACKED_BYTES: u64 = 4 << 30;
+
+/// How many archives may be wrapped around a model.
+pub const CONTAINERS: usize = 4;

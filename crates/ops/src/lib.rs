@@ -1,3 +1,4 @@
 //! Operator tables for opscope: ports, defaults and categories.
 
+pub mod onnx;
 pub mod torch;

@@ -44,6 +44,15 @@ impl Source {
         }
     }
 
+    /// A part, counted from the start of this source, that must lie within it. Nothing is read.
+    pub fn part(&self, part: Range<u64>) -> Self {
+        match self {
+            Self::File(file, range) => Self::File(file.clone(), range.start + part.start..range.start + part.end),
+            Self::Memory(bytes) => Self::Memory(bytes.slice(part.start as usize..part.end as usize)),
+            Self::Missing(_) => self.clone(),
+        }
+    }
+
     pub fn read(&self) -> Result<Bytes, DataError> {
         self.read_part(0..self.size()?)
     }

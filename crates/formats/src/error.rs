@@ -1,0 +1,37 @@
+//! Why a file gives no model.
+
+use opscope_ir::limits;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ReadError {
+    /// What is wrong, in lower case and without the file's name, which the caller puts in front.
+    pub message: String,
+    /// What to do about it.
+    pub hint: Option<String>,
+}
+
+impl ReadError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: None }
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// `what` is a plural, such as "bodies".
+    pub fn too_deep(what: &str) -> Self {
+        Self::new(format!("{what} are nested more than {} deep, which is opscope's limit", limits::NESTING))
+    }
+
+    pub fn too_many_operators() -> Self {
+        Self::new(format!("the model has more than {} operators, which is opscope's limit", limits::OPERATORS))
+    }
+
+    /// `what` is a noun with its article, such as "the archive".
+    pub fn truncated(what: &str) -> Self {
+        Self::new(format!("{what} is truncated"))
+            .with_hint("the download or copy was probably interrupted; fetch the file again and compare its size")
+    }
+}

@@ -1,0 +1,88 @@
+//! Files that people take for models, and what to tell them.
+
+use crate::{Input, ReadError};
+
+const SUPPORTED: &str = "`opscope --help` lists the formats that opscope reads";
+const UNPACK: &str = "unpack it and open the model inside; opscope opens only gzip and zip by itself";
+const FROM_TENSORFLOW: &str = "convert it to ONNX, for example with tf2onnx";
+
+/// An offset, the bytes found there, what such a file is, and a hint.
+const SIGNATURES: &[(usize, &[u8], &str, &str)] = &[
+    (0, b"\xfd7zXZ\0", "an xz archive", UNPACK),
+    (0, b"\x28\xb5\x2f\xfd", "a Zstandard archive", UNPACK),
+    (0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", UNPACK),
+    (0, b"Rar!\x1a\x07", "a RAR archive", UNPACK),
+    (4, b"1AY&SY", "a bzip2 archive", UNPACK),
+    (257, b"ustar\0", "a tar archive", UNPACK),
+    (257, b"ustar  \0", "a tar archive", UNPACK),
+    (4, b"TFL3", "a TensorFlow Lite model", FROM_TENSORFLOW),
+    (0, b"\x89HDF\r\n", "an HDF5 file, such as Keras saves", FROM_TENSORFLOW),
+    (4, b"ORTM", "a model in onnxruntime's own .ort format", "open the .onnx file that it was made from"),
+    (4, b"ET12", "an ExecuTorch program", "open the .pt2 file that torch.export.save writes for the same model"),
+    (0, b"GGUF", "a GGUF file, which holds weights and no graph", "open an ONNX export of the same model"),
+    (0, b"\x93NUMPY", "a NumPy array", SUPPORTED),
+    (0, b"\x89PNG", "a PNG picture", SUPPORTED),
+    (0, b"\xff\xd8\xff", "a JPEG picture", SUPPORTED),
+    (0, b"%PDF-", "a PDF document", SUPPORTED),
+    (0, b"\x7fELF", "a compiled program or library", SUPPORTED),
+];
+
+/// The error for a file that is certainly something else.
+pub fn identify(input: &Input) -> Option<ReadError> {
+    let bytes = input.bytes();
+    if bytes.is_empty() {
+        return Some(empty());
+    }
+    let signed = SIGNATURES.iter().find(|(at, magic, ..)| bytes.get(*at..at + magic.len()) == Some(magic));
+    match signed {
+        Some((.., what, hint)) => Some(ReadError::new(format!("this is {what}")).with_hint(*hint)),
+        None => identify_text(input.text()?.trim()),
+    }
+}
+
+fn identify_text(text: &str) -> Option<ReadError> {
+    let start = text.chars().take(40).collect::<String>().to_ascii_lowercase();
+    let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| start.starts_with(prefix));
+    if text.is_empty() {
+        Some(empty())
+    } else if starts_with(&["version https://git-lfs", "version https://hawser"]) {
+        let hint = "run `git lfs install` and `git lfs pull` in the repository, or download the file itself";
+        Some(ReadError::new("this is a Git LFS pointer, not the model that it stands for").with_hint(hint))
+    } else if starts_with(&["<!doctype html", "<html", "<head", "<body", "<!--", "<meta", "<script"]) {
+        let hint = "download the raw file: on Hugging Face, change /blob/ in the address to /resolve/; \
+                    on GitHub, to /raw/";
+        Some(ReadError::new("this is a saved web page (HTML), not a model").with_hint(hint))
+    } else if starts_with(&["<?xml", "<svg", "<error"]) {
+        Some(ReadError::new("this is an XML document, not a model that opscope reads").with_hint(SUPPORTED))
+    } else if starts_with(&["entry not found", "not found", "404: not found", "invalid username", "access to model"]) {
+        let message = format!("this is a server's reply, not a model: \"{}\"", first_line(text));
+        Some(ReadError::new(message).with_hint("check the address and your access, then download the file again"))
+    } else {
+        None
+    }
+}
+
+/// The error for a file that no reader knows.
+pub fn unknown(input: &Input) -> ReadError {
+    if input.bytes().iter().take(4096).all(|&byte| byte == 0) {
+        return ReadError::new("the file starts with nothing but zeros")
+            .with_hint("the download may not have finished, or this is a model's weight file");
+    }
+    if let Some(model) = [".data", "_data"].iter().find_map(|ending| input.name().strip_suffix(ending)) {
+        return ReadError::new("this looks like a model's weight file, which holds no graph")
+            .with_hint(format!("open {model}, which refers to it"));
+    }
+    let message = match input.text() {
+        Some(text) => format!("this text is no model that opscope reads; it starts \"{}\"", first_line(text.trim())),
+        None => "this is no model that opscope reads".to_owned(),
+    };
+    ReadError::new(message).with_hint(SUPPORTED)
+}
+
+fn empty() -> ReadError {
+    ReadError::new("the file is empty").with_hint("the download or export probably failed; do it again")
+}
+
+fn first_line(text: &str) -> String {
+    text.chars().take_while(|c| !matches!(c, '\r' | '\n')).take(60).collect()
+}

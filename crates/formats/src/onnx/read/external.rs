@@ -1,0 +1,93 @@
+//! Tensors whose data is in another file.
+
+use opscope_ir::{Diagnostic, Source, Subject};
+use rustc_hash::FxHashMap;
+
+use super::{Result, notes::Entries, text};
+use crate::Input;
+
+/// A Git LFS pointer is never longer than this.
+const POINTER_BYTES: u64 = 1024;
+
+pub struct ExternalFiles<'a> {
+    input: &'a Input,
+    /// In order of first use.
+    files: Vec<ExternalFile>,
+    indices: FxHashMap<&'a [u8], usize>,
+}
+
+struct ExternalFile {
+    location: String,
+    content: Source,
+    /// How many tensors cannot be had, and why the first of them cannot.
+    lost: Option<(usize, String)>,
+}
+
+impl<'a> ExternalFiles<'a> {
+    pub fn new(input: &'a Input) -> Self {
+        Self { input, files: Vec::new(), indices: FxHashMap::default() }
+    }
+
+    /// The data that a tensor's `external_data` points at. `size` stands in for a missing length.
+    pub fn source(&mut self, entries: &Entries<'a>, size: u64) -> Result<Source> {
+        let (mut location, mut offset, mut length) = (&[][..], Some(0), Some(size));
+        for entry in entries {
+            let entry = entry?;
+            let number = || text(entry.value).trim().parse::<u64>().ok();
+            match entry.key.unwrap_or_default() {
+                b"location" => location = entry.value.unwrap_or_default(),
+                b"offset" => offset = number(),
+                b"length" => length = number(),
+                _ => {}
+            }
+        }
+        let file = self.file(location);
+        let source = file.part(offset, length);
+        if let Source::Missing(reason) = &source {
+            file.lost.get_or_insert_with(|| (0, reason.to_string())).0 += 1;
+        }
+        Ok(source)
+    }
+
+    /// One diagnostic for each file, however many tensors it fails.
+    pub fn faults(&self) -> impl Iterator<Item = Diagnostic> {
+        self.files.iter().filter_map(|file| file.lost.as_ref()).map(|(count, reason)| {
+            let tensors = if *count == 1 { "1 tensor has".to_owned() } else { format!("{count} tensors have") };
+            Diagnostic::error(Subject::Model, format!("{reason}; {tensors} no values"))
+        })
+    }
+
+    fn file(&mut self, location: &'a [u8]) -> &mut ExternalFile {
+        let index = *self.indices.entry(location).or_insert_with(|| {
+            let location = text(location);
+            let content = self.input.companion(&location).and_then(refuse_pointer);
+            let content = content.unwrap_or_else(|predicate| missing(&location, &predicate));
+            self.files.push(ExternalFile { location, content, lost: None });
+            self.files.len() - 1
+        });
+        &mut self.files[index]
+    }
+}
+
+impl ExternalFile {
+    fn part(&self, offset: Option<u64>, length: Option<u64>) -> Source {
+        let Ok(size) = self.content.size() else { return self.content.clone() };
+        match offset.zip(length).map(|(offset, length)| offset..offset.saturating_add(length)) {
+            None => missing(&self.location, "is referred to with an offset or length that is no number"),
+            Some(range) if range.end > size => {
+                missing(&self.location, &format!("is truncated: it has {size} bytes of at least {}", range.end))
+            }
+            Some(range) => self.content.part(range),
+        }
+    }
+}
+
+fn refuse_pointer(content: Source) -> std::result::Result<Source, String> {
+    let is_pointer = content.size().is_ok_and(|size| size <= POINTER_BYTES)
+        && content.read().is_ok_and(|bytes| bytes.starts_with(b"version https://git-lfs"));
+    if is_pointer { Err("is only a Git LFS pointer (run `git lfs pull`)".into()) } else { Ok(content) }
+}
+
+fn missing(location: &str, predicate: &str) -> Source {
+    Source::Missing(format!("the weight file '{location}' {predicate}").into())
+}

@@ -1,0 +1,149 @@
+//! From ONNX's binary form to a model.
+
+mod attributes;
+mod external;
+mod functions;
+mod graph;
+mod names;
+mod notes;
+mod operators;
+mod tensors;
+mod types;
+
+use std::{cell::Cell, sync::Arc};
+
+use buffa::{DecodeContext, DecodeError, LazyMessageView};
+use opscope_ir::{Attribute, Diagnostic, GraphId, Metadata, Model, Subject, Type, limits};
+use opscope_onnx_proto::ModelProtoLazyView;
+use rustc_hash::FxHashMap;
+
+use super::sniff::{Message, sniff};
+use crate::{Input, Loaded, ReadError, ReadOptions};
+
+type Result<T> = std::result::Result<T, ReadError>;
+
+pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded> {
+    let mut reader = Reader::new(input);
+    match sniff(input.bytes()) {
+        Some(Message::Tensor) => return Err(tensors::refuse_bare(input.bytes())),
+        Some(Message::Graph) => reader.bare_graph()?,
+        Some(Message::Function) => reader.bare_function()?,
+        Some(Message::Model) | None => reader.whole_model()?,
+    }
+    reader.diagnostics.extend(reader.external.faults());
+    Ok(Loaded { model: reader.model, diagnostics: reader.diagnostics })
+}
+
+struct Reader<'a> {
+    input: &'a Input,
+    model: Model,
+    diagnostics: Vec<Diagnostic>,
+    names: names::Names<'a>,
+    operators: operators::Operators<'a>,
+    modules: notes::Modules<'a>,
+    external: external::ExternalFiles<'a>,
+    // Large models repeat a few types and attributes, so each is decoded once.
+    types: FxHashMap<&'a [u8], Type>,
+    attributes: FxHashMap<&'a [u8], Attribute>,
+    attribute_names: FxHashMap<&'a [u8], Arc<str>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(input: &'a Input) -> Self {
+        Self {
+            input,
+            model: Model::new("onnx"),
+            diagnostics: Vec::new(),
+            names: Default::default(),
+            operators: Default::default(),
+            modules: Default::default(),
+            external: external::ExternalFiles::new(input),
+            types: Default::default(),
+            attributes: Default::default(),
+            attribute_names: Default::default(),
+        }
+    }
+
+    fn whole_model(&mut self) -> Result<()> {
+        let proto: ModelProtoLazyView = decode(self.input.bytes()).map_err(|error| match error {
+            DecodeError::UnexpectedEof => ReadError::truncated("this ONNX model"),
+            other => other.into(),
+        })?;
+        self.model.metadata = metadata(&proto)?;
+        if proto.graph.is_unset() {
+            return Err(ReadError::new("this ONNX model has no graph")
+                .with_hint("the file may be truncated, or its export may have failed; make it again"));
+        }
+        if proto.opset_import.is_empty() {
+            // Opsets came with IR version 3.
+            self.assume_opset(proto.ir_version.is_some_and(|version| version < 3).then_some(1));
+        }
+        self.operators.import(&self.model.metadata.opsets);
+        let functions = self.declare_functions(proto.functions.raw_elements())?;
+        self.graph(GraphId::MAIN, proto.graph.fragments())?;
+        functions.iter().try_for_each(|(id, function)| self.define_function(*id, function))
+    }
+
+    fn bare_graph(&mut self) -> Result<()> {
+        self.assume_opset(None);
+        self.operators.import(&self.model.metadata.opsets);
+        self.graph(GraphId::MAIN, &[self.input.bytes()])
+    }
+
+    fn warn(&mut self, subject: Subject, message: String) {
+        self.diagnostics.push(Diagnostic::warning(subject, message));
+    }
+
+    fn fault(&mut self, subject: Subject, message: String) {
+        self.diagnostics.push(Diagnostic::error(subject, message));
+    }
+}
+
+fn metadata(proto: &ModelProtoLazyView) -> Result<Metadata> {
+    let version = proto.model_version.filter(|&version| version != 0).map(|version| version.to_string());
+    let own = [("domain", text(proto.domain)), ("version", version.unwrap_or_default())];
+    let mut properties: Vec<_> =
+        own.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.to_owned(), value)).collect();
+    properties.extend(notes::properties(&proto.metadata_props)?);
+    Ok(Metadata {
+        format: "onnx".to_owned(),
+        format_version: proto.ir_version.map(|version| version.to_string()).unwrap_or_default(),
+        producer: format!("{} {}", text(proto.producer_name), text(proto.producer_version)).trim().to_owned(),
+        description: text(proto.doc_string),
+        opsets: operators::opsets(&proto.opset_import)?,
+        properties,
+        ..Metadata::default()
+    })
+}
+
+fn decode<'a, V: LazyMessageView<'a>>(message: &'a [u8]) -> std::result::Result<V, DecodeError> {
+    with_limits(|context| V::decode_lazy_with_ctx(message, context))
+}
+
+/// Decodes a field that may be stored in pieces, which protobuf merges.
+fn decode_merged<'a, V: LazyMessageView<'a> + Default>(pieces: &[&'a [u8]]) -> Result<V> {
+    let mut view = V::default();
+    pieces.iter().try_for_each(|piece| with_limits(|context| view.merge_lazy(piece, context)))?;
+    Ok(view)
+}
+
+/// buffa's default budgets refuse large graphs. A view takes memory in proportion to its bytes, so it needs none.
+fn with_limits<T>(decode: impl FnOnce(DecodeContext) -> T) -> T {
+    decode(DecodeContext::new(limits::NESTING as u32, &Cell::new(usize::MAX)))
+}
+
+fn text<'a>(bytes: impl Into<Option<&'a [u8]>>) -> String {
+    let bytes = bytes.into().unwrap_or_default();
+    // The strict check is much the faster, and nearly always enough.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)
+}
+
+impl From<DecodeError> for ReadError {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::RecursionLimitExceeded => Self::too_deep("messages"),
+            _ => Self::new(format!("this ONNX model is damaged: {error}"))
+                .with_hint("fetch or export it again; a transfer in text mode, for one, corrupts binary files"),
+        }
+    }
+}

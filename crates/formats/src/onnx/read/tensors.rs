@@ -1,0 +1,96 @@
+//! Tensors. Only their headers are read; their data is recorded by position.
+
+use std::sync::Arc;
+
+use opscope_ir::{DType, Data, Source, Subject, Tensor};
+use opscope_onnx_proto::{SparseTensorProtoLazyView, TensorHeaderLazyView, tensor_proto::DataLocation};
+
+use super::{Reader, Result, decode, decode_merged, text, types};
+use crate::{ReadError, onnx::wire::fields};
+
+const FLOAT_DATA: u32 = 4;
+const INT32_DATA: u32 = 5;
+const INT64_DATA: u32 = 7;
+const DOUBLE_DATA: u32 = 10;
+const UINT64_DATA: u32 = 11;
+
+impl<'a> Reader<'a> {
+    /// `pieces` are the bytes that `header` was decoded from.
+    pub(super) fn tensor(&mut self, header: &TensorHeaderLazyView<'a>, pieces: &[&'a [u8]]) -> Result<Arc<Tensor>> {
+        let dims = self.lengths(&header.dims, header.name);
+        let Some(dtype) = types::dtype(header.data_type) else {
+            let reason = format!("has the unknown element type {}", header.data_type.unwrap_or_default());
+            self.tensor_fault(header.name, &format!("{reason}, so it is shown as bytes"));
+            return Ok(Arc::new(Tensor::without_data(DType::Uint8, dims, &format!("the tensor {reason}"))));
+        };
+        let data = match header.raw_data {
+            _ if header.data_location == Some(DataLocation::EXTERNAL) => {
+                let elements = dims.iter().fold(1u64, |count, &dim| count.saturating_mul(dim));
+                Data::Raw(self.external.source(&header.external_data, dtype.bytes_for(elements))?)
+            }
+            _ if dtype == DType::String => Data::Strings(header.string_data.iter().map(|s| s.to_vec()).collect()),
+            Some(raw) if !raw.is_empty() => Data::Raw(self.input.source_of(raw)),
+            _ => self.listed_data(dtype, pieces),
+        };
+        let tensor = Tensor { dtype, dims, data };
+        if let Data::Raw(source) = &tensor.data
+            && let Some(found) = source.size().ok().filter(|&found| found != tensor.byte_size())
+        {
+            let needed = tensor.byte_size();
+            self.tensor_fault(header.name, &format!("holds {found} bytes where {} needs {needed}", tensor.ty()));
+        }
+        Ok(Arc::new(tensor))
+    }
+
+    pub(super) fn sparse_tensor(&mut self, proto: &SparseTensorProtoLazyView<'a>) -> Result<Arc<Tensor>> {
+        let (values, indices) = (proto.values.fragments(), proto.indices.fragments());
+        let header = decode_merged(values)?;
+        let values = self.tensor(&header, values)?;
+        let indices = match indices {
+            [] => Arc::new(Tensor::from_i64s(vec![0], &[])),
+            _ => self.tensor(&decode_merged(indices)?, indices)?,
+        };
+        let dims = self.lengths(&proto.dims, header.name);
+        Ok(Arc::new(Tensor { dtype: values.dtype, dims, data: Data::Sparse { values, indices } }))
+    }
+
+    /// The data in `float_data` and its kin. Packed or not, its pieces joined are one run of floats or varints.
+    fn listed_data(&self, dtype: DType, pieces: &[&[u8]]) -> Data {
+        let (number, encoding): (_, fn(Source) -> Data) = match dtype {
+            DType::Float32 | DType::Complex64 => (FLOAT_DATA, Data::Raw),
+            DType::Float64 | DType::Complex128 => (DOUBLE_DATA, Data::Raw),
+            DType::Int64 => (INT64_DATA, Data::Varints),
+            DType::Uint32 | DType::Uint64 => (UINT64_DATA, Data::Varints),
+            _ => (INT32_DATA, Data::Varints),
+        };
+        let all = pieces.iter().flat_map(|piece| fields(piece)).flatten();
+        let mut runs = all.filter(|field| field.number == number).map(|field| field.payload);
+        let first = runs.next().unwrap_or_default();
+        encoding(match runs.next() {
+            None => self.input.source_of(first),
+            Some(second) => Source::Memory([first, second].into_iter().chain(runs).flatten().copied().collect()),
+        })
+    }
+
+    fn lengths(&mut self, dims: &[i64], name: Option<&[u8]>) -> Vec<u64> {
+        if dims.iter().any(|&dim| dim < 0) {
+            self.tensor_fault(name, &format!("has a negative length in its shape {dims:?}"));
+        }
+        dims.iter().map(|&dim| dim.max(0) as u64).collect()
+    }
+
+    fn tensor_fault(&mut self, name: Option<&[u8]>, predicate: &str) {
+        let subject = match text(name).as_str() {
+            "" => "an unnamed tensor".to_owned(),
+            name => format!("the tensor '{name}'"),
+        };
+        self.fault(Subject::Model, format!("{subject} {predicate}"));
+    }
+}
+
+pub fn refuse_bare(message: &[u8]) -> ReadError {
+    let header: TensorHeaderLazyView = decode(message).unwrap_or_default();
+    let ty = types::dtype(header.data_type).map(|dtype| format!(" ({dtype}{:?})", &header.dims[..]));
+    ReadError::new(format!("this is a single ONNX tensor{}, not a model", ty.unwrap_or_default()))
+        .with_hint("such files are a model's test data; open the .onnx file that came with it")
+}
