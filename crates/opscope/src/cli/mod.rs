@@ -1,0 +1,73 @@
+//! The command line: a thin shell over the library, with one module for each command.
+
+mod completions;
+mod info;
+mod source;
+
+use std::{ffi::OsString, time::Duration};
+
+use anstyle::AnsiColor;
+use clap::{Parser, Subcommand, builder::Styles};
+
+use crate::{Result, progress, terminal};
+
+const EXIT_DONE: u8 = 0;
+const EXIT_FAILED: u8 = 2;
+
+const STYLES: Styles =
+    Styles::styled().header(terminal::HEADING).usage(terminal::HEADING).literal(AnsiColor::Cyan.on_default());
+
+const EXAMPLES: &str = "\
+Examples:
+  opscope info model.onnx                   Inputs, outputs, operators and parameters
+
+Models: ONNX, also inside gzip or zip. The format is told from the content.
+Exit status: 0 if the job was done, 2 if it could not be.";
+
+/// See inside neural networks: draw, explain and lower computation graphs.
+#[derive(Parser)]
+#[command(name = "opscope", bin_name = "opscope", version, styles = STYLES, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print how long each phase took, on standard error
+    #[arg(long, global = true, display_order = 900)]
+    timings: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Info(info::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self) -> Result<()> {
+        match self {
+            Self::Info(args) => args.run(),
+            Self::Completions(args) => args.run(),
+        }
+    }
+}
+
+/// Runs the `opscope` program and returns its exit status. The first argument is the program's name.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let cli = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            _ = usage.print();
+            return if usage.use_stderr() { EXIT_FAILED } else { EXIT_DONE };
+        }
+    };
+    let (outcome, phases) = progress::watch(|| cli.command.run());
+    if cli.timings {
+        print_timings(&phases);
+    }
+    outcome.inspect_err(terminal::fail).map_or(EXIT_FAILED, |()| EXIT_DONE)
+}
+
+fn print_timings(phases: &[(&str, Duration)]) {
+    for (name, time) in phases {
+        terminal::say(terminal::FAINT, "timing", &format!("{:9.2} ms  {name}", time.as_secs_f64() * 1e3));
+    }
+}

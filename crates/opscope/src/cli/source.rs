@@ -1,0 +1,46 @@
+//! The arguments that every command uses to name its model.
+
+use std::{
+    io::{self, IsTerminal, Read},
+    path::{Path, PathBuf},
+};
+
+use clap::ValueHint;
+
+use crate::{Error, Model, OpenOptions, Result, terminal};
+
+#[derive(clap::Args)]
+pub struct ModelSource {
+    /// The model's file, or - for standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub model: PathBuf,
+    /// Look for external weight files here instead of beside the model
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, display_order = 800)]
+    data_folder: Option<PathBuf>,
+}
+
+impl ModelSource {
+    /// Opens the model and prints its warnings.
+    pub fn open(&self) -> Result<Model> {
+        let mut options = OpenOptions::new();
+        if let Some(folder) = &self.data_folder {
+            options = options.data_folder(folder);
+        }
+        let model = if self.model == Path::new("-") {
+            standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))?
+        } else {
+            options.open(&self.model)?
+        };
+        terminal::warn(model.warnings());
+        Ok(model)
+    }
+}
+
+fn standard_input() -> Result<Vec<u8>> {
+    if io::stdin().is_terminal() {
+        return Err(Error::new("nothing is piped in").with_hint("pipe a model in, or name its file instead of -"));
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes).map_err(|error| Error::new(error.to_string()))?;
+    Ok(bytes)
+}

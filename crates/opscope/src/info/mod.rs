@@ -1,0 +1,52 @@
+//! The summary of a model. `report` gathers the facts, which are also its JSON; `text` words them for people.
+
+mod report;
+mod text;
+
+use std::fmt;
+
+use report::Report;
+
+use crate::{Model, progress};
+
+/// What a model takes, gives and is made of. It displays as the text of `opscope info`.
+#[derive(Debug)]
+pub struct Info {
+    report: Report,
+}
+
+impl Model {
+    /// Summarises the model as it is stored.
+    pub fn info(&self) -> Info {
+        progress::phase("summarising");
+        Info { report: Report::new(self) }
+    }
+}
+
+impl Info {
+    /// The number of operators in the main graph and the bodies nested in it.
+    pub fn operators(&self) -> usize {
+        self.report.nodes_total
+    }
+
+    /// The number of elements in the main graph's weights. A tied weight counts once.
+    pub fn parameters(&self) -> u64 {
+        self.report.parameters
+    }
+
+    /// The document that `opscope info --json` prints.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(&self.report).expect("a report has only string keys")
+    }
+
+    /// The text with its terminal styles.
+    pub(crate) fn styled(&self) -> String {
+        text::render(&self.report)
+    }
+}
+
+impl fmt::Display for Info {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", anstream::adapter::strip_str(&self.styled()))
+    }
+}

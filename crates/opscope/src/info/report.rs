@@ -1,0 +1,137 @@
+//! The facts of `info`, in the shape of its JSON.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use opscope_ir::{self as ir, Dim, GraphId, OpId, SecondaryMap, Type};
+use serde::Serialize;
+
+use crate::Model;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    version: u32,
+    pub format: String,
+    pub format_version: String,
+    pub producer: String,
+    pub name: String,
+    pub description: String,
+    pub opsets: BTreeMap<String, i64>,
+    pub metadata: BTreeMap<String, String>,
+    pub nodes: usize,
+    pub nodes_total: usize,
+    pub functions: usize,
+    pub inputs: Vec<ValueRow>,
+    pub outputs: Vec<ValueRow>,
+    pub ops: BTreeMap<String, u64>,
+    pub ops_total: BTreeMap<String, u64>,
+    pub weights: Vec<ValueRow>,
+    pub weights_by_dtype: BTreeMap<&'static str, WeightTotal>,
+    pub parameters: u64,
+    pub weight_bytes: u64,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ValueRow {
+    pub name: String,
+    pub dtype: Option<&'static str>,
+    pub shape: Option<Vec<Length>>,
+    /// The whole type as text, which also tells sequences, maps and sparse tensors.
+    #[serde(rename = "type")]
+    pub ty: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Length {
+    Fixed(i64),
+    Expression(String),
+    Unknown,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct WeightTotal {
+    pub tensors: u64,
+    pub parameters: u64,
+    pub bytes: u64,
+}
+
+impl Report {
+    pub fn new(model: &Model) -> Self {
+        let (ir, metadata) = (&model.ir, &model.ir.metadata);
+        let graphs = ir.graphs_within(GraphId::MAIN);
+        let rows = |values: &[ir::ValueId]| values.iter().map(|&id| ValueRow::new(&ir[id].name, &ir[id].ty)).collect();
+        let weights_by_dtype = weight_totals(ir);
+        let total = |part: fn(&WeightTotal) -> u64| weights_by_dtype.values().map(part).fold(0, u64::saturating_add);
+        let domain = |opset: &ir::Opset| if opset.domain.is_empty() { "ai.onnx".into() } else { opset.domain.clone() };
+        Self {
+            version: 1,
+            format: metadata.format.clone(),
+            format_version: metadata.format_version.clone(),
+            producer: metadata.producer.clone(),
+            name: if metadata.class.is_empty() { ir.main().name.clone() } else { metadata.class.clone() },
+            description: metadata.description.clone(),
+            opsets: metadata.opsets.iter().map(|opset| (domain(opset), opset.version)).collect(),
+            metadata: metadata.properties.iter().cloned().collect(),
+            nodes: ir.main().nodes.len(),
+            nodes_total: graphs.iter().map(|&graph| ir[graph].nodes.len()).sum(),
+            functions: ir.functions.len(),
+            inputs: rows(&ir.main().inputs),
+            outputs: rows(&ir.main().outputs),
+            ops: operator_counts(ir, &[GraphId::MAIN]),
+            ops_total: operator_counts(ir, &graphs),
+            weights: rows(&ir.main().weights),
+            parameters: total(|total| total.parameters),
+            weight_bytes: total(|total| total.bytes),
+            weights_by_dtype,
+            warnings: model.warnings().map(str::to_owned).collect(),
+        }
+    }
+}
+
+impl ValueRow {
+    pub fn new(name: &str, ty: &Type) -> Self {
+        Self {
+            name: name.to_owned(),
+            dtype: ty.dtype().map(ir::DType::name),
+            shape: ty.shape().map(|shape| shape.iter().map(Length::new).collect()),
+            ty: ty.to_string(),
+        }
+    }
+}
+
+impl Length {
+    pub fn new(dim: &Dim) -> Self {
+        match dim.fixed() {
+            Some(length) => Self::Fixed(length),
+            None if dim.is_known() => Self::Expression(dim.to_string()),
+            None => Self::Unknown,
+        }
+    }
+}
+
+fn operator_counts(model: &ir::Model, graphs: &[GraphId]) -> BTreeMap<String, u64> {
+    let mut uses = SecondaryMap::<OpId, u64>::new();
+    graphs.iter().flat_map(|&graph| &model[graph].nodes).for_each(|&node| uses[model[node].op] += 1);
+    let mut counts = BTreeMap::new();
+    for (op, &count) in uses.iter().filter(|&(_, &count)| count > 0) {
+        *counts.entry(model[op].key.clone()).or_default() += count;
+    }
+    counts
+}
+
+fn weight_totals(model: &ir::Model) -> BTreeMap<&'static str, WeightTotal> {
+    let mut totals = BTreeMap::<_, WeightTotal>::new();
+    let mut seen = HashSet::new();
+    let tensors = model.main().weights.iter().filter_map(|&value| model[value].weight());
+    for tensor in tensors.filter(|tensor| seen.insert(Arc::as_ptr(tensor))) {
+        let total = totals.entry(tensor.dtype.name()).or_default();
+        total.tensors += 1;
+        total.parameters = total.parameters.saturating_add(tensor.elements());
+        total.bytes = total.bytes.saturating_add(tensor.byte_size());
+    }
+    totals
+}

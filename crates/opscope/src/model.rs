@@ -1,0 +1,69 @@
+//! Opening a model.
+
+use std::path::{Path, PathBuf};
+
+use opscope_formats::{Loaded, ReadOptions};
+use opscope_ir::Diagnostic;
+
+use crate::{Error, Result, progress};
+
+/// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
+#[derive(Debug)]
+pub struct Model {
+    pub(crate) ir: opscope_ir::Model,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Model {
+    /// Opens a file. Its format is told from its content.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(path)
+    }
+
+    /// Reads a model from memory. To reach its external weight files, use [`OpenOptions::data_folder`].
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        OpenOptions::new().read(bytes)
+    }
+
+    /// What is wrong with the model. A broken model still opens.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    pub(crate) fn new(Loaded { model, diagnostics }: Loaded) -> Self {
+        Self { ir: model, diagnostics }
+    }
+}
+
+/// Settings for opening a model.
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    read: ReadOptions,
+}
+
+impl OpenOptions {
+    /// The settings of [`Model::open`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Looks for external weight files in this folder instead of beside the model.
+    pub fn data_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.read.folder = Some(folder.into());
+        self
+    }
+
+    /// Opens a file.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
+        progress::phase("reading");
+        let path = path.as_ref();
+        let loaded = opscope_formats::open(path, &self.read);
+        loaded.map(Model::new).map_err(|error| Error::from_read(error).about(path.display()))
+    }
+
+    /// Reads a model from memory.
+    pub fn read(&self, bytes: impl Into<Vec<u8>>) -> Result<Model> {
+        progress::phase("reading");
+        opscope_formats::read(bytes.into(), &self.read).map(Model::new).map_err(Error::from_read)
+    }
+}

@@ -1,0 +1,84 @@
+//! Writing results: whole or not at all.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter, ErrorKind, Write},
+    path::{Path, PathBuf},
+};
+
+use crate::{Error, Result, progress};
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// Lets `produce` write the file at `path`, or standard output for `-`.
+///
+/// A regular file is replaced in one step, once `produce` has succeeded, so it may be the model being read.
+pub fn write(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let written = if is_standard_output(path) {
+        progress::clear();
+        stream(io::stdout().lock(), produce)
+    } else if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        // A device or a pipe cannot be replaced.
+        File::create(path).and_then(|file| stream(file, produce))
+    } else {
+        replace(&behind_links(path), produce)
+    };
+    conclude(written, path)
+}
+
+/// Prints text that may hold styles, which only a terminal gets.
+pub fn print(text: &str) -> Result<()> {
+    progress::clear();
+    conclude(stream(anstream::stdout().lock(), |out| out.write_all(text.as_bytes())), Path::new("-"))
+}
+
+pub fn is_standard_output(path: &Path) -> bool {
+    ["-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name))
+}
+
+fn stream(sink: impl Write, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, sink);
+    produce(&mut buffered)?;
+    buffered.flush()
+}
+
+fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let old_permissions = fs::metadata(path).ok().map(|metadata| metadata.permissions());
+    if old_permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
+    }
+    // Made like any other file, so that the umask decides who may read it.
+    let mut draft = tempfile::Builder::new()
+        .prefix(".opscope-")
+        .make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))?;
+    if let Some(permissions) = old_permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    stream(draft.as_file_mut(), produce)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// The file that `path` leads to, which need not exist yet. Replacing that leaves the links as they are.
+fn behind_links(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
+}
+
+fn conclude(written: io::Result<()>, path: &Path) -> Result<()> {
+    let Err(error) = written else { return Ok(()) };
+    let target = if is_standard_output(path) { "standard output".into() } else { path.to_string_lossy() };
+    match error.kind() {
+        // The reader has seen enough, as `head` does.
+        ErrorKind::BrokenPipe => Ok(()),
+        ErrorKind::NotFound => Err(Error::new(format!("cannot write {target}: its folder does not exist"))
+            .with_hint("create the folder first")),
+        ErrorKind::IsADirectory => {
+            Err(Error::new(format!("cannot write {target}: it is a folder")).with_hint("name a file inside it"))
+        }
+        _ => Err(Error::new(format!("cannot write {target}: {error}"))),
+    }
+}
