@@ -12,9 +12,11 @@ mod info;
 mod model;
 mod output;
 mod progress;
+mod schema;
 mod terminal;
 
 pub use cli::run;
 pub use error::{Error, Result};
 pub use info::Info;
 pub use model::{Model, OpenOptions};
+pub use schema::Schema;

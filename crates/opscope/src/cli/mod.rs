@@ -2,6 +2,7 @@
 
 mod completions;
 mod info;
+mod schema;
 mod source;
 
 use std::{ffi::OsString, time::Duration};
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Info(info::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -45,6 +47,7 @@ impl Command {
     fn run(self) -> Result<()> {
         match self {
             Self::Info(args) => args.run(),
+            Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
         }
     }

@@ -36,7 +36,7 @@ impl ModelSource {
     }
 }
 
-fn standard_input() -> Result<Vec<u8>> {
+pub fn standard_input() -> Result<Vec<u8>> {
     if io::stdin().is_terminal() {
         return Err(Error::new("nothing is piped in").with_hint("pipe a model in, or name its file instead of -"));
     }
