@@ -1,1 +1,2 @@
+mod onnx;
 mod torch;

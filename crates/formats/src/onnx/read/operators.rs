@@ -1,8 +1,9 @@
 //! What a node's domain, name and overload mean under the opsets in force.
 
 use buffa::LazyRepeatedView;
-use opscope_ir::{Category, FunctionId, OpId, Operator, Opset, Port, Subject};
+use opscope_ir::{Category, FunctionId, OpId, Opset, Port, Subject};
 use opscope_onnx_proto::{FunctionProtoLazyView, NodeProtoLazyView, OperatorSetIdProtoLazyView};
+use opscope_ops::onnx::{self, LATEST_OPSET};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Reader, Result, text};
@@ -51,7 +52,7 @@ impl<'a> Reader<'a> {
         let [domain, name, overload] = key.map(text);
         let signature = self.operators.functions.get(&key);
         let opset = self.operators.versions.get(&domain).copied();
-        let mut operator = Operator { opset: opset.or(Some(LATEST_OPSET)), ..Operator::new(&domain, &name) };
+        let mut operator = onnx::operator(&domain, &name, opset.unwrap_or(LATEST_OPSET));
         operator.overload = overload;
         if let Some(Signature { function, inputs, outputs }) = signature {
             (operator.function, operator.category) = (Some(*function), Category::Custom);
@@ -78,8 +79,6 @@ impl<'a> Reader<'a> {
         }
     }
 }
-
-const LATEST_OPSET: i64 = 25;
 
 pub fn opsets(imports: &LazyRepeatedView<OperatorSetIdProtoLazyView>) -> Result<Vec<Opset>> {
     let opset = |import: OperatorSetIdProtoLazyView| Opset {

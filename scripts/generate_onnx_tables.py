@@ -1,0 +1,80 @@
+"""Writes the table of ONNX operator schemas that opscope embeds, from the installed onnx and onnxruntime.
+
+Each line has six fields, separated by tabs: domain, name, first opset, inputs, outputs and attributes.
+A port ends in `?` if it is optional, `+` if it takes one or more values and `*` if it takes any number.
+An attribute is `name:kind`, then `!` if it is required or `=` and its default.
+A seventh field, `deprecated`, may follow. An opset that changes none of this for an operator has no line.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime
+
+TABLE = Path(__file__).parent.parent / "crates/ops/src/onnx/schemas.tsv"
+
+# Of onnxruntime's domains, those that occur in saved models.
+RUNTIME_DOMAINS = {"", "com.microsoft", "com.microsoft.nchwc"}
+
+
+def ports(parameters: list[Any], minimum: int) -> str:
+    words = []
+    for position, parameter in enumerate(parameters):
+        variadic = "+" if minimum > position else "*"
+        words.append(parameter.name + {"Single": "", "Optional": "?", "Variadic": variadic}[parameter.option.name])
+    return ",".join(words)
+
+
+def literal(value: object) -> str:
+    if isinstance(value, list):
+        return ";".join(map(literal, value))
+    if isinstance(value, bytes):
+        return value.decode()
+    return str(np.float32(value)) if isinstance(value, float) else str(value)
+
+
+def attribute(spec: Any) -> str:
+    word = f"{spec.name}:{spec.type.name.lower()}"
+    default = onnx.AttributeProto.FromString(spec._default_value)
+    if spec.required:
+        return word + "!"
+    if default.type == onnx.AttributeProto.UNDEFINED:
+        return word
+    text = literal(onnx.helper.get_attribute_value(default))
+    if set(text) & set(",\t\n"):
+        raise ValueError(f"the table cannot hold the default {text!r} of {spec.name}")
+    return f"{word}={text}"
+
+
+def signature(schema: Any) -> list[str]:
+    return [
+        ports(schema.inputs, schema.min_input),
+        ports(schema.outputs, schema.min_output),
+        ",".join(attribute(spec) for _, spec in sorted(schema.attributes.items())),
+        *(["deprecated"] if schema.deprecated else []),
+    ]
+
+
+def schemas() -> Iterator[Any]:
+    standard = onnx.defs.get_all_schemas_with_history()
+    yield from standard
+    known = {(schema.domain, schema.name) for schema in standard}
+    for schema in runtime.get_all_operator_schema():
+        if schema.domain in RUNTIME_DOMAINS and (schema.domain, schema.name) not in known:
+            yield schema
+
+
+def main() -> None:
+    ordered = sorted(schemas(), key=lambda schema: (schema.domain, schema.name, schema.since_version))
+    runs = groupby(ordered, key=lambda schema: (schema.domain, schema.name, signature(schema)))
+    rows = ([domain, name, str(next(run).since_version), *fields] for (domain, name, fields), run in runs)
+    TABLE.write_text("".join("\t".join(row) + "\n" for row in rows))
+    print(f"Wrote {TABLE}. LATEST_OPSET in the module beside it should be {onnx.defs.onnx_opset_version()}.")
+
+
+if __name__ == "__main__":
+    main()
