@@ -19,7 +19,7 @@ mod uses;
 pub use attribute::{Attribute, AttributeValue};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use diagnostic::{Diagnostic, Severity, Subject};
-pub use dim::Dim;
+pub use dim::{Dim, identifier};
 pub use dtype::DType;
 pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value};
 pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};

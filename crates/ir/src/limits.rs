@@ -11,3 +11,9 @@ pub const UNPACKED_BYTES: u64 = 4 << 30;
 
 /// How many archives may be wrapped around a model.
 pub const CONTAINERS: usize = 4;
+
+/// How many symbols and operations one length's formula may have. A longer one counts as unknown.
+pub const FORMULA_SIZE: usize = 256;
+
+/// How many operators shape inference may visit again, for further calls of a function and passes over a loop.
+pub const REVISITS: usize = 2_000_000;
