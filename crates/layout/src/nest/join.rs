@@ -1,0 +1,47 @@
+//! Puts the solved frames in their places, and joins the pieces of each net.
+
+use super::{Member, Onward, Part, solve::Solved};
+use crate::{Diagram, Drawing, Point, Rect, Route};
+
+pub fn drawing(diagram: &Diagram, parts: &[Part], whole: &Solved) -> Drawing {
+    let mut drawing = Drawing {
+        size: whole.solution.size,
+        blocks: vec![Rect::default(); diagram.blocks.len()],
+        frames: vec![Rect::default(); diagram.frames.len()],
+        routes: vec![Route::default(); diagram.nets.len()],
+    };
+    let mut placed = vec![(&*whole.solution, Point::default()); parts.len()];
+    let mut waiting = vec![(whole, Point::default())];
+    while let Some((solved, origin)) = waiting.pop() {
+        placed[solved.part] = (&solved.solution, origin);
+        for (member, rect) in parts[solved.part].members.iter().zip(&solved.solution.nodes) {
+            match *member {
+                Member::Block(block) => drawing.blocks[block as usize] = rect.moved(origin),
+                Member::Part(part) => drawing.frames[part - 1] = rect.moved(origin),
+                Member::Port => {}
+            }
+        }
+        waiting.extend(solved.children.iter().map(|(_, child)| (&**child, drawing.frames[child.part - 1].corner())));
+    }
+
+    let mut branches = Vec::new();
+    for (part, Part { pieces, .. }) in parts.iter().enumerate() {
+        for (piece, first) in pieces.iter().enumerate().filter(|(_, piece)| piece.is_first) {
+            let (solution, origin) = placed[part];
+            let targets = diagram.nets[first.net as usize].targets.len();
+            let mut route = Route::new(solution.routes[piece].point(0) + origin, targets);
+            branches.push((0, Onward::Piece { part, piece }));
+            while let Some((corner, onward)) = branches.pop() {
+                match onward {
+                    Onward::Target(target) => route.ends[target as usize] = corner,
+                    Onward::Piece { part, piece } => {
+                        let ends = route.graft(corner, &placed[part].0.routes[piece], placed[part].1);
+                        branches.extend(ends.into_iter().zip(parts[part].pieces[piece].onward.iter().copied()));
+                    }
+                }
+            }
+            drawing.routes[first.net as usize] = route;
+        }
+    }
+    drawing
+}

@@ -1,0 +1,51 @@
+//! Finds the edges that would make a huge picture cost more than its size.
+
+use crate::{
+    Diagram, Size, cycles,
+    level::{End, Kind, Level, Net, Node},
+    rank,
+};
+
+/// How many ranks all trunks together may pass, for each box.
+const CELLS_PER_BLOCK: u64 = 12;
+/// An edge this short is cheaper than the two ends of a stub.
+const SHORTEST_STUB: u32 = 8;
+
+/// The `(net, target)` pairs that the caller should replace by stubs, in order. Usually there are none.
+pub fn overlong_edges(diagram: &Diagram) -> Vec<(usize, usize)> {
+    let end = |node| End { node, port: 0 };
+    let flat = Level {
+        nodes: vec![Node { size: Size::default(), weight: 0, kind: Kind::Block }; diagram.blocks.len()],
+        nets: (diagram.nets.iter())
+            .map(|net| Net {
+                source: end(net.source),
+                targets: net.targets.iter().copied().map(end).collect(),
+                label: None,
+            })
+            .collect(),
+        ..Level::default()
+    };
+    let ranks = rank::assign(cycles::open(&flat).as_ref().map_or(&flat, |opened| &opened.level));
+    let lengths = |net: &crate::Net| {
+        let start = ranks[net.source as usize];
+        net.targets.iter().map(|&target| ranks[target as usize].abs_diff(start)).collect::<Vec<_>>()
+    };
+
+    // The longest trunks go first, which spares short nets with many targets.
+    let mut trunks: Vec<_> =
+        diagram.nets.iter().map(|net| lengths(net).into_iter().max().unwrap_or(0)).zip(0..).collect();
+    let mut cells: u64 = trunks.iter().map(|trunk| u64::from(trunk.0)).sum();
+    let budget = CELLS_PER_BLOCK * diagram.blocks.len() as u64;
+    if cells <= budget {
+        return Vec::new();
+    }
+    trunks.sort_unstable();
+    let mut edges = Vec::new();
+    while let Some((length, net)) = trunks.pop().filter(|trunk| cells > budget && trunk.0 >= SHORTEST_STUB) {
+        cells -= u64::from(length);
+        let long = lengths(&diagram.nets[net]).into_iter().enumerate().filter(|edge| edge.1 >= SHORTEST_STUB);
+        edges.extend(long.map(|(target, _)| (net, target)));
+    }
+    edges.sort_unstable();
+    edges
+}
