@@ -3,11 +3,13 @@
 //! ```no_run
 //! let model = opscope::Model::open("resnet50.onnx")?;
 //! println!("{}", model.info());
+//! model.export("resnet50.svg", &opscope::ExportOptions::new())?;
 //! # Ok::<(), opscope::Error>(())
 //! ```
 
 mod cli;
 mod error;
+mod export;
 mod info;
 mod model;
 mod output;
@@ -17,6 +19,7 @@ mod terminal;
 
 pub use cli::run;
 pub use error::{Error, Result};
+pub use export::{Direction, ExportOptions, Exported, Format, Theme};
 pub use info::Info;
 pub use model::{Model, OpenOptions};
 pub use schema::Schema;

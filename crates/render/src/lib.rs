@@ -1,1 +1,22 @@
 //! opscope's scene and its SVG, PNG and PDF back ends.
+//!
+//! A [`Scene`] is a view with its geometry. `paint` turns it into a display list, which is all that the back ends see.
+
+mod card;
+mod curve;
+mod display;
+mod font;
+mod geometry_json;
+mod glyphs;
+mod paint;
+mod pdf;
+mod png;
+mod scene;
+mod stubs;
+mod svg;
+mod theme;
+
+pub use opscope_layout::{Direction, Size};
+pub use png::Raster;
+pub use scene::Scene;
+pub use theme::Theme;

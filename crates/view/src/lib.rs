@@ -1,1 +1,13 @@
 //! What an opscope picture shows: cards, frames and wires.
+
+mod canvas;
+mod flat;
+mod operator;
+mod settings;
+pub mod text;
+mod view;
+
+pub use canvas::Facts;
+pub use flat::flat;
+pub use text::legible;
+pub use view::{Card, Form, Frame, Row, Subject, Tint, View, Wire};

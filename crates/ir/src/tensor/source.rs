@@ -36,6 +36,10 @@ pub enum Source {
 }
 
 impl Source {
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self, Self::Memory(_))
+    }
+
     pub fn size(&self) -> Result<u64, DataError> {
         match self {
             Self::File(_, range) => Ok(range.end.saturating_sub(range.start)),

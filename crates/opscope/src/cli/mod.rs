@@ -1,7 +1,9 @@
 //! The command line: a thin shell over the library, with one module for each command.
 
 mod completions;
+mod export;
 mod info;
+mod picture;
 mod schema;
 mod source;
 
@@ -20,6 +22,7 @@ const STYLES: Styles =
 
 const EXAMPLES: &str = "\
 Examples:
+  opscope export model.onnx -o model.svg    Draw it; also .png and .pdf
   opscope info model.onnx                   Inputs, outputs, operators and parameters
 
 Models: ONNX, also inside gzip or zip. The format is told from the content.
@@ -38,6 +41,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Export(export::Args),
     Info(info::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -46,6 +50,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::Export(args) => args.run(),
             Self::Info(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),

@@ -1,0 +1,50 @@
+//! `opscope export`
+
+use std::{
+    io::{IsTerminal, stdout},
+    path::PathBuf,
+};
+
+use clap::ValueHint;
+
+use super::{
+    picture::{PictureArgs, one_of},
+    source::ModelSource,
+};
+use crate::{Error, ExportOptions, Format, Result, output, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  opscope export model.onnx -o model.svg
+  opscope export model.onnx -o model.png --flat --theme dark
+  opscope export model.onnx -o model.pdf --direction lr --theme print
+  opscope export model.onnx -o - --format layout | jq .width";
+
+/// Draw a model, or write it in another format
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    source: ModelSource,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+    /// The format, where OUT's extension does not tell it
+    #[arg(long, ignore_case = true, value_parser = one_of::<Format>(Format::names()))]
+    format: Option<Format>,
+    #[command(flatten)]
+    picture: PictureArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let options = self.format.into_iter().fold(self.picture.options(), ExportOptions::format);
+        let format = options.format_for(&self.output)?;
+        if format.is_binary() && output::is_standard_output(&self.output) && stdout().is_terminal() {
+            return Err(Error::new(format!("{format} is not text, and would garble the terminal"))
+                .with_hint("name a file after -o, or pipe the output"));
+        }
+        terminal::warn(self.source.open()?.export(&self.output, &options)?.warnings());
+        Ok(())
+    }
+}

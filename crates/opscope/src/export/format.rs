@@ -1,0 +1,61 @@
+//! The formats that a model can be exported to.
+
+use std::{fmt, path::Path, str::FromStr};
+
+use crate::Error;
+
+/// What `export` writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// The picture, with real text.
+    Svg,
+    /// The picture as a bitmap.
+    Png,
+    /// The picture on one page.
+    Pdf,
+    /// The geometry of the picture, as JSON.
+    Layout,
+}
+
+/// Each format with its name and the extensions that stand for it.
+const FORMATS: &[(Format, &str, &[&str])] = &[
+    (Format::Svg, "svg", &["svg"]),
+    (Format::Png, "png", &["png"]),
+    (Format::Pdf, "pdf", &["pdf"]),
+    (Format::Layout, "layout", &[]),
+];
+
+impl Format {
+    /// The format that a file's extension stands for, in any letter case.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        let extension = path.as_ref().extension()?;
+        FORMATS.iter().find(|row| row.2.iter().any(|known| extension.eq_ignore_ascii_case(known))).map(|row| row.0)
+    }
+
+    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+        FORMATS.iter().map(|row| row.1)
+    }
+
+    pub(crate) fn extensions() -> impl Iterator<Item = &'static str> {
+        FORMATS.iter().flat_map(|row| row.2).copied()
+    }
+
+    pub(crate) fn is_binary(self) -> bool {
+        matches!(self, Self::Png | Self::Pdf)
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        super::options::choose("format", name, FORMATS.iter().map(|row| (row.1, row.0)))
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(FORMATS.iter().find(|row| row.0 == *self).map_or("", |row| row.1))
+    }
+}

@@ -1,0 +1,67 @@
+//! Writing a model as a picture or in another format.
+
+mod format;
+mod options;
+mod picture;
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+pub use format::Format;
+pub use options::{Direction, ExportOptions, Theme};
+
+use crate::{Error, Model, Result, output};
+
+/// An export that is ready to be written, and can now fail only for its destination.
+type Job<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+/// What there is to say about a finished export.
+#[derive(Clone, Debug, Default)]
+pub struct Exported {
+    warnings: Vec<String>,
+}
+
+impl Exported {
+    /// How the result falls short of what was asked, such as a PNG that had to be scaled down.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str)
+    }
+}
+
+impl Model {
+    /// Writes a file, whole or not at all. Its extension chooses the format, unless the options do.
+    pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Exported> {
+        let (path, mut exported) = (path.as_ref(), Exported::default());
+        output::write(path, self.job(options.format_for(path)?, options, &mut exported.warnings)?)?;
+        Ok(exported)
+    }
+
+    /// Writes to any destination, as SVG unless the options choose another format.
+    pub fn export_to(&self, mut out: impl Write, options: &ExportOptions) -> Result<Exported> {
+        let mut exported = Exported::default();
+        let job = self.job(options.format.unwrap_or(Format::Svg), options, &mut exported.warnings)?;
+        job(&mut out).map_err(|error| Error::new(format!("cannot write: {error}")))?;
+        Ok(exported)
+    }
+
+    fn job(&self, format: Format, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<Job<'_>> {
+        match format {
+            Format::Svg | Format::Png | Format::Pdf | Format::Layout => {
+                Ok(picture::job(self.scene(options)?, format, options, warnings))
+            }
+        }
+    }
+}
+
+impl ExportOptions {
+    pub(crate) fn format_for(&self, path: &Path) -> Result<Format> {
+        let implied = || Format::of_path(path).or(output::is_standard_output(path).then_some(Format::Svg));
+        self.format.or_else(implied).ok_or_else(|| {
+            let extensions: Vec<_> = Format::extensions().map(|extension| format!(".{extension}")).collect();
+            Error::new(format!("cannot tell the format from the name {}", path.display()))
+                .with_hint(format!("end it in {}, or give --format", extensions.join(", ")))
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! From a model to a drawn picture.
+
+use std::io::Write;
+
+use opscope_render::{Raster, Scene};
+use opscope_view::{Facts, View};
+
+use super::Job;
+use crate::{ExportOptions, Format, Model, Result, progress};
+
+/// Bitmaps are drawn for high-density screens, unless a width is asked for.
+const PNG_SCALE: f64 = 2.0;
+
+impl Model {
+    /// What the options ask a picture to show.
+    pub(crate) fn view(&self, _options: &ExportOptions) -> Result<View> {
+        progress::phase("folding");
+        Ok(opscope_view::flat(Facts { model: &self.ir }))
+    }
+
+    pub(crate) fn scene(&self, options: &ExportOptions) -> Result<Scene> {
+        let view = self.view(options)?;
+        progress::phase("laying out");
+        Ok(Scene::new(view, options.direction.inner()))
+    }
+}
+
+/// Prepares to write a scene as SVG, PNG, PDF or geometry.
+pub(crate) fn job(scene: Scene, format: Format, options: &ExportOptions, warnings: &mut Vec<String>) -> Job<'static> {
+    let theme = options.theme.inner();
+    let scale = options.width.map(|width| f64::from(width) / f64::from(scene.size().width));
+    let raster = Raster::fit(scene.size(), scale.unwrap_or(PNG_SCALE));
+    if format == Format::Png && raster.scale < scale.unwrap_or(1.0) {
+        let (size, Raster { width, height, .. }) = (scene.size(), raster);
+        let [wanted_width, wanted_height] =
+            [size.width, size.height].map(|side| f64::from(side) * scale.unwrap_or(1.0));
+        warnings.push(format!(
+            "a PNG of {wanted_width:.0} × {wanted_height:.0} pixels is too large, so it was scaled down to \
+             {width} × {height}; SVG keeps every detail"
+        ));
+    }
+    Box::new(move |out: &mut dyn Write| {
+        progress::phase("drawing");
+        match format {
+            Format::Png => scene.write_png(theme, raster, out),
+            Format::Pdf => scene.write_pdf(theme, scale.unwrap_or(1.0), out),
+            Format::Layout => scene.write_geometry(out),
+            _ => scene.write_svg(theme, scale.unwrap_or(1.0), out),
+        }
+    })
+}

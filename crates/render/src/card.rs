@@ -1,0 +1,76 @@
+//! The sizes of cards, frame titles and labels.
+
+use opscope_layout::Size;
+use opscope_view::{Card, Form, Frame, Tint};
+
+use crate::font::Font;
+
+pub const ROW_HEIGHT: i32 = 13;
+pub const ROW_INSET: i32 = 8;
+pub const FRAME_INSET: i32 = 11;
+/// How far the sheets behind a repeated card show.
+pub const STACK: i32 = 6;
+pub const BADGE_HEIGHT: i32 = 18;
+const LABEL_HEIGHT: i32 = 12;
+const COLUMN_GAP: i32 = 10;
+
+pub fn title_font(card: &Card) -> Font {
+    match (card.form, card.tint) {
+        (_, Tint::Quiet) => Font::PLAIN_TITLE,
+        (Form::Module, _) => Font::MODULE_TITLE,
+        _ => Font::TITLE,
+    }
+}
+
+/// The height of the tinted part, which holds the title and subtitle.
+pub fn header_height(card: &Card) -> i32 {
+    let title = match card.form {
+        Form::Module => 28,
+        Form::Operator if !card.rows.is_empty() || card.tint == Tint::Quiet => 20,
+        _ => 24,
+    };
+    title + if card.subtitle.is_empty() { 0 } else { ROW_HEIGHT - 1 }
+}
+
+pub fn size(card: &Card) -> Size {
+    let (padding, least) = match card.form {
+        Form::Operator => (11, 48),
+        Form::Pill => (14, 48),
+        Form::Module => (14, 132),
+    };
+    let badge = if card.repeat > 1 { badge_width(card.repeat) + 6 } else { 0 };
+    // Even the narrowest letters get room to be told apart.
+    let title = title_font(card).width(&card.title).max(4 * card.title.chars().count() as i32) + badge;
+    let rows = card.rows.iter().map(|row| {
+        let key = if row.key.is_empty() { 0 } else { Font::DETAIL.width(&row.key) + COLUMN_GAP };
+        key + Font::DETAIL.width(&row.value) + 2 * ROW_INSET
+    });
+    let width = rows.fold((title.max(Font::DETAIL.width(&card.subtitle)) + 2 * padding).max(least), i32::max);
+    let details = if card.rows.is_empty() { 0 } else { card.rows.len() as i32 * ROW_HEIGHT + 6 };
+    Size::new(width + width % 2, header_height(card) + details)
+}
+
+pub fn badge_text(repeat: u32) -> String {
+    format!("× {repeat}")
+}
+
+pub fn badge_width(repeat: u32) -> i32 {
+    Font::TITLE.width(&badge_text(repeat)) + 14
+}
+
+pub fn frame_title(frame: &Frame) -> Size {
+    let width = Font::TITLE.width(&frame.title).max(Font::DETAIL.width(&frame.subtitle));
+    Size::new(width + FRAME_INSET + 9, if frame.subtitle.is_empty() { 27 } else { 39 })
+}
+
+pub fn frame_badge(frame: &Frame) -> Size {
+    if frame.repeat > 1 {
+        Size::new(badge_width(frame.repeat) + FRAME_INSET + 9, BADGE_HEIGHT + 14)
+    } else {
+        Size::default()
+    }
+}
+
+pub fn label(text: &str) -> Option<Size> {
+    (!text.is_empty()).then(|| Size::new(Font::DETAIL.width(text), LABEL_HEIGHT))
+}

@@ -1,0 +1,88 @@
+//! Paints one card.
+
+use opscope_layout::{Point, Rect};
+use opscope_view::{Card, Form, Tint};
+
+use super::Painter;
+use crate::{
+    card::{self, ROW_HEIGHT, ROW_INSET, STACK},
+    display::{Anchor, Layer, Line, Shape, ShapeStyle, TextStyle},
+    font::Font,
+    theme::Shades,
+};
+
+impl<'a> Painter<'a> {
+    pub(super) fn card(&mut self, card: &'a Card, rect: Rect) {
+        let shades = self.theme.shades(card.tint);
+        let radius = match card.form {
+            Form::Operator => 5,
+            Form::Module => 7,
+            Form::Pill => 12,
+        };
+        let line = Some(Line { dashed: card.tint == Tint::Fault, ..Line::new(shades.line, 10) });
+        if card.repeat > 1 {
+            for (height, shift) in [(0, STACK), (1, STACK / 2)] {
+                let style = ShapeStyle { layer: Layer::Stack { height }, fill: Some(shades.wash), line };
+                self.list
+                    .shape(style, Shape::Rect { rect: rect.moved(Point::new(shift, -shift)), radius, tooltip: "" });
+            }
+        }
+        let fill = if card.rows.is_empty() { shades.fill } else { shades.wash };
+        let style = ShapeStyle { layer: Layer::Cards, fill: Some(fill), line };
+        self.list.shape(style, Shape::Rect { rect, radius, tooltip: &card.name });
+
+        // A card that was made taller for its edges gives the extra room to its header.
+        let details = if card.rows.is_empty() { 0 } else { card.rows.len() as i32 * ROW_HEIGHT + 6 };
+        let header = Rect { height: rect.height - details, ..rect };
+        if details > 0 {
+            let style = ShapeStyle { layer: Layer::Headers, fill: Some(shades.fill), line };
+            self.list.shape(style, Shape::Cap { rect: header, radius });
+        }
+        self.heading(card, header, shades);
+        self.rows(card, Rect { y: header.bottom(), height: details, ..rect });
+        if let Some(share) = card.share {
+            self.share_bar(share, header, shades);
+        }
+    }
+
+    fn heading(&mut self, card: &'a Card, header: Rect, shades: Shades) {
+        let font = card::title_font(card);
+        let mut at = header.centre() + Point::new(0, if font == Font::MODULE_TITLE { 5 } else { 4 });
+        if !card.subtitle.is_empty() {
+            at.y -= ROW_HEIGHT / 2;
+            let style =
+                TextStyle { font: Font::DETAIL, colour: shades.title.mix(shades.fill, 0.18), anchor: Anchor::Middle };
+            self.list.text(style, at + Point::new(0, ROW_HEIGHT), &card.subtitle);
+        }
+        if card.repeat > 1 {
+            let badge = card::badge_width(card.repeat) + 6;
+            self.badge(card.repeat, at + Point::new((font.width(&card.title) + badge) / 2, -14), shades);
+            at.x -= badge / 2;
+        }
+        self.list.text(TextStyle { font, colour: shades.title, anchor: Anchor::Middle }, at, &card.title);
+    }
+
+    fn rows(&mut self, card: &'a Card, area: Rect) {
+        let ink = if card.tint == Tint::Quiet { self.theme.muted() } else { self.theme.ink() };
+        let style = |colour, anchor| TextStyle { font: Font::DETAIL, colour, anchor };
+        for (line, row) in (1..).zip(&card.rows) {
+            let y = area.y + line * ROW_HEIGHT;
+            if row.key.is_empty() {
+                self.list.text(style(self.theme.muted(), Anchor::Middle), Point::new(area.centre().x, y), &row.value);
+            } else {
+                self.list.text(style(self.theme.muted(), Anchor::Start), Point::new(area.x + ROW_INSET, y), &row.key);
+                self.list.text(style(ink, Anchor::End), Point::new(area.right() - ROW_INSET, y), &row.value);
+            }
+        }
+    }
+
+    /// Thickens the line under the header, as far along as the card's share of the cost.
+    fn share_bar(&mut self, share: f32, header: Rect, shades: Shades) {
+        let width = (share * header.width as f32).round() as i32;
+        if width > 0 {
+            let rect = Rect::new(header.x, header.bottom() - 3, width, 3);
+            let style = ShapeStyle { layer: Layer::Marks, fill: Some(shades.line), line: None };
+            self.list.shape(style, Shape::Rect { rect, radius: 0, tooltip: "" });
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Paints the outlines of opened modules and bodies.
+
+use opscope_layout::{Point, Rect};
+use opscope_view::Frame;
+
+use super::Painter;
+use crate::{
+    card::{FRAME_INSET, ROW_HEIGHT},
+    display::{Anchor, Layer, Line, Shape, ShapeStyle, TextStyle},
+    font::Font,
+};
+
+const RADIUS: i32 = 10;
+const SHEET_SHIFT: i32 = 4;
+
+impl<'a> Painter<'a> {
+    pub(super) fn frames(&mut self, frames: &'a [Frame], rects: &[Rect]) {
+        let mut depths: Vec<u32> = Vec::with_capacity(frames.len());
+        for (frame, &rect) in frames.iter().zip(rects) {
+            let depth = frame.parent.map_or(0, |parent| depths[parent as usize] + 3);
+            depths.push(depth);
+            let shades = self.theme.shades(frame.tint);
+            let colour =
+                shades.line.mix(self.theme.paper(), if frame.is_body || frame.repeat > 1 { 0.1 } else { 0.45 });
+            let line = Some(Line { dashed: frame.is_body, ..Line::new(colour, 10) });
+            // A repeat is a stack of sheets, with the one that is drawn on top.
+            for sheet in 0..if frame.repeat > 1 { 3 } else { 1 } {
+                let style =
+                    ShapeStyle { layer: Layer::Frames { depth: depth + 2 - sheet }, fill: Some(shades.wash), line };
+                let shift = SHEET_SHIFT * sheet as i32;
+                self.list.shape(
+                    style,
+                    Shape::Rect { rect: rect.moved(Point::new(shift, -shift)), radius: RADIUS, tooltip: "" },
+                );
+            }
+            let at = rect.corner() + Point::new(FRAME_INSET, 18);
+            self.list.text(
+                TextStyle { font: Font::TITLE, colour: shades.title, anchor: Anchor::Start },
+                at,
+                &frame.title,
+            );
+            let style = TextStyle { font: Font::DETAIL, colour: self.theme.muted(), anchor: Anchor::Start };
+            self.list.text(style, at + Point::new(0, ROW_HEIGHT), &frame.subtitle);
+            if frame.repeat > 1 {
+                self.badge(frame.repeat, Point::new(rect.right() - FRAME_INSET + 2, rect.y + 8), shades);
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The card of one operator.
+
+use opscope_ir::{Category, GraphId, Model, NodeId, ValueId};
+
+use crate::{Card, Form, Row, Subject, Tint, legible, settings, text};
+
+const MOST_OPERANDS: usize = 6;
+pub const LONGEST_NAME: usize = 200;
+
+/// `operand` describes the inputs that come by no wire.
+pub fn card(model: &Model, id: NodeId, operand: impl Fn(ValueId) -> Option<String>) -> Card {
+    let (node, op) = (&model[id], model.op(id));
+    let mut card = Card::new(Form::Operator, Tint::Category(op.category), &op.name);
+    let is_familiar = matches!(&*op.domain, "" | "aten" | "prim");
+    card.subtitle = if is_familiar { String::new() } else { legible(&op.domain, 32) };
+    card.name = legible(&node.name, LONGEST_NAME);
+    card.subject = Subject::Node(id);
+    card.operators = 1;
+    card.weight = weight(op.category);
+    if node.graph == GraphId::MAIN {
+        // Ids rise in file order, unless the graph was edited.
+        let nodes = &model.main().nodes;
+        let index = nodes.binary_search(&id).ok().or_else(|| nodes.iter().position(|&other| other == id));
+        card.file_index = index.map(|index| index as u32);
+    }
+    for (slot, value) in node.inputs.iter().enumerate() {
+        let port = op.input_port(slot);
+        if let Some(value) = value.filter(|_| !port.is_some_and(|port| port.hidden)).and_then(&operand) {
+            let key = match port {
+                Some(port) if !port.variadic && !port.name.is_empty() => legible(&port.name, 22),
+                _ => format!("input {slot}"),
+            };
+            card.rows.push(Row { key, value });
+        }
+    }
+    settings::shorten(&mut card.rows, MOST_OPERANDS);
+    let shows_kernel = op.category == Category::Layer && !card.rows.is_empty();
+    card.rows.extend(settings::rows(model, id, shows_kernel));
+    card
+}
+
+/// A weight's shape, or a small constant's value.
+pub fn stored(model: &Model, value: ValueId) -> String {
+    let literal = || text::attribute(&model[model[value].producer()?].attributes.first()?.value);
+    model
+        .stored_tensor(value)
+        .map(|tensor| text::tensor(tensor))
+        .or_else(|| Some(format!("= {}", literal()?)))
+        .unwrap_or_default()
+}
+
+/// The main path is the one that does the most real work.
+fn weight(category: Category) -> u32 {
+    match category {
+        Category::Layer | Category::Attention => 16,
+        Category::Normalization | Category::Pool | Category::Activation | Category::Control | Category::Custom => 6,
+        Category::Shape | Category::Constant => 1,
+        _ => 2,
+    }
+}
