@@ -1,1 +1,4 @@
 //! opscope's analyses and rewrites of computation graphs.
+
+pub mod costs;
+pub mod shapes;

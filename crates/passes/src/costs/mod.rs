@@ -1,0 +1,86 @@
+//! What each operator, and the whole model, costs in arithmetic and memory.
+
+mod memory;
+mod total;
+mod weights;
+
+use opscope_ir::{Dim, Model, NodeId, SecondaryMap, ValueId};
+use rustc_hash::FxHashMap;
+
+use crate::shapes::{Shapes, Symbol};
+pub use memory::Peak;
+pub use total::Total;
+pub use weights::Weights;
+
+/// Costs per operator and in total. The methods take the model and shapes that it was made from.
+///
+/// The multiply-accumulates of an operator with bodies, or of a call, include all that it runs; an operator inside
+/// has those of one run.
+#[derive(Debug)]
+pub struct Costs {
+    weights: Weights,
+    owned: SecondaryMap<NodeId, Weights>,
+    /// Whether a value is a weight or a constant, perhaps behind `Identity`, and so no activation.
+    is_stored: SecondaryMap<ValueId, bool>,
+    nominal: FxHashMap<String, f64>,
+}
+
+/// An operator's costs with unset dimensions at their nominal sizes, for ranking. What is unknown counts as 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    pub macs: f64,
+    pub activation_bytes: f64,
+}
+
+impl Costs {
+    pub fn new(model: &Model, shapes: &Shapes) -> Self {
+        let weights::Attribution { total, owned, is_stored } = weights::attribute(model);
+        let inputs = shapes.symbols().iter().filter(|symbol| symbol.is_input);
+        let nominal = inputs.map(|symbol| (symbol.name.clone(), symbol.nominal)).collect();
+        Self { weights: total, owned, is_stored, nominal }
+    }
+
+    /// The main graph's weights, with tied ones counted once.
+    pub fn weights(&self) -> Weights {
+        self.weights
+    }
+
+    /// The weights of which this operator is the first reader, so that sums over operators count each once.
+    pub fn weights_of(&self, node: NodeId) -> Weights {
+        self.owned[node]
+    }
+
+    pub fn macs_of<'a>(&self, shapes: &'a Shapes, node: NodeId) -> &'a Dim {
+        shapes.macs(node)
+    }
+
+    /// The size of an operator's outputs. Constants have none.
+    pub fn activation_bytes_of(&self, model: &Model, shapes: &Shapes, node: NodeId) -> Dim {
+        self.activations(model, node).map(|value| memory::bytes(shapes.ty(value))).sum()
+    }
+
+    pub fn estimate(&self, model: &Model, shapes: &Shapes, node: NodeId) -> Estimate {
+        let bytes = self.activations(model, node).map(|value| self.estimate_bytes(shapes, value));
+        Estimate { macs: self.at_nominal_sizes(shapes.macs(node)), activation_bytes: bytes.fold(0.0, |sum, n| sum + n) }
+    }
+
+    /// A formula's value with unset dimensions at their nominal sizes; 0 if it is unknown.
+    pub fn at_nominal_sizes(&self, dim: &Dim) -> f64 {
+        let size = |name: &str| self.nominal.get(name).copied().unwrap_or(Symbol::NOMINAL);
+        dim.fixed().map(|fixed| fixed as f64).or_else(|| dim.estimate(&size)).unwrap_or(0.0).max(0.0)
+    }
+
+    pub fn total_macs(&self, model: &Model, shapes: &Shapes) -> Total {
+        self.total(model.main().nodes.iter().map(|&node| shapes.macs(node).clone()))
+    }
+
+    /// The size of all that the main graph's operators produce.
+    pub fn total_activation_bytes(&self, model: &Model, shapes: &Shapes) -> Total {
+        let values = model.main().nodes.iter().flat_map(|&node| self.activations(model, node));
+        self.total_bytes(shapes, values)
+    }
+
+    fn activations<'a>(&'a self, model: &'a Model, node: NodeId) -> impl Iterator<Item = ValueId> + 'a {
+        model[node].present_outputs().filter(|&value| !self.is_stored[value])
+    }
+}

@@ -1,0 +1,316 @@
+//! Visits operators in order, applies their rules and records what stops them.
+
+use std::rc::Rc;
+
+use opscope_ir::{
+    AttributeValue, Diagnostic, Dim, FunctionId, GraphId, Model, NodeId, OpId, Origin, SecondaryMap, Subject, Type,
+    ValueId, limits,
+};
+use rustc_hash::FxHashSet;
+
+use super::{
+    Halt, Overrides, Shapes, Stop,
+    fact::{Cause, Fact, is_complete, map_dims},
+    inputs,
+    order::execution_orders,
+    rule::{Outcome, Rule},
+    site::{Report, ShapePool, Site},
+    stored,
+    symbols::Symbols,
+};
+
+/// Whether the code being visited runs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Never,
+    Maybe,
+    Always,
+}
+
+/// A function being called, with its attributes.
+pub struct Frame<'m> {
+    pub function: FunctionId,
+    pub attributes: Vec<(&'m str, &'m AttributeValue)>,
+}
+
+pub struct Engine<'m> {
+    pub model: &'m Model,
+    pub facts: SecondaryMap<ValueId, Fact>,
+    pub symbols: Symbols<'m>,
+    pub shapes: ShapePool,
+    pub frames: Vec<Frame<'m>>,
+    pub reach: Reach,
+    pub diagnostics: Vec<Diagnostic>,
+    /// How many more operators may be visited.
+    pub budget: usize,
+    /// How many graphs are being visited, one inside the other.
+    pub depth: usize,
+    overrides: &'m Overrides,
+    rules: SecondaryMap<OpId, Option<Rule>>,
+    orders: Rc<SecondaryMap<GraphId, Vec<NodeId>>>,
+    macs: SecondaryMap<NodeId, Option<Dim>>,
+    stops: Vec<(Stop, Reach)>,
+    /// For the values of functions, what all calls so far agree on.
+    across_calls: SecondaryMap<ValueId, Option<Fact>>,
+    contradicted: FxHashSet<ValueId>,
+    stored_lengths_apply: bool,
+}
+
+impl<'m> Engine<'m> {
+    pub fn new(model: &'m Model, overrides: &'m Overrides) -> Self {
+        let mut rules = SecondaryMap::new();
+        model.operators().iter().for_each(|(id, operator)| rules[id] = Rule::of(operator));
+        let (mut facts, mut macs) = (SecondaryMap::new(), SecondaryMap::new());
+        facts.resize(model.values.len());
+        macs.resize(model.nodes.len());
+        Self {
+            model,
+            facts,
+            symbols: Symbols::new(overrides),
+            shapes: ShapePool::default(),
+            frames: Vec::new(),
+            reach: Reach::Always,
+            diagnostics: Vec::new(),
+            budget: model.nodes.len() + limits::REVISITS,
+            depth: 0,
+            overrides,
+            rules,
+            orders: execution_orders(model).into(),
+            macs,
+            stops: Vec::new(),
+            across_calls: SecondaryMap::new(),
+            contradicted: FxHashSet::default(),
+            stored_lengths_apply: true,
+        }
+    }
+
+    pub fn run(mut self) -> Shapes {
+        let model = self.model;
+        for (id, value) in &model.values {
+            match &value.origin {
+                Origin::Weight(tensor) => self.facts[id] = Fact::stored(id, tensor, self.shapes.of_tensor(tensor)),
+                Origin::Undefined => self.facts[id].cause = self.stop(Subject::Value(id), "nothing produces it"),
+                Origin::Input | Origin::Node { .. } => {}
+            }
+        }
+        let inputs = inputs::types(model, self.overrides, &mut self.symbols);
+        self.stored_lengths_apply = !inputs::depart_from_stored(model, self.overrides, &mut self.symbols);
+        self.visit_graph(GraphId::MAIN, inputs.into_iter().map(Fact::data));
+        self.reach = Reach::Never;
+        for function in model.functions.values() {
+            if model[function.graph].nodes.first().is_some_and(|&node| self.macs[node].is_none()) {
+                self.visit_graph(function.graph, []);
+            }
+        }
+        self.finish()
+    }
+
+    /// Infers a graph for these arguments. Inputs beyond them have their stored types.
+    pub fn visit_graph(&mut self, graph: GraphId, arguments: impl IntoIterator<Item = Fact>) -> Outcome {
+        let (model, orders) = (self.model, self.orders.clone());
+        let mut arguments = arguments.into_iter();
+        for &input in &model[graph].inputs {
+            let mut fact = arguments.next().unwrap_or_else(|| Fact::data(Type::Unknown));
+            if graph != GraphId::MAIN {
+                self.fill_from_stored(input, &mut fact);
+            }
+            if !fact.is_complete() && !matches!(fact.cause, Cause::Stop(_)) {
+                let varies = graph != GraphId::MAIN;
+                fact.cause = self.stop(
+                    Subject::Value(input),
+                    if varies { "its shape may vary" } else { "it has no declared shape" },
+                );
+            }
+            self.record(input, fact);
+        }
+        self.depth += 1;
+        let mut macs = Dim::ZERO;
+        for &node in &orders[graph] {
+            let own = self.visit_node(node);
+            // The main graph's total is left to `Costs`, which can tell a partial one.
+            if graph != GraphId::MAIN {
+                macs = macs + &own;
+            }
+            let earlier = self.macs[node].take().filter(|_| !self.frames.is_empty());
+            self.macs[node] = Some(if earlier.is_none_or(|earlier| earlier == own) { own } else { Dim::UNKNOWN });
+        }
+        self.depth -= 1;
+        Outcome { outputs: model[graph].outputs.iter().map(|&output| self.facts[output].clone()).collect(), macs }
+    }
+
+    /// Returns the node's multiply-accumulates.
+    fn visit_node(&mut self, id: NodeId) -> Dim {
+        let node = &self.model[id];
+        self.budget = self.budget.saturating_sub(1);
+        let mut report = match self.rules[node.op] {
+            Some(Rule::Plain(elements, rule)) => Site::new(self, id).apply(elements, Dim::ZERO, rule),
+            Some(Rule::Costly(elements, rule)) => Site::new(self, id).apply(elements, Dim::UNKNOWN, rule),
+            Some(Rule::Control(rule)) => rule(self, id).into(),
+            None => {
+                for (_, body) in node.bodies() {
+                    self.within(Reach::Maybe, |engine| engine.visit_graph(body, []));
+                }
+                Err(Halt::unknown("the operator is unknown")).into()
+            }
+        };
+        if let Some(Halt::Conflict(clause)) = &report.halt {
+            self.report_conflict(id, clause);
+        }
+        let inputs_cause = node.present_inputs().map(|input| self.facts[input].cause).max().unwrap_or_default();
+        let mut stop = None;
+        let mut outputs = std::mem::take(&mut report.outcome.outputs).into_iter();
+        for output in &node.outputs {
+            let mut fact = outputs.next().unwrap_or_default();
+            let Some(output) = *output else { continue };
+            self.compare_with_stored(id, output, &mut fact);
+            fact.cause = match fact.cause {
+                _ if fact.has_all_numbers() && fact.is_complete() => Cause::None,
+                own if fact.is_complete() => own.max(inputs_cause),
+                own @ Cause::Stop(_) => own,
+                _ => *stop.get_or_insert_with(|| self.find_stop(id, &report)),
+            };
+            self.record(output, fact);
+        }
+        report.outcome.macs
+    }
+
+    /// Runs `visit` for code that is reached at most this surely.
+    pub fn within<T>(&mut self, reach: Reach, visit: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.reach;
+        self.reach = outer.min(reach);
+        let result = visit(self);
+        self.reach = outer;
+        result
+    }
+
+    /// An attribute of a node, with a reference to the caller's attribute resolved.
+    pub fn attribute(&self, node: NodeId, name: &str) -> Option<&'m AttributeValue> {
+        resolve(self.model[node].attribute(name)?, self.frames.last())
+    }
+
+    pub fn input(&self, node: NodeId, slot: usize) -> Option<&Fact> {
+        Some(&self.facts[self.model[node].input(slot)?]).filter(|fact| !fact.is_absent())
+    }
+
+    /// The inputs from a slot on.
+    pub fn arguments(&self, node: NodeId, first: usize) -> Vec<Fact> {
+        (first..self.model[node].inputs.len())
+            .map(|slot| self.input(node, slot).cloned().unwrap_or(Fact::ABSENT))
+            .collect()
+    }
+
+    fn record(&mut self, value: ValueId, fact: Fact) {
+        if !self.frames.is_empty() {
+            let agreed = self.across_calls[value].as_ref().map_or_else(|| fact.clone(), |earlier| earlier.join(&fact));
+            self.across_calls[value] = Some(agreed);
+        }
+        self.facts[value] = fact;
+    }
+
+    fn stop(&mut self, subject: Subject, reason: impl Into<String>) -> Cause {
+        self.stops.push((Stop { subject, reason: reason.into() }, self.reach));
+        Cause::Stop(self.stops.len() as u32 - 1)
+    }
+
+    /// The stop upstream that explains an incomplete output, or else a new one at this node.
+    fn find_stop(&mut self, id: NodeId, report: &Report) -> Cause {
+        let model = self.model;
+        let incomplete = model[id].present_inputs().filter(|&input| !self.facts[input].is_complete());
+        let mut upstream = incomplete.chain(report.wanted).map(|input| self.facts[input].cause);
+        let own_fault = self.rules[model[id].op].is_none() || matches!(report.halt, Some(Halt::Conflict(_)));
+        if let Some(cause) = upstream.find(|cause| matches!(cause, Cause::Stop(_))).filter(|_| !own_fault) {
+            return cause;
+        }
+        let reason = match (&report.halt, report.wanted) {
+            (Some(Halt::Conflict(clause)), _) => clause.clone(),
+            (_, Some(input)) => match self.facts[input].cause {
+                Cause::Data => format!("it depends on the data in '{}'", model[input].name),
+                Cause::Unreadable(weight) => format!("the stored values of '{}' are not available", model[weight].name),
+                _ => format!("the values of '{}' could not be computed", model[input].name),
+            },
+            (Some(Halt::Unknown(reason)), None) => reason.to_string(),
+            (None, None) => "its inputs do not determine a formula for the shape".to_owned(),
+        };
+        self.stop(Subject::Node(id), reason)
+    }
+
+    fn report_conflict(&mut self, id: NodeId, clause: &str) {
+        let node = &self.model[id];
+        let message = match (node.name.as_str(), node.present_outputs().next()) {
+            ("", Some(output)) => format!("the {} that makes '{}'", self.model.op(id).key, self.model[output].name),
+            (name, _) => format!("{} '{name}'", self.model.op(id).key),
+        } + " cannot run: "
+            + clause;
+        match self.reach {
+            Reach::Always => self.diagnostics.push(Diagnostic::error(Subject::Node(id), message)),
+            Reach::Maybe => self.diagnostics.push(Diagnostic::warning(Subject::Node(id), message)),
+            Reach::Never => {}
+        }
+    }
+
+    fn compare_with_stored(&mut self, node: NodeId, value: ValueId, fact: &mut Fact) {
+        let stored = &self.model[value];
+        let follows_contradiction = !self.contradicted.is_empty()
+            && self.model[node].present_inputs().any(|input| self.contradicted.contains(&input));
+        let comparable = self.frames.is_empty() && self.stored_lengths_apply && self.reach != Reach::Never;
+        if comparable && stored::contradicts(&stored.ty, &fact.ty, &mut self.symbols) {
+            self.contradicted.insert(value);
+            if !follows_contradiction {
+                let message = format!("'{}' is stored as {}, but inferred as {}", stored.name, stored.ty, fact.ty);
+                self.diagnostics.push(Diagnostic::warning(Subject::Value(value), message));
+            }
+            return;
+        } else if follows_contradiction && stored.ty == Type::Unknown {
+            self.contradicted.insert(value);
+        }
+        self.fill_from_stored(value, fact);
+    }
+
+    /// Stored lengths inside a function fit only one of its calls.
+    fn fill_from_stored(&mut self, value: ValueId, fact: &mut Fact) {
+        let stored = &self.model[value].ty;
+        if matches!(stored, Type::Unknown) || fact.is_complete() {
+            return;
+        }
+        fact.ty = if self.stored_lengths_apply && self.frames.is_empty() {
+            stored::fill(stored, &fact.ty, &mut self.symbols)
+        } else {
+            stored::fill(&map_dims(stored, &mut |_| Dim::UNKNOWN), &fact.ty, &mut self.symbols)
+        };
+    }
+
+    fn finish(mut self) -> Shapes {
+        for (value, agreed) in std::mem::take(&mut self.across_calls).iter_mut() {
+            let Some(mut fact) = agreed.take() else { continue };
+            if !is_complete(&fact.ty) && !matches!(fact.cause, Cause::Stop(_)) {
+                fact.cause = self.stop(Subject::Value(value), "it differs from call to call");
+            }
+            self.facts[value] = fact;
+        }
+        let mut reported_stops: Vec<_> = (self.facts.values())
+            .filter_map(|fact| match fact.cause {
+                Cause::Stop(stop) if !fact.is_complete() => Some(stop as usize),
+                _ => None,
+            })
+            .collect();
+        reported_stops.sort_unstable();
+        let mut seen = FxHashSet::default();
+        reported_stops.retain(|&stop| self.stops[stop].1 != Reach::Never && seen.insert(self.stops[stop].0.subject));
+        let mut seen = FxHashSet::default();
+        self.diagnostics.retain(|diagnostic| seen.insert(diagnostic.subject));
+        let stops = self.stops.into_iter().map(|(stop, _)| stop).collect();
+        let (symbols, diagnostics) = (self.symbols.list, self.diagnostics);
+        Shapes { facts: self.facts, macs: self.macs, stops, reported_stops, symbols, diagnostics }
+    }
+}
+
+/// The value that an attribute has in this call; `None` if it refers to one that the caller left out.
+pub fn resolve<'m>(value: &'m AttributeValue, frame: Option<&Frame<'m>>) -> Option<&'m AttributeValue> {
+    match value {
+        AttributeValue::Reference(name) => {
+            frame?.attributes.iter().find(|(own, _)| own == name).map(|&(_, value)| value)
+        }
+        AttributeValue::None => None,
+        _ => Some(value),
+    }
+}

@@ -1,0 +1,195 @@
+//! What inference knows about one value.
+
+use std::sync::Arc;
+
+use opscope_ir::{DType, Dim, Shape, Tensor, TensorType, Type, ValueId};
+
+use super::number::Number;
+
+/// Contents are followed up to this many elements, which covers any list of lengths or paddings.
+pub const FOLLOWED: usize = 64;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fact {
+    pub ty: Type,
+    pub contents: Contents,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Contents {
+    #[default]
+    Unknown,
+    /// The elements of a small tensor, row by row, or of a list of numbers. Single ones may be unknown.
+    Numbers(Arc<[Number]>),
+    /// The members of a sequence or tuple.
+    Items(Arc<[Fact]>),
+    /// An optional argument that was left out.
+    Absent,
+}
+
+/// Why the contents are not all known. Of several causes the greatest counts. An incomplete type always has a stop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    #[default]
+    None,
+    /// This stored tensor could not be read.
+    Unreadable(ValueId),
+    Stop(u32),
+    /// They differ from run to run.
+    Data,
+}
+
+impl From<Type> for Fact {
+    fn from(ty: Type) -> Self {
+        Self { ty, ..Self::default() }
+    }
+}
+
+impl Fact {
+    pub const ABSENT: Self = Self { ty: Type::Unknown, contents: Contents::Absent, cause: Cause::None };
+
+    /// A value of which only a run knows the contents.
+    pub fn data(ty: Type) -> Self {
+        Self { ty, contents: Contents::Unknown, cause: Cause::Data }
+    }
+
+    pub fn scalar(dtype: DType, number: Number) -> Self {
+        Self { contents: Contents::Numbers([number].into()), ..Type::tensor(dtype, [0; 0]).into() }
+    }
+
+    /// A stored tensor, which is read only if it is small enough to be a shape, a scale or a bound.
+    pub fn stored(value: ValueId, tensor: &Tensor, shape: Shape) -> Self {
+        let ty = Type::Tensor(TensorType { dtype: Some(tensor.dtype), shape: Some(shape) });
+        let count = tensor.elements();
+        let numbers = match tensor.dtype {
+            DType::Int32 | DType::Int64 | DType::Bool if count <= FOLLOWED as u64 => integers(tensor),
+            dtype if dtype.is_integer() && count == 1 => integers(tensor),
+            dtype if dtype.is_float() && count <= 10 && tensor.dims.len() <= 1 => {
+                tensor.to_f64s().ok().map(|values| values.into_iter().map(Number::Float).collect())
+            }
+            _ => return ty.into(),
+        };
+        match numbers {
+            Some(numbers) => Self { contents: Contents::Numbers(numbers), ..ty.into() },
+            None => Self { cause: Cause::Unreadable(value), ..ty.into() },
+        }
+    }
+
+    /// A sequence of exactly these members.
+    pub fn sequence(items: Vec<Fact>, element_if_empty: Type) -> Self {
+        let element = items.iter().map(|item| item.ty.clone()).reduce(|a, b| join_types(&a, &b));
+        let ty = Type::Sequence(element.unwrap_or(element_if_empty).into());
+        Self {
+            contents: if items.len() <= FOLLOWED { Contents::Items(items.into()) } else { Contents::Unknown },
+            ..ty.into()
+        }
+    }
+
+    pub fn numbers(&self) -> Option<&[Number]> {
+        match &self.contents {
+            Contents::Numbers(numbers) => Some(numbers),
+            _ => None,
+        }
+    }
+
+    /// The only element.
+    pub fn number(&self) -> Option<&Number> {
+        self.numbers().filter(|numbers| numbers.len() == 1)?.first()
+    }
+
+    pub fn items(&self) -> Option<&[Fact]> {
+        match &self.contents {
+            Contents::Items(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self.contents, Contents::Absent)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        is_complete(&self.ty) || self.is_absent()
+    }
+
+    pub fn has_all_numbers(&self) -> bool {
+        self.numbers().is_some_and(|numbers| numbers.iter().all(Number::is_known))
+    }
+
+    /// What holds for a value that may be either.
+    pub fn join(&self, other: &Self) -> Self {
+        let is_empty = |fact: &Self| fact.items().is_some_and(<[_]>::is_empty);
+        let ty = match (is_empty(self), is_empty(other)) {
+            (true, false) => other.ty.clone(),
+            (false, true) => self.ty.clone(),
+            _ => join_types(&self.ty, &other.ty),
+        };
+        let contents = match (&self.contents, &other.contents) {
+            (a, b) if a == b && self.ty == other.ty => a.clone(),
+            (Contents::Numbers(a), Contents::Numbers(b)) if self.ty == other.ty && a.len() == b.len() => {
+                let agreed = |(a, b): (&Number, _)| if a == b { a.clone() } else { Number::UNKNOWN };
+                Contents::Numbers(a.iter().zip(&**b).map(agreed).collect())
+            }
+            _ => Contents::Unknown,
+        };
+        let stop = [self, other].into_iter().find(|fact| !fact.is_complete()).map(|fact| fact.cause);
+        let cause = if self.contents == other.contents { self.cause.max(other.cause) } else { Cause::Data };
+        Self { ty, contents, cause: stop.unwrap_or(cause) }
+    }
+}
+
+fn integers(tensor: &Tensor) -> Option<Arc<[Number]>> {
+    tensor.to_i64s().ok().map(|values| values.into_iter().map(Number::from).collect())
+}
+
+/// The members of a sequence need not agree on a shape.
+pub fn is_complete(ty: &Type) -> bool {
+    match ty {
+        Type::Unknown => false,
+        Type::Tensor(tensor) | Type::Sparse(tensor) => {
+            tensor.dtype.is_some() && tensor.shape.as_ref().is_some_and(|shape| shape.iter().all(Dim::is_known))
+        }
+        Type::Optional(inner) => is_complete(inner),
+        Type::Tuple(members) => members.iter().all(is_complete),
+        Type::Scalar(_) | Type::Sequence(_) | Type::Map(..) | Type::Opaque(_) => true,
+    }
+}
+
+pub fn join_types(a: &Type, b: &Type) -> Type {
+    match (a, b) {
+        _ if a == b => a.clone(),
+        (Type::Tensor(a), Type::Tensor(b)) => {
+            let agreed = |(a, b): (&Dim, &Dim)| if a == b { a.clone() } else { Dim::UNKNOWN };
+            let shapes = a.shape.as_deref().zip(b.shape.as_deref()).filter(|(a, b)| a.len() == b.len());
+            let shape = shapes.map(|(a, b)| a.iter().zip(b).map(agreed).collect());
+            Type::Tensor(TensorType { dtype: a.dtype.filter(|_| a.dtype == b.dtype), shape })
+        }
+        (Type::Sequence(a), Type::Sequence(b)) => Type::Sequence(join_types(a, b).into()),
+        (Type::Optional(a), Type::Optional(b)) => Type::Optional(join_types(a, b).into()),
+        (Type::Optional(inner), plain) | (plain, Type::Optional(inner)) => {
+            Type::Optional(join_types(inner, plain).into())
+        }
+        (Type::Tuple(a), Type::Tuple(b)) if a.len() == b.len() => {
+            Type::Tuple(a.iter().zip(&**b).map(|(a, b)| join_types(a, b)).collect())
+        }
+        _ => Type::Unknown,
+    }
+}
+
+/// The type with every length replaced, inside containers too.
+pub fn map_dims(ty: &Type, change: &mut impl FnMut(&Dim) -> Dim) -> Type {
+    let mut tensor = |tensor: &TensorType| TensorType {
+        dtype: tensor.dtype,
+        shape: tensor.shape.as_ref().map(|shape| shape.iter().map(&mut *change).collect()),
+    };
+    match ty {
+        Type::Tensor(dense) => Type::Tensor(tensor(dense)),
+        Type::Sparse(sparse) => Type::Sparse(tensor(sparse)),
+        Type::Sequence(element) => Type::Sequence(map_dims(element, change).into()),
+        Type::Optional(inner) => Type::Optional(map_dims(inner, change).into()),
+        Type::Map(key, value) => Type::Map(*key, map_dims(value, change).into()),
+        Type::Tuple(members) => Type::Tuple(members.iter().map(|member| map_dims(member, change)).collect()),
+        Type::Unknown | Type::Scalar(_) | Type::Opaque(_) => ty.clone(),
+    }
+}
