@@ -25,6 +25,11 @@ impl ReadError {
         Self::new(format!("{what} are nested more than {} deep, which is opscope's limit", limits::NESTING))
     }
 
+    /// `what` is a plural, such as "the calls".
+    pub fn unfolds_too_far(what: &str) -> Self {
+        Self::new(format!("{what} unfold to more than opscope's limit for a file of this size"))
+    }
+
     pub fn too_many_operators() -> Self {
         Self::new(format!("the model has more than {} operators, which is opscope's limit", limits::OPERATORS))
     }

@@ -130,6 +130,17 @@ impl Input {
         }
     }
 
+    /// A [`companion`](Self::companion) that is itself to be parsed.
+    pub(crate) fn open_companion(&self, location: &str) -> Result<Self, String> {
+        let unreadable = |error: &dyn std::error::Error| format!("cannot be read: {error}");
+        match self.companion(location)? {
+            Source::File(file, range) if range == (0..file.size()) => {
+                Self::load(file.path()).map_err(|e| unreadable(&e))
+            }
+            source => source.read().map(|bytes| Self::new(bytes, None)).map_err(|error| unreadable(&error)),
+        }
+    }
+
     pub(crate) fn shared_bytes(&self) -> Bytes {
         self.bytes.clone()
     }

@@ -3,6 +3,7 @@
 //! A format is a module with `recognises` and `read`, and one line in `detect`.
 
 mod archive;
+mod checkpoint;
 mod containers;
 mod detect;
 mod error;
@@ -10,6 +11,8 @@ mod folder;
 mod impostors;
 mod input;
 mod onnx;
+pub mod pickle;
+mod safetensors;
 mod structure;
 
 use std::path::{Path, PathBuf};

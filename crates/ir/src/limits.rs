@@ -17,3 +17,11 @@ pub const FORMULA_SIZE: usize = 256;
 
 /// How many operators shape inference may visit again, for further calls of a function and passes over a loop.
 pub const REVISITS: usize = 2_000_000;
+
+/// How many instructions a pickle may have.
+pub const PICKLE_INSTRUCTIONS: usize = 50_000_000;
+
+/// How many steps it may take to unfold `bytes` of pickles or TorchScript, whose parts can be used many times over.
+pub fn unfolding_steps(bytes: usize) -> usize {
+    bytes.saturating_mul(64).saturating_add(2_000_000).min(200_000_000)
+}

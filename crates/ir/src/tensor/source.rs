@@ -48,9 +48,12 @@ impl Source {
         }
     }
 
-    /// A part, counted from the start of this source, that must lie within it. Nothing is read.
+    /// A part, counted from the start of this source, which is missing unless it lies within it. Nothing is read.
     pub fn part(&self, part: Range<u64>) -> Self {
         match self {
+            _ if self.size().is_ok_and(|size| part.start > part.end || part.end > size) => {
+                Self::Missing("the stored data is truncated".into())
+            }
             Self::File(file, range) => Self::File(file.clone(), range.start + part.start..range.start + part.end),
             Self::Memory(bytes) => Self::Memory(bytes.slice(part.start as usize..part.end as usize)),
             Self::Missing(_) => self.clone(),

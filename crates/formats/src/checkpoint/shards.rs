@@ -1,0 +1,87 @@
+//! Weights split over several files, with an index such as `model.safetensors.index.json`.
+
+use opscope_ir::{Diagnostic, GraphId, Model, Subject};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Input, Loaded, ReadError, ReadOptions, safetensors};
+
+/// The key comes first, or after a few lines of metadata.
+const KEY_WITHIN_BYTES: usize = 4096;
+
+#[derive(Deserialize)]
+struct Index {
+    /// The file of each weight.
+    weight_map: Map<String, Value>,
+}
+
+pub fn recognises(input: &Input) -> bool {
+    let start = input.part(0..input.bytes().len().min(KEY_WITHIN_BYTES));
+    start.text().is_some_and(|text| {
+        text.trim_start().starts_with('{')
+            && text.split("\"weight_map\"").skip(1).any(|rest| rest.trim_start().starts_with(':'))
+    })
+}
+
+pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
+    let index: Index = serde_json::from_str(&input.text().unwrap_or_default())
+        .map_err(|error| ReadError::new(format!("the index of shards is not valid: {error}")))?;
+    let shards = by_shard(&index)?;
+    let is_safetensors = shards.iter().any(|(file, _)| file.ends_with(".safetensors"));
+    let model = Model::new(if is_safetensors { "safetensors" } else { "checkpoint" });
+    let mut whole = Loaded { model, diagnostics: Vec::new() };
+    whole.model.metadata.properties.push(("shards".to_owned(), shards.len().to_string()));
+    for (file, names) in &shards {
+        match read_shard(input, file) {
+            Ok(shard) => add_shard(&mut whole, shard, file, names),
+            Err(reason) => {
+                let message = format!("the shard '{file}', with {} of the weights, {reason}", names.len());
+                whole.diagnostics.push(Diagnostic::error(Subject::Model, message));
+            }
+        }
+    }
+    Ok(super::without_graph(whole))
+}
+
+/// The files in order of name, each with the weights that it should hold.
+fn by_shard(index: &Index) -> Result<Vec<(&str, Vec<&str>)>, ReadError> {
+    let mut shards: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+    for (name, file) in &index.weight_map {
+        let unnamed = || ReadError::new(format!("the index of shards names no file for '{name}'"));
+        shards.entry(file.as_str().ok_or_else(unnamed)?).or_default().push(name);
+    }
+    let mut shards: Vec<_> = shards.into_iter().collect();
+    shards.sort();
+    Ok(shards)
+}
+
+fn read_shard(index: &Input, file: &str) -> Result<Loaded, String> {
+    let shard = index.open_companion(file)?;
+    let weights = if safetensors::recognises(&shard) {
+        safetensors::weights(&shard)
+    } else if super::recognises(&shard) {
+        super::weights(&shard)
+    } else {
+        Err(crate::impostors::identify(&shard)
+            .unwrap_or_else(|| ReadError::new("it is truncated, or holds no weights")))
+    };
+    weights.map_err(|error| format!("cannot be read: {error}"))
+}
+
+fn add_shard(whole: &mut Loaded, shard: Loaded, file: &str, names: &[&str]) {
+    let mut absent: FxHashSet<_> = names.iter().copied().collect();
+    for value in shard.model.values.values() {
+        if let Some(tensor) = value.weight().filter(|_| absent.remove(value.name.as_str())) {
+            let weight = whole.model.add_weight(GraphId::MAIN, &value.name, tensor.clone());
+            whole.model[weight].notes.clone_from(&value.notes);
+        }
+    }
+    let lacking = names
+        .iter()
+        .find(|name| absent.contains(*name))
+        .map(|first| format!("it lacks {} of the weights that the index gives it, such as '{first}'", absent.len()));
+    for message in shard.diagnostics.into_iter().map(|fault| fault.message).chain(lacking) {
+        whole.diagnostics.push(Diagnostic::error(Subject::Model, format!("in the shard '{file}', {message}")));
+    }
+}

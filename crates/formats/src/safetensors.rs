@@ -1,0 +1,88 @@
+//! safetensors: the length of a JSON header, the header, then the tensors' bytes.
+//!
+//! The `safetensors` crate refuses a file with any fault, where a truncated download should still list its weights.
+
+use std::sync::Arc;
+
+use opscope_ir::{DType, Data, Diagnostic, GraphId, Model, Source, Subject, Tensor};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint};
+
+/// The format's own limit.
+const HEADER_BYTES: u64 = 100_000_000;
+
+#[derive(Deserialize)]
+struct Entry {
+    dtype: String,
+    shape: Vec<u64>,
+    data_offsets: (u64, u64),
+}
+
+pub fn recognises(input: &Input) -> bool {
+    header_length(input.bytes()).is_some()
+}
+
+pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
+    weights(input).map(checkpoint::without_graph)
+}
+
+fn header_length(bytes: &[u8]) -> Option<usize> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let length = u64::from_le_bytes(*length);
+    (rest.starts_with(b"{") && (2..=HEADER_BYTES).contains(&length)).then_some(length as usize)
+}
+
+pub fn weights(input: &Input) -> Result<Loaded, ReadError> {
+    let parts = header_length(input.bytes()).and_then(|length| input.bytes()[8..].split_at_checked(length));
+    let (header, data) = parts.ok_or_else(|| ReadError::truncated("the safetensors header"))?;
+    let invalid = |error| ReadError::new(format!("the safetensors header is not valid: {error}"));
+    let mut header: Map<String, Value> = serde_json::from_slice(header).map_err(invalid)?;
+    let mut model = Model::new("safetensors");
+    if let Some(Value::Object(metadata)) = header.shift_remove("__metadata__") {
+        let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        model.metadata.properties.extend(metadata.into_iter().map(|(key, value)| (key, text(value))));
+    }
+    let (data, mut faults) = (input.source_of(data), Vec::new());
+    for (name, entry) in header {
+        let tensor = serde_json::from_value::<Entry>(entry).map_err(invalid)?.tensor(&data);
+        if let Data::Raw(Source::Missing(reason)) = &tensor.data {
+            faults.push(format!("'{name}': {reason}"));
+        }
+        model.add_weight(GraphId::MAIN, name, Arc::new(tensor));
+    }
+    let fault = faults
+        .first()
+        .map(|first| format!("the values of {} of the weights cannot be read, starting with {first}", faults.len()));
+    Ok(Loaded {
+        model,
+        diagnostics: fault.map(|message| Diagnostic::error(Subject::Model, message)).into_iter().collect(),
+    })
+}
+
+impl Entry {
+    fn tensor(self, data: &Source) -> Tensor {
+        let Some(dtype) = dtype(&self.dtype) else {
+            let reason = format!("its element type {} is unknown, and is shown as uint8", self.dtype);
+            return Tensor::without_data(DType::Uint8, self.shape, &reason);
+        };
+        let (start, end) = self.data_offsets;
+        let tensor = Tensor { dtype, dims: self.shape, data: Data::Raw(data.part(start..end)) };
+        if end.checked_sub(start) == Some(tensor.byte_size()) {
+            return tensor;
+        }
+        Tensor::without_data(dtype, tensor.dims, "its offsets do not fit its shape")
+    }
+}
+
+fn dtype(name: &str) -> Option<DType> {
+    match name {
+        "F4" => Some(DType::Float4E2M1Fn),
+        "F8_E4M3" => Some(DType::Float8E4M3Fn),
+        "F8_E4M3FNUZ" => Some(DType::Float8E4M3Fnuz),
+        "F8_E5M2FNUZ" => Some(DType::Float8E5M2Fnuz),
+        // The rest are spelled like the short names: BF16, U8, F6_E2M3.
+        _ => DType::ALL.iter().copied().find(|dtype| dtype.short_name().eq_ignore_ascii_case(&name.replace('_', ""))),
+    }
+}
