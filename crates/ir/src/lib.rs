@@ -12,6 +12,7 @@ mod ids;
 pub mod limits;
 mod model;
 mod operator;
+mod order;
 mod tensor;
 mod types;
 mod uses;

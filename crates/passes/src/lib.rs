@@ -1,4 +1,6 @@
 //! opscope's analyses and rewrites of computation graphs.
 
 pub mod costs;
+pub mod inline;
+pub mod modules;
 pub mod shapes;

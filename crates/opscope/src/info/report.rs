@@ -8,6 +8,7 @@ use std::{
 use opscope_ir::{self as ir, Dim, GraphId, OpId, SecondaryMap, Type};
 use serde::Serialize;
 
+use super::modules::{self, ModuleRow};
 use crate::Model;
 
 #[derive(Debug, Serialize)]
@@ -31,6 +32,7 @@ pub struct Report {
     pub weights_by_dtype: BTreeMap<&'static str, WeightTotal>,
     pub parameters: u64,
     pub weight_bytes: u64,
+    pub modules: Vec<ModuleRow>,
     pub warnings: Vec<String>,
 }
 
@@ -87,6 +89,7 @@ impl Report {
             parameters: total(|total| total.parameters),
             weight_bytes: total(|total| total.bytes),
             weights_by_dtype,
+            modules: modules::rows(ir),
             warnings: model.warnings().map(str::to_owned).collect(),
         }
     }

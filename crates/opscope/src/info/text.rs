@@ -10,7 +10,8 @@ use crate::terminal::{
 };
 
 /// Each gives a block of text, or nothing if the model has no such thing.
-const SECTIONS: &[fn(&Report) -> Option<String>] = &[summary, inputs, outputs, operators, weights, metadata];
+const SECTIONS: &[fn(&Report) -> Option<String>] =
+    &[summary, inputs, outputs, super::modules::text, operators, weights, metadata];
 
 /// Longer lists and texts are cut; the JSON has them whole.
 const ROWS_SHOWN: usize = 20;
@@ -113,7 +114,7 @@ fn note_rest(table: &mut Table, rows: usize) {
     }
 }
 
-fn shortened(text: &str) -> String {
+pub fn shortened(text: &str) -> String {
     let text = text.trim();
     match text.char_indices().nth(CHARACTERS_SHOWN) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -1,0 +1,206 @@
+//! Turning parts into named groups, with their hidden nodes and weights.
+
+use std::sync::Arc;
+
+use opscope_ir::{GraphId, Model, NodeId, Origin, SecondaryMap, ValueId};
+
+use super::{
+    Child, Group, GroupId, GroupKind, Outline, Role,
+    classes::dullness,
+    names,
+    parts::{Draft, PartId, Parts},
+    stored::is_setting,
+};
+
+pub(super) struct Assembler<'a> {
+    parts: &'a Parts<'a>,
+    outline: Outline,
+}
+
+impl<'a> Assembler<'a> {
+    pub fn new(parts: &'a Parts<'a>) -> Self {
+        Self { parts, outline: Outline::default() }
+    }
+
+    pub fn add_graph(&mut self, graph: GraphId, root: PartId) {
+        let root = self.add_group(root, None, None);
+        self.outline.roots[graph] = Some(root);
+        self.place_hidden(graph, root);
+    }
+
+    /// Recurses as deep as groups nest, which is limited. `number` is an instance's place in its repeat.
+    fn add_group(&mut self, part: PartId, parent: Option<GroupId>, number: Option<usize>) -> GroupId {
+        let parts = self.parts;
+        let draft = parts.draft(part).expect("the part is a group");
+        let id = self.outline.groups.push(self.describe(part, draft, parent, number));
+        let start = self.outline.visible.len() as u32;
+        let children = draft.children.iter().enumerate().map(|(number, &child)| match parts.node(child) {
+            Some(node) => {
+                self.outline.homes[node] = Some(id);
+                self.outline.places[node] = self.outline.visible.len() as u32;
+                self.outline.visible.push(node);
+                Child::Node(node)
+            }
+            None => Child::Group(self.add_group(child, Some(id), (draft.kind != GroupKind::Module).then_some(number))),
+        });
+        self.outline.groups[id].children = children.collect();
+        self.outline.groups[id].visible = start..self.outline.visible.len() as u32;
+        if draft.kind != GroupKind::Module {
+            self.outline.name_repeat(id);
+        }
+        id
+    }
+
+    fn describe(&self, id: PartId, draft: &Draft, parent: Option<GroupId>, number: Option<usize>) -> Group {
+        let part = &self.parts.all[id];
+        let outer = parent.map_or("", |parent| &self.outline[parent].path);
+        let scope = draft.scope.map(|scope| &self.parts.paths[scope]);
+        let (name, path) = match (scope, number) {
+            (Some(scope), _) => (scope.name.clone(), scope.dotted.clone()),
+            // A repeat is named after its instances, whose paths pass over it.
+            _ if draft.kind != GroupKind::Module => (String::new(), outer.to_owned()),
+            (None, number) => {
+                let name =
+                    number.map_or_else(|| self.block_name(id, draft), |number| self.instance_name(draft, number));
+                (name.clone(), names::join(outer, &name))
+            }
+        };
+        Group {
+            kind: draft.kind,
+            parent,
+            name,
+            path,
+            synthetic: scope.is_none(),
+            class: scope
+                .map(|scope| &*scope.class)
+                .filter(|class| !class.is_empty())
+                .unwrap_or(&draft.class)
+                .to_owned(),
+            category: part.census.category,
+            structure: part.hash,
+            ..Group::default()
+        }
+    }
+
+    /// An instance that spans several siblings is called after its one module with weights, if it has just one.
+    fn instance_name(&self, draft: &Draft, number: usize) -> String {
+        let mut layers = draft.children.iter().filter(|&&child| self.parts.all[child].census.has_weights);
+        let only = layers.next().filter(|_| layers.next().is_none()).and_then(|&layer| self.parts.module_name(layer));
+        only.map_or_else(|| format!("block.{number}"), str::to_owned)
+    }
+
+    /// The modules that a block spans, else its class, else its most telling operators.
+    fn block_name(&self, id: PartId, draft: &Draft) -> String {
+        let parts = self.parts;
+        let mut modules = draft.children.iter().filter_map(|&child| parts.module_name(child));
+        if let (Some(first), Some(last)) = (modules.next(), modules.next_back()) {
+            return names::span(first, last);
+        }
+        if !draft.class.is_empty() {
+            return draft.class.to_string();
+        }
+        if let [input] = *parts.all[id].inputs
+            && matches!(parts.model[input].origin, Origin::Input)
+            && !parts.all[id].census.has_weights
+        {
+            return format!("from {}", parts.model[input].name);
+        }
+        let (mut pending, mut members) = (vec![id], Vec::new());
+        while let Some(part) = pending.pop() {
+            match parts.draft(part).filter(|draft| draft.class.is_empty()) {
+                Some(plain) => pending.extend(plain.children.iter().rev()),
+                None => members.push(part),
+            }
+        }
+        members.sort_by_key(|&member| dullness(parts.all[member].census.category));
+        let mut classes = members.into_iter().map(|member| parts.class_of(member));
+        let first = classes.next().unwrap_or_default();
+        classes
+            .find(|class| *class != first)
+            .map_or_else(|| format!("{first} …"), |second| format!("{first}, {second} …"))
+    }
+
+    /// A hidden node goes with its first reader; a quantization pair, and what nothing reads, with its producer.
+    fn place_hidden(&mut self, graph: GraphId, root: GroupId) {
+        let (model, roles, homes) = (self.parts.model, self.parts.roles, &mut self.outline.homes);
+        let producers =
+            |node| model.reads(node).filter_map(|it| model[it].producer()).filter(|&it| model[it].graph == graph);
+        for &node in roles.order(graph).iter().filter(|&&node| roles.of(node) == Role::Quantization) {
+            homes[node] = model[node].input(0).and_then(|value| homes[model[value].producer()?]);
+            homes[node] = homes[node].filter(|&home| home >= root).or(Some(root));
+        }
+        for &node in roles.order(graph).iter().rev() {
+            if let Some(home) = homes[node] {
+                let follows = |&from: &NodeId| matches!(roles.of(from), Role::Constant | Role::ShapeArithmetic);
+                producers(node).filter(follows).for_each(|from| homes[from] = Some(home));
+            }
+        }
+        for &node in roles.order(graph).iter().filter(|&&node| !roles.is_visible(node)) {
+            let home = homes[node].or_else(|| producers(node).find_map(|from| homes[from])).unwrap_or(root);
+            homes[node] = Some(home);
+            self.outline.groups[home].hidden.push(node);
+        }
+    }
+
+    pub fn finish(self) -> Outline {
+        let (model, roles, mut outline) = (self.parts.model, self.parts.roles, self.outline);
+        let mut operators = SecondaryMap::<NodeId, u64>::with_default(1);
+        for (node, home) in outline.homes.iter().filter_map(|(node, home)| Some((node, (*home)?))) {
+            let inner: Vec<_> = model[node].bodies().flat_map(|(_, body)| model.graphs_within(body)).collect();
+            let inner = inner.iter().flat_map(|&graph| &model[graph].nodes).copied();
+            let inputs = std::iter::once(node).chain(inner.clone()).flat_map(|node| model[node].present_inputs());
+            let weights = inputs.filter_map(|value| roles.stored(value)).filter(|&value| is_parameter(model, value));
+            outline.groups[home].weights.extend(weights);
+            if inner.clone().next().is_some() {
+                operators[node] += inner.count() as u64;
+            }
+        }
+        let operators = outline.totals(|node| operators[node]);
+        for (id, group) in &mut outline.groups {
+            group.operators = operators[id];
+            group.weights.sort_unstable();
+            group.weights.dedup();
+        }
+        outline.count_parameters(model);
+        outline
+    }
+}
+
+fn is_parameter(model: &Model, value: ValueId) -> bool {
+    model[value].weight().is_some() && !is_setting(model, value)
+}
+
+impl Outline {
+    pub(super) fn name_repeat(&mut self, id: GroupId) {
+        let instances: Vec<_> = self.subgroups(id).collect();
+        let (first, last) = (&self[instances[0]], &self[instances[instances.len() - 1]]);
+        let name = names::span(&first.name, &last.name);
+        let path = match name.strip_prefix(&first.name) {
+            Some(rest) => format!("{}{rest}", first.path),
+            None => names::join(&self[id].path, &name),
+        };
+        let (class, synthetic) = (first.class.clone(), first.synthetic);
+        let group = &mut self.groups[id];
+        (group.name, group.path, group.class, group.synthetic) = (name, path, class, synthetic);
+    }
+
+    /// Adds each tensor once to every group around its readers. A root has all weights of its graph, read or not.
+    pub(super) fn count_parameters(&mut self, model: &Model) {
+        let read = self.groups.iter().flat_map(|(id, group)| group.weights.iter().map(move |&weight| (weight, id)));
+        let roots = self.roots.iter().filter_map(|(graph, root)| Some((graph, (*root)?)));
+        let held = roots.flat_map(|(graph, root)| model[graph].weights.iter().map(move |&weight| (weight, root)));
+        let mut uses: Vec<_> = read.chain(held).filter_map(|(value, id)| Some((model[value].weight()?, id))).collect();
+        uses.sort_unstable_by_key(|&(tensor, _)| Arc::as_ptr(tensor));
+        let mut counted = SecondaryMap::new();
+        for (tensor, reader) in uses {
+            let mut next = Some(reader);
+            while let Some(id) = next.filter(|&id| counted[id] != Some(Arc::as_ptr(tensor))) {
+                counted[id] = Some(Arc::as_ptr(tensor));
+                let group = &mut self.groups[id];
+                group.parameters = group.parameters.saturating_add(tensor.elements());
+                group.weight_bytes = group.weight_bytes.saturating_add(tensor.byte_size());
+                next = group.parent;
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Bundling siblings by structure, so that no group has very many children.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use opscope_ir::{Category, ValueId};
+use petgraph::unionfind::UnionFind;
+
+use super::{
+    arrange,
+    classes::Census,
+    parts::{PartId, Parts},
+    siblings::Siblings,
+};
+
+/// No group keeps more children than this, apart from a repeat.
+const WIDEST: usize = 32;
+/// How many sections a group that is too wide is cut into, at most.
+const SECTIONS: usize = 8;
+/// A group with no more children than this is easy enough to read.
+const PLAIN: usize = 8;
+/// Fewer loose operators than this are not worth a block.
+const LOOSE: usize = 4;
+/// A value with this many readers, far apart, is a mask or the like, and does not tie blocks together.
+const BROADCAST_READERS: usize = 5;
+
+pub(super) fn bundle(parts: &mut Parts, mut siblings: Siblings) -> Siblings {
+    // Where the author has made modules, they come first.
+    let is_named = |&part: &PartId| parts.draft(part).is_some_and(|draft| draft.is_named);
+    if siblings.parts.iter().any(is_named) {
+        siblings = bundle_loose(parts, siblings);
+        let longest = siblings.len() / 2;
+        if siblings.len() > PLAIN * 2 { bundle_regions(parts, siblings, longest) } else { siblings }
+    } else {
+        if siblings.len() > PLAIN {
+            let longest = (siblings.len() * 9 / 10).min(siblings.len() - 3);
+            siblings = bundle_regions(parts, siblings, longest);
+        }
+        bundle_loose(parts, siblings)
+    }
+}
+
+/// Makes a block of each region with one way in and one way out, such as a residual block.
+fn bundle_regions(parts: &mut Parts, siblings: Siblings, longest: usize) -> Siblings {
+    let bypasses = bypasses(&siblings);
+    let cuts: Vec<_> = (0..=siblings.len()).filter(|&at| bypasses[at] == 0).collect();
+    let is_block = |range: &Range<usize>| {
+        let members = || siblings.parts[range.clone()].iter().map(|&part| &parts.all[part].census);
+        // A stack of layers is the heart of a figure, and is not to be buried.
+        let buries_stack = siblings.len() <= WIDEST && members().any(Census::has_stack);
+        (3..=longest).contains(&range.len()) && members().any(|census| census.has_weights) && !buries_stack
+    };
+    let regions = cuts.array_windows().map(|&[start, end]| start..end).filter(is_block);
+    let regions = regions.map(|range| (range, ())).collect();
+    siblings.replace(parts, regions, |parts, members, ()| arrange::synthetic(parts, members.to_vec()))
+}
+
+/// For each place between siblings, how many values cross it besides those of the sibling just before it.
+fn bypasses(siblings: &Siblings) -> Vec<i64> {
+    let mut lives: BTreeMap<ValueId, (usize, usize, usize)> = BTreeMap::new();
+    for sibling in 0..siblings.len() {
+        for link in siblings.links(sibling) {
+            let first = link.from.map_or(sibling, |from| from.sibling + 1);
+            let (_, last, readers) = lives.entry(link.value).or_insert((first, sibling, 0));
+            (*last, *readers) = (sibling, *readers + 1);
+        }
+    }
+    let mut counts = vec![0; siblings.len() + 1];
+    for (first, last, readers) in lives.into_values() {
+        if readers < BROADCAST_READERS || (last - first) * 2 < siblings.len() {
+            counts[first + 1] += 1;
+            counts[last + 1] -= 1;
+        }
+    }
+    (1..counts.len()).for_each(|at| counts[at] += counts[at - 1]);
+    counts
+}
+
+/// Makes a block of each connected cluster of operators that lies between layers, such as the core of attention.
+fn bundle_loose(parts: &mut Parts, siblings: Siblings) -> Siblings {
+    if siblings.len() <= LOOSE {
+        return siblings;
+    }
+    let anchors = anchors(parts, &siblings);
+    // Every path through an anchor climbs a level, so clusters within one level cannot make a cycle.
+    let levels = siblings.levels(|sibling| anchors[sibling]);
+    let mut clusters = UnionFind::new(siblings.len());
+    for to in (0..siblings.len()).filter(|&to| !anchors[to]) {
+        for from in siblings.producers(to).filter(|&from| !anchors[from] && levels[from] == levels[to]) {
+            clusters.union(from, to);
+        }
+    }
+    let mut labels = clusters.into_labeling();
+    let mut sizes = vec![0; labels.len()];
+    labels.iter().for_each(|&label| sizes[label] += 1);
+    // A stray operator that only one cluster reads joins it.
+    for (stray, readers) in siblings.consumers().iter().enumerate().rev() {
+        let is_stray = !anchors[stray] && sizes[labels[stray]] < LOOSE;
+        let home = readers.first().map(|&next| labels[next]).filter(|&home| is_stray && sizes[home] >= LOOSE);
+        if let Some(home) = home.filter(|&home| readers.iter().all(|&next| labels[next] == home)) {
+            labels[stray] = home;
+        }
+    }
+    let mut sets = vec![Vec::new(); labels.len()];
+    labels.iter().enumerate().for_each(|(sibling, &label)| sets[label].push(sibling));
+    sets.retain(|set| (LOOSE..siblings.len()).contains(&set.len()));
+    siblings.gather(parts, sets, arrange::synthetic)
+}
+
+/// The siblings that deserve to be seen: modules, layers, control flow, and the sums that close a residual path.
+fn anchors(parts: &Parts, siblings: &Siblings) -> Vec<bool> {
+    let is_layer = |sibling: usize| {
+        let part = siblings.parts[sibling];
+        let has_bodies = parts.node(part).is_some_and(|node| parts.model[node].bodies().next().is_some());
+        parts.all[part].census.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || has_bodies
+    };
+    let is_residual = |sibling| {
+        let after_layer = |from: usize| from + 1 == sibling && parts.all[siblings.parts[from]].census.has_weights;
+        parts.is_sum(siblings.parts[sibling]) && siblings.producers(sibling).any(after_layer)
+    };
+    (0..siblings.len()).map(|sibling| is_layer(sibling) || is_residual(sibling)).collect()
+}
+
+/// Cuts a group that is still too wide into sections of similar length, where few values cross.
+pub(super) fn cut_into_sections(parts: &mut Parts, siblings: Siblings) -> Siblings {
+    let length = siblings.len();
+    if length <= WIDEST {
+        return siblings;
+    }
+    let sections = (length * 2).div_ceil(WIDEST).min(SECTIONS);
+    let (bypasses, leeway) = (bypasses(&siblings), length / sections / 3);
+    let census = |sibling: usize| &parts.all[siblings.parts[sibling]].census;
+    let best_near = |ideal: usize| {
+        let awkwardness = |&at: &usize| {
+            (bypasses[at], census(at - 1).category != Category::Pool, !census(at).has_weights, at.abs_diff(ideal))
+        };
+        (ideal - leeway..=ideal + leeway).min_by_key(awkwardness).unwrap_or(ideal)
+    };
+    let inner = (1..sections).map(|section| best_near(length * section / sections));
+    let cuts: Vec<_> = std::iter::once(0).chain(inner).chain([length]).collect();
+    let ranges = cuts.array_windows().map(|&[start, end]| (start..end, ())).collect();
+    siblings.replace(parts, ranges, |parts, members, ()| arrange::section(parts, members.to_vec()))
+}

@@ -1,0 +1,137 @@
+//! Hashing what a node does, apart from its name, its weights' values and where its data comes from.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    mem::discriminant,
+};
+
+use opscope_ir::{AttributeValue, Category, GraphId, Model, NodeId, Origin, SecondaryMap, Tensor, ValueId};
+
+use super::{
+    Role, Roles,
+    stored::{is_learned, is_setting},
+};
+
+pub(super) fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(super) struct Fingerprints<'a> {
+    model: &'a Model,
+    roles: &'a Roles,
+    /// Of the values that depend on no data. Equal for equal expressions, whether the exporter shared them or not.
+    operands: SecondaryMap<ValueId, u64>,
+    /// Filled from the innermost graph outwards.
+    pub bodies: SecondaryMap<GraphId, u64>,
+}
+
+impl<'a> Fingerprints<'a> {
+    pub fn new(model: &'a Model, roles: &'a Roles, graphs: &[GraphId]) -> Self {
+        let operands = SecondaryMap::with_capacity(model.values.len());
+        let mut prints = Self { model, roles, operands, bodies: SecondaryMap::new() };
+        for &graph in graphs {
+            for &weight in &model[graph].weights {
+                prints.operands[weight] = prints.of_stored(weight).unwrap_or_default();
+            }
+            for &node in roles.order(graph) {
+                if let Some(print) = prints.of_hidden(node) {
+                    model[node].present_outputs().for_each(|value| prints.operands[value] = print);
+                }
+            }
+        }
+        prints
+    }
+
+    /// The same for a weight and for a constant, since exporters choose freely between them.
+    fn of_stored(&self, value: ValueId) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        hash_tensor(self.model.stored_tensor(value)?, is_setting(self.model, value), &mut hasher);
+        Some(hasher.finish())
+    }
+
+    fn of_hidden(&self, id: NodeId) -> Option<u64> {
+        let (node, op) = (&self.model[id], self.model.op(id));
+        let output = node.output(0).filter(|&output| self.roles.source(output).is_none())?;
+        match self.roles.stored(output) {
+            Some(weight) if weight != output => Some(self.operands[weight]),
+            _ if let Some(print) = self.of_stored(output) => Some(print),
+            _ if op.is_identity() => node.input(0).map(|input| self.operands[input]),
+            _ if self.roles.of(id) == Role::Constant => Some(self.of(id)),
+            // Layers find their sizes in different ways, but the fixed lengths in a shape tell them apart.
+            _ if matches!(&*op.name, "Concat" | "ListConstruct") => {
+                let fixed = |value| if self.roles.is_constant(value) { self.operands[value] } else { 0 };
+                Some(node.present_inputs().fold(0, |hash, value| hash_of((hash, fixed(value)))))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn of(&self, id: NodeId) -> u64 {
+        let (node, op) = (&self.model[id], self.model.op(id));
+        let mut hasher = DefaultHasher::new();
+        (node.op, node.outputs.len()).hash(&mut hasher);
+        // Scales and zero points are calibrated for each layer, as weights are trained.
+        let quantized =
+            op.category == Category::Quantization || op.domain == "quantized" || op.name.starts_with("QLinear");
+        let attributes = node.attributes.iter();
+        let compared =
+            attributes.filter(|it| !(quantized && (it.name.ends_with("scale") || it.name.ends_with("zero_point"))));
+        let unordered = compared.fold(0u64, |sum, attribute| {
+            let mut hasher = DefaultHasher::new();
+            attribute.name.hash(&mut hasher);
+            self.hash_attribute(&attribute.value, &mut hasher);
+            sum.wrapping_add(hasher.finish())
+        });
+        hasher.write_u64(unordered);
+        let picks_own_part = self.picks_from_input(id);
+        for input in &node.inputs {
+            hasher.write_u64(match *input {
+                None => 1,
+                Some(value) if self.roles.source(value).is_some() => 2,
+                Some(value) if (quantized || picks_own_part) && !self.holds_weight(value) => 3,
+                Some(value) => self.operands[value],
+            });
+        }
+        hasher.finish()
+    }
+
+    fn holds_weight(&self, value: ValueId) -> bool {
+        self.roles.stored(value).is_some_and(|stored| is_learned(self.model, stored))
+    }
+
+    /// Whether a node indexes one of the graph's inputs, as each layer does with a cache that is one tensor.
+    fn picks_from_input(&self, node: NodeId) -> bool {
+        let is_input = |value: ValueId| matches!(self.model[value].origin, Origin::Input);
+        let is_scalar = |value| self.model.stored_tensor(value).is_some_and(|tensor| tensor.dims.is_empty());
+        self.model.op(node).standard() == Some("Gather")
+            && self.model[node].input(0).is_some_and(is_input)
+            && self.model[node].input(1).is_some_and(is_scalar)
+    }
+
+    fn hash_attribute(&self, value: &AttributeValue, hasher: &mut DefaultHasher) {
+        discriminant(value).hash(hasher);
+        match value {
+            AttributeValue::None => {}
+            AttributeValue::Bool(value) => value.hash(hasher),
+            AttributeValue::Int(value) => value.hash(hasher),
+            AttributeValue::Float(value) => value.to_bits().hash(hasher),
+            AttributeValue::Text(bytes) => bytes.hash(hasher),
+            AttributeValue::Symbol(word) | AttributeValue::Reference(word) => word.hash(hasher),
+            AttributeValue::Tensor(tensor) => hash_tensor(tensor, tensor.elements() == 1, hasher),
+            AttributeValue::Graph(body) => self.bodies[*body].hash(hasher),
+            AttributeValue::Type(ty) => ty.hash(hasher),
+            AttributeValue::Ints(values) => values.hash(hasher),
+            AttributeValue::Floats(values) => values.iter().for_each(|value| value.to_bits().hash(hasher)),
+            AttributeValue::List(values) => values.iter().for_each(|value| self.hash_attribute(value, hasher)),
+        }
+    }
+}
+
+fn hash_tensor(tensor: &Tensor, with_elements: bool, hasher: &mut DefaultHasher) {
+    (tensor.dtype, &tensor.dims).hash(hasher);
+    if with_elements {
+        tensor.dense_bytes().ok().hash(hasher);
+    }
+}

@@ -1,0 +1,126 @@
+//! Placing nodes by what is around them, where names say nothing or mislead.
+
+use opscope_ir::{Category, GraphId, NodeId};
+use rustc_hash::FxHashMap;
+
+use super::{
+    names,
+    paths::PathId,
+    placement::{Placer, is_quantizer},
+};
+
+/// The longest computation that is taken for one that the exporter shared between layers.
+const SHARED_NODES: usize = 16;
+/// A value with this many readers is a mask or the like, not the main path.
+const BROADCAST_READERS: usize = 8;
+
+impl Placer<'_> {
+    /// Only the last step of a spelled-out layer has a named weight. This adds the steps before it: the product before
+    /// a bias, or the statistics before a normalization's scale.
+    pub fn absorb_steps(&mut self, last: NodeId, scope: PathId) {
+        let (model, flow) = (self.model, self.flow);
+        let mut pending = vec![last];
+        while let Some(node) = pending.pop() {
+            for &from in flow.producers(node) {
+                let is_step = match (&*model.op(last).name, &*model.op(from).name) {
+                    ("Add", "MatMul") => node == last && self.has_weights(from),
+                    ("Mul", "Add") => flow.producers(from).len() < 2 && !self.has_weights(from),
+                    ("Mul", "Cast" | "Div" | "Mul" | "Pow" | "Reciprocal" | "ReduceMean" | "Sqrt" | "Sub") => true,
+                    _ => false,
+                };
+                let is_private = || flow.consumers(from).iter().all(|&next| self.scope(next) == Some(scope));
+                if is_step
+                    && self.scope(from).is_none()
+                    && flow.consumers(from).len() < BROADCAST_READERS
+                    && is_private()
+                {
+                    self.put(from, scope);
+                    pending.push(from);
+                }
+            }
+        }
+    }
+
+    /// Places the remaining nodes between the nearest placed ones before and after them.
+    pub fn follow_neighbours(&mut self, graph: GraphId) {
+        let (flow, nodes) = (self.flow, self.flow.nodes(graph));
+        let unplaced: Vec<_> = nodes.iter().copied().filter(|&node| self.scope(node).is_none()).collect();
+        if unplaced.len() == nodes.len() {
+            return;
+        }
+        let destinations = self.destinations(&unplaced);
+        for &node in &unplaced {
+            let scoped = flow.producers(node).iter().filter(|&&from| self.scope(from) != Some(PathId::TOP));
+            let latest = scoped.max_by_key(|&&from| flow.rank(from));
+            let before = latest.and_then(|&from| self.scope(from)).unwrap_or(PathId::TOP);
+            let (next, leads_in) = destinations.get(&node).copied().unwrap_or((PathId::TOP, false));
+            let shared = self.paths.common(before, next);
+            let layer = self.layer_between(shared, before).filter(|_| !leads_in).or(self.layer_between(shared, next));
+            self.put(node, if is_quantizer(self.model, node) { next } else { layer.unwrap_or(shared) });
+        }
+        // Each layer's own cut of a mask is part of that layer.
+        for node in unplaced {
+            if let (&[from], &[next]) = (flow.producers(node), flow.consumers(node))
+                && flow.consumers(from).len() >= BROADCAST_READERS
+                && let Some(scope) = self.scope(next)
+            {
+                self.put(node, scope);
+            }
+        }
+    }
+
+    /// For each node, the scope that holds its nearest placed consumers, and whether it leads straight into that scope
+    /// rather than finishing what came before, as a sum or an activation does.
+    fn destinations(&self, unplaced: &[NodeId]) -> FxHashMap<NodeId, (PathId, bool)> {
+        let mut found: FxHashMap<NodeId, (PathId, bool)> = FxHashMap::default();
+        for &node in unplaced.iter().rev() {
+            let nearest = |&next| self.scope(next).map(|scope| (scope, true)).or_else(|| found.get(&next).copied());
+            let merge = |a: (PathId, bool), b: (PathId, bool)| (self.paths.common(a.0, b.0), a == b && a.1);
+            if let Some((scope, straight)) = self.flow.consumers(node).iter().filter_map(nearest).reduce(merge) {
+                let joins = self.flow.producers(node).len() > 1 && !self.has_weights(node);
+                found.insert(node, (scope, straight && !joins && self.model.op(node).category != Category::Activation));
+            }
+        }
+        found
+    }
+
+    /// The deepest numbered module with submodules that lies below `outer` and holds `inner`.
+    fn layer_between(&self, outer: PathId, inner: PathId) -> Option<PathId> {
+        let is_layer = |&id: &PathId| self.paths[id].has_children && names::numbered(&self.paths[id].name).is_some();
+        self.paths[inner].chain[self.paths[outer].depth() + 1..].iter().copied().rfind(is_layer)
+    }
+
+    /// Exporters compute what all layers need once, in the first. Taking it out lets that layer equal the others.
+    pub fn lift_if_shared(&mut self, node: NodeId) {
+        let (Some(own), consumers) = (self.scope(node), self.flow.consumers(node)) else { return };
+        let Some(last) = consumers.last().and_then(|&next| self.scope(next)).filter(|_| consumers.len() > 1) else {
+            return;
+        };
+        let (paths, outer) = (&self.paths, self.paths.common(own, last));
+        let below = |scope: PathId| paths[scope].chain.get(paths[outer].depth() + 1).copied();
+        let (Some(layer), Some(other)) = (below(own), below(last)) else { return };
+        let stem = names::stem(&paths[layer].name);
+        let inside = |node| self.scope(node).is_some_and(|scope| paths.contains(layer, scope));
+        if stem.is_none() || stem != names::stem(&paths[other].name) || !inside(consumers[0]) {
+            return;
+        }
+        let (mut shared, mut origins) = (vec![node], Vec::new());
+        for next in 0.. {
+            let Some(&member) = shared.get(next) else { break };
+            if next == SHARED_NODES || self.has_weights(member) {
+                return;
+            }
+            for &from in self.flow.producers(member) {
+                if !inside(from) {
+                    origins.push(self.scope(from).filter(|&scope| paths.contains(outer, scope)).and_then(below));
+                } else if !shared.contains(&from) {
+                    shared.push(from);
+                }
+            }
+        }
+        let origin = origins.first().copied().flatten().filter(|&first| origins.iter().all(|&it| it == Some(first)));
+        let only_reshapes = shared.iter().all(|&member| self.model.op(member).category == Category::Shape);
+        let home = origin.filter(|&origin| only_reshapes && names::stem(&paths[origin].name) != stem).unwrap_or(outer);
+        shared.into_iter().for_each(|member| self.put(member, home));
+    }
+}

@@ -1,0 +1,129 @@
+//! Giving every visible node a scope.
+
+use opscope_ir::{Category, Model, NodeId, SecondaryMap, ValueId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Roles,
+    flow::Flow,
+    names,
+    paths::{PathId, Paths},
+};
+
+/// A scope, and which of its calls a node belongs to. Only torch's node names count calls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Place {
+    pub scope: PathId,
+    pub call: Option<u32>,
+}
+
+pub(super) struct Placement {
+    pub paths: Paths,
+    places: SecondaryMap<NodeId, Option<Place>>,
+}
+
+impl Placement {
+    pub fn new(model: &Model, roles: &Roles, flow: &Flow) -> Self {
+        let mut placer = Placer { model, roles, flow, paths: Paths::new(model), places: SecondaryMap::new() };
+        let nodes: Vec<_> = model.graphs.keys().flat_map(|graph| flow.nodes(graph)).copied().collect();
+        placer.read_scopes(&nodes);
+        placer.read_weight_names(&nodes);
+        model.graphs.keys().for_each(|graph| placer.follow_neighbours(graph));
+        nodes.iter().for_each(|&node| placer.lift_if_shared(node));
+        Self { paths: placer.paths, places: placer.places }
+    }
+
+    pub fn of(&self, node: NodeId) -> Place {
+        self.places[node].unwrap_or(Place { scope: PathId::TOP, call: None })
+    }
+}
+
+pub(super) struct Placer<'a> {
+    pub model: &'a Model,
+    roles: &'a Roles,
+    pub flow: &'a Flow,
+    pub paths: Paths,
+    places: SecondaryMap<NodeId, Option<Place>>,
+}
+
+impl Placer<'_> {
+    pub fn scope(&self, node: NodeId) -> Option<PathId> {
+        self.places[node].map(|place| place.scope)
+    }
+
+    pub fn put(&mut self, node: NodeId, scope: PathId) {
+        self.places[node] = Some(Place { scope, call: None });
+    }
+
+    pub fn has_weights(&self, node: NodeId) -> bool {
+        self.roles.learned(self.model, node).next().is_some()
+    }
+
+    fn read_scopes(&mut self, nodes: &[NodeId]) {
+        let model = self.model;
+        let mut by_prefix = FxHashMap::default();
+        let mut by_torch = Vec::new();
+        for &node in nodes {
+            if let Some(scope) = model[node].scope {
+                let scope = self.paths.of_scope(model, scope);
+                self.put(node, scope);
+            } else if let Some(prefix) = name_prefix(model, node) {
+                let add = || prefix.split('/').fold(PathId::TOP, |parent, name| self.paths.child(parent, name));
+                let scope = *by_prefix.entry(prefix).or_insert_with(add);
+                self.put(node, scope);
+                by_torch.extend(prefix.starts_with('/').then_some((node, scope)));
+            }
+        }
+        self.read_call_numbers(&by_torch);
+    }
+
+    /// Torch names a module's later calls `relu_1`, `relu_2`. A module really named so has weights of its own.
+    fn read_call_numbers(&mut self, nodes: &[(NodeId, PathId)]) {
+        let mut later_calls: SecondaryMap<PathId, Option<Place>> = SecondaryMap::new();
+        for id in self.paths.ids().filter(|&id| !self.paths[id].has_children) {
+            later_calls[id] = names::numbered(&self.paths[id].name).and_then(|(stem, call)| {
+                let scope = self.paths.find(self.paths.parent(id), stem.strip_suffix('_')?)?;
+                Some(Place { scope, call: Some(call) })
+            });
+        }
+        if later_calls.values().any(Option::is_some) {
+            let weights = |&(node, scope)| self.roles.learned(self.model, node).map(move |weight| (scope, weight));
+            let used: Vec<(PathId, ValueId)> = nodes.iter().flat_map(weights).collect();
+            let lookup: FxHashSet<_> = used.iter().copied().collect();
+            let is_shared =
+                |&&(scope, weight): &&_| later_calls[scope].is_some_and(|it| lookup.contains(&(it.scope, weight)));
+            let sharing: FxHashSet<_> = used.iter().filter(is_shared).map(|&(scope, _)| scope).collect();
+            used.iter().filter(|(scope, _)| !sharing.contains(scope)).for_each(|&(scope, _)| later_calls[scope] = None);
+        }
+        for &(node, scope) in nodes {
+            self.places[node] = later_calls[scope].or(Some(Place { scope, call: Some(0) }));
+        }
+    }
+
+    fn read_weight_names(&mut self, nodes: &[NodeId]) {
+        let (model, roles) = (self.model, self.roles);
+        let unplaced: Vec<_> = nodes.iter().copied().filter(|&node| self.places[node].is_none()).collect();
+        let known_only = unplaced.len() * 2 < nodes.len();
+        for node in unplaced {
+            let names = roles.learned(model, node).filter(|&value| model[value].weight().is_some());
+            let scopes: Vec<_> =
+                names.filter_map(|value| self.paths.of_weight(&model[value].name, known_only)).collect();
+            if let Some(scope) = scopes.into_iter().reduce(|a, b| self.paths.common(a, b)) {
+                self.put(node, scope);
+                self.absorb_steps(node, scope);
+            }
+        }
+    }
+}
+
+/// The part of a node's name before the operator's own. A fused node's name lists several; the first counts.
+fn name_prefix(model: &Model, node: NodeId) -> Option<&str> {
+    let name = model[node].name.split(';').next().filter(|_| !is_quantizer(model, node))?;
+    Some(name.rsplit_once('/')?.0)
+}
+
+/// A quantizer is named after the value that it reads, but belongs to the layers that it serves.
+pub(super) fn is_quantizer(model: &Model, node: NodeId) -> bool {
+    let op = model.op(node);
+    op.category == Category::Quantization && op.name.ends_with("QuantizeLinear")
+}

@@ -1,0 +1,226 @@
+//! Which operators compute, and which are plumbing that a picture may hide.
+
+use opscope_ir::{Category, GraphId, Model, NodeId, OpId, Origin, PrimaryMap, SecondaryMap, ValueId};
+
+use super::{kinds::Kind, stored::is_learned};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Works on the model's data. Only these nodes are visible.
+    #[default]
+    Compute,
+    /// A constant, an identity, or an operator that reads nothing but weights and constants.
+    Constant,
+    /// Reads a size, is only measured, or reads nothing but sizes and constants, as a causal mask does.
+    ShapeArithmetic,
+    /// Half of a quantize and dequantize pair, through which a value passes.
+    Quantization,
+}
+
+/// What a value depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Basis {
+    /// Weights and constants alone, with the stored value that it is a form of, if any.
+    Constants(Option<ValueId>),
+    /// Sizes too.
+    Sizes(Option<ValueId>),
+    /// Data, handed on unchanged from this value.
+    Passed(ValueId),
+    #[default]
+    Data,
+}
+
+/// The most that any reader wants of a value.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Demand {
+    #[default]
+    Nothing,
+    Size,
+    Elements,
+}
+
+/// The role of every node of a model, in all its graphs.
+pub struct Roles {
+    roles: SecondaryMap<NodeId, Role>,
+    bases: SecondaryMap<ValueId, Basis>,
+    orders: SecondaryMap<GraphId, Vec<NodeId>>,
+}
+
+impl Roles {
+    pub fn new(model: &Model) -> Self {
+        let mut roles = Self {
+            roles: SecondaryMap::with_capacity(model.nodes.len()),
+            bases: SecondaryMap::with_capacity(model.values.len()),
+            orders: SecondaryMap::new(),
+        };
+        for (id, value) in &model.values {
+            if matches!(value.origin, Origin::Weight(_)) {
+                roles.bases[id] = Basis::Constants(Some(id));
+            }
+        }
+        let kinds: PrimaryMap<OpId, _> = model.operators().values().map(Kind::of).collect();
+        let kept = values_kept_quantized(model, &kinds);
+        let mut demands = SecondaryMap::new();
+        for graph in graphs_outside_in(model) {
+            let order = model.topological_order(graph);
+            order.iter().for_each(|&node| roles.classify(model, node, kinds[model[node].op], &kept));
+            roles.reveal_outputs(model, graph);
+            roles.hide_measured(model, graph, &order, &kinds, &mut demands);
+            roles.orders[graph] = order;
+        }
+        roles
+    }
+
+    pub fn of(&self, node: NodeId) -> Role {
+        self.roles[node]
+    }
+
+    pub fn is_visible(&self, node: NodeId) -> bool {
+        self.roles[node] == Role::Compute
+    }
+
+    /// Where an edge that carries this value starts: an input, or a visible node's result. It looks through
+    /// identities and quantization pairs. Weights, constants and sizes have no edge.
+    pub fn source(&self, value: ValueId) -> Option<ValueId> {
+        match self.bases[value] {
+            Basis::Data => Some(value),
+            Basis::Passed(source) => Some(source),
+            Basis::Constants(_) | Basis::Sizes(_) => None,
+        }
+    }
+
+    /// The weight or constant that this value is, or is a transposed, dequantized or sliced form of.
+    pub fn stored(&self, value: ValueId) -> Option<ValueId> {
+        match self.bases[value] {
+            Basis::Constants(stored) | Basis::Sizes(stored) => stored,
+            Basis::Data | Basis::Passed(_) => None,
+        }
+    }
+
+    /// Whether a value is the same in every run.
+    pub fn is_constant(&self, value: ValueId) -> bool {
+        matches!(self.bases[value], Basis::Constants(_))
+    }
+
+    /// All nodes of a graph, in topological order.
+    pub(super) fn order(&self, graph: GraphId) -> &[NodeId] {
+        &self.orders[graph]
+    }
+
+    /// The learned weights that a node reads, directly or through hidden nodes.
+    pub(super) fn learned(&self, model: &Model, node: NodeId) -> impl Iterator<Item = ValueId> {
+        model[node].present_inputs().filter_map(|value| self.stored(value)).filter(|&value| is_learned(model, value))
+    }
+
+    fn classify(&mut self, model: &Model, id: NodeId, kind: Kind, kept: &SecondaryMap<ValueId, bool>) {
+        let node = &model[id];
+        let source = node.input(0).and_then(|value| self.source(value));
+        let fixed_scale = || node.present_inputs().skip(1).all(|value| self.source(value).is_none());
+        let (role, basis) = match (kind, source) {
+            (Kind::Constant, _) => (Role::Constant, Basis::Constants(node.output(0))),
+            (Kind::Size, _) => (Role::ShapeArithmetic, Basis::Sizes(None)),
+            (Kind::Identity, Some(source)) => (Role::Constant, Basis::Passed(source)),
+            (Kind::Identity, None) if let Some(input) = node.input(0) => {
+                (role_of(self.bases[input]), self.bases[input])
+            }
+            (Kind::Quantize, Some(source)) if fixed_scale() && node.present_outputs().all(|value| !kept[value]) => {
+                (Role::Quantization, Basis::Passed(source))
+            }
+            (Kind::Dequantize, Some(source)) if self.is_pair(model, id) => (Role::Quantization, Basis::Passed(source)),
+            (Kind::FakeQuantize, Some(source)) if fixed_scale() => (Role::Quantization, Basis::Passed(source)),
+            (Kind::Essential, _) | (_, Some(_)) => return,
+            _ => match self.derived(model, id, kind) {
+                Some(basis) => (role_of(basis), basis),
+                None => return,
+            },
+        };
+        self.roles[id] = role;
+        node.present_outputs().for_each(|value| self.bases[value] = basis);
+    }
+
+    fn is_pair(&self, model: &Model, dequantize: NodeId) -> bool {
+        let producer = model[dequantize].input(0).and_then(|value| model[value].producer());
+        producer.is_some_and(|node| self.roles[node] == Role::Quantization)
+    }
+
+    /// The basis of a node's results, if it reads no data.
+    fn derived(&self, model: &Model, id: NodeId, kind: Kind) -> Option<Basis> {
+        let node = &model[id];
+        let inputs = || node.present_inputs().take(if kind == Kind::CastLike { 1 } else { usize::MAX });
+        if inputs().any(|value| self.source(value).is_some()) || node.bodies().next().is_some() {
+            return None;
+        }
+        let sized = inputs().any(|value| !self.is_constant(value));
+        let weights = inputs().filter_map(|value| self.stored(value)).filter(|&value| is_learned(model, value));
+        let largest = weights
+            .filter_map(|value| Some((value, model.stored_tensor(value)?)))
+            .reduce(|best, next| if next.1.elements() > best.1.elements() { next } else { best });
+        // A position embedding reads only sizes, yet it is a layer.
+        let is_table = largest.is_some_and(|(value, tensor)| model[value].weight().is_some() && tensor.dims.len() == 2);
+        if kind == Kind::Lookup && is_table && (sized || model.op(id).name == "embedding") {
+            return None;
+        }
+        // A weight that is cut to size is still that weight; a table of angles made from one is not.
+        let is_mixed = sized && matches!(model.op(id).category, Category::Math | Category::Activation);
+        let stored = largest.map(|(value, _)| value).filter(|_| !is_mixed);
+        Some(if sized { Basis::Sizes(stored) } else { Basis::Constants(stored) })
+    }
+
+    /// Hides the cheap operators whose results are only ever measured.
+    fn hide_measured(
+        &mut self,
+        model: &Model,
+        graph: GraphId,
+        order: &[NodeId],
+        kinds: &PrimaryMap<OpId, Kind>,
+        demands: &mut SecondaryMap<ValueId, Demand>,
+    ) {
+        model[graph].outputs.iter().for_each(|&output| demands[output] = Demand::Elements);
+        for &node in order.iter().rev() {
+            let demand = || model[node].present_outputs().map(|value| demands[value]).max();
+            if self.is_visible(node) && kinds[model[node].op] == Kind::Foldable && demand() == Some(Demand::Size) {
+                self.roles[node] = Role::ShapeArithmetic;
+                model[node].present_outputs().for_each(|value| self.bases[value] = Basis::Sizes(None));
+            }
+            let own = if self.roles[node] == Role::ShapeArithmetic { Demand::Size } else { Demand::Elements };
+            model.reads(node).for_each(|value| demands[value] = demands[value].max(own));
+        }
+    }
+
+    /// Shows how an output is made, if no data goes into it.
+    fn reveal_outputs(&mut self, model: &Model, graph: GraphId) {
+        let mut pending = model[graph].outputs.clone();
+        while let Some(value) = pending.pop() {
+            let hidden = model[value].producer().filter(|_| self.source(value).is_none());
+            let Some(node) = hidden.filter(|&node| model[node].graph == graph) else { continue };
+            let sized = !self.is_constant(value);
+            self.roles[node] = Role::Compute;
+            model[node].present_outputs().for_each(|output| self.bases[output] = Basis::Data);
+            pending.extend(model[node].present_inputs().filter(|&input| {
+                let literal = model[input].producer().is_some_and(|from| model.op(from).is_constant());
+                !(literal || sized && self.is_constant(input))
+            }));
+        }
+    }
+}
+
+fn role_of(basis: Basis) -> Role {
+    if matches!(basis, Basis::Sizes(_)) { Role::ShapeArithmetic } else { Role::Constant }
+}
+
+/// Every graph that is in use, each after the graph that holds it.
+pub(super) fn graphs_outside_in(model: &Model) -> Vec<GraphId> {
+    let tops = std::iter::once(GraphId::MAIN).chain(model.functions.values().map(|function| function.graph));
+    tops.flat_map(|top| model.graphs_within(top)).collect()
+}
+
+/// The values that something other than a dequantization reads.
+fn values_kept_quantized(model: &Model, kinds: &PrimaryMap<OpId, Kind>) -> SecondaryMap<ValueId, bool> {
+    let mut kept = SecondaryMap::new();
+    if kinds.values().any(|&kind| kind == Kind::Quantize) {
+        let readers = model.nodes.values().filter(|node| kinds[node.op] != Kind::Dequantize);
+        let outputs = model.graphs.values().flat_map(|graph| graph.outputs.iter().copied());
+        readers.flat_map(|node| node.present_inputs()).chain(outputs).for_each(|value| kept[value] = true);
+    }
+    kept
+}
