@@ -2,7 +2,7 @@
 
 use opscope_ir::limits;
 
-use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, containers, impostors, onnx, safetensors};
+use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, containers, impostors, onnx, safetensors, torchscript};
 
 /// Whether the input is meant to be of this format, even if broken. It must not read a large binary file whole.
 type Recognise = fn(&Input) -> bool;
@@ -11,6 +11,7 @@ type Read = fn(&Input, &ReadOptions) -> Result<Loaded, ReadError>;
 /// The first match reads the file, so formats with a signature come before those without.
 #[rustfmt::skip]
 const FORMATS: &[(Recognise, Read)] = &[
+    (torchscript::recognises, torchscript::read),
     (checkpoint::recognises, checkpoint::read),
     (safetensors::recognises, safetensors::read),
     (checkpoint::shards::recognises, checkpoint::shards::read),

@@ -14,6 +14,7 @@ mod onnx;
 pub mod pickle;
 mod safetensors;
 mod structure;
+mod torchscript;
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,8 @@ pub struct Loaded {
 pub struct ReadOptions {
     /// Where the model's weight files are, if not beside it.
     pub folder: Option<PathBuf>,
+    /// The method of a TorchScript module to read, if not `forward`.
+    pub method: Option<String>,
 }
 
 /// Reads the model in a file of any supported format.

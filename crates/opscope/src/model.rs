@@ -53,6 +53,12 @@ impl OpenOptions {
         self
     }
 
+    /// Reads this method of a TorchScript module instead of `forward`. A submodule's is named as `encoder.encode`.
+    pub fn method(mut self, name: impl Into<String>) -> Self {
+        self.read.method = Some(name.into());
+        self
+    }
+
     /// Opens a file.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
         progress::phase("reading");

@@ -172,6 +172,12 @@ impl<'p> Object<'p> {
         Some(self.at(self.call()?.state?))
     }
 
+    /// The container itself, without the call by which TorchScript records the type of its items.
+    pub fn untagged(self) -> Self {
+        let tagged = self.callee().is_some_and(|(module, _)| module == "torch.jit._pickle");
+        self.arguments().and_then(|arguments| arguments.item_at(0)).filter(|_| tagged).unwrap_or(self)
+    }
+
     fn item_ids(self) -> &'p [ObjectId] {
         match self.item() {
             Item::Tuple(items) | Item::List(items) => items,

@@ -17,6 +17,9 @@ pub struct ModelSource {
     /// Look for external weight files here instead of beside the model
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, display_order = 800)]
     data_folder: Option<PathBuf>,
+    /// Read this method of a TorchScript module instead of forward
+    #[arg(long, value_name = "NAME", display_order = 800)]
+    method: Option<String>,
 }
 
 impl ModelSource {
@@ -25,6 +28,9 @@ impl ModelSource {
         let mut options = OpenOptions::new();
         if let Some(folder) = &self.data_folder {
             options = options.data_folder(folder);
+        }
+        if let Some(method) = &self.method {
+            options = options.method(method);
         }
         let model = if self.model == Path::new("-") {
             standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))?
