@@ -2,7 +2,10 @@
 
 use opscope_ir::limits;
 
-use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, containers, impostors, onnx, safetensors, torchscript};
+use crate::{
+    Input, Loaded, ReadError, ReadOptions, checkpoint, containers, expr, impostors, json, netron, onnx, safetensors,
+    torchscript,
+};
 
 /// Whether the input is meant to be of this format, even if broken. It must not read a large binary file whole.
 type Recognise = fn(&Input) -> bool;
@@ -15,7 +18,10 @@ const FORMATS: &[(Recognise, Read)] = &[
     (checkpoint::recognises, checkpoint::read),
     (safetensors::recognises, safetensors::read),
     (checkpoint::shards::recognises, checkpoint::shards::read),
+    (netron::recognises, netron::read),
+    (json::recognises, json::read),
     (onnx::recognises, onnx::read),
+    (expr::recognises, expr::read),
 ];
 
 pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {

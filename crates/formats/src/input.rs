@@ -92,7 +92,7 @@ impl Input {
     pub fn text(&self) -> Option<Cow<'_, str>> {
         let decode = |bytes| encoding_rs::UTF_8.decode(bytes).0;
         let sample = decode(&self.bytes[..self.bytes.len().min(TEXT_SAMPLE_BYTES)]);
-        let binary = sample.bytes().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        let binary = sample.bytes().any(|byte| byte < b' ' && !byte.is_ascii_whitespace());
         (!binary).then(|| decode(&self.bytes))
     }
 

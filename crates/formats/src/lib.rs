@@ -3,13 +3,20 @@
 //! A format is a module with `recognises` and `read`, and one line in `detect`.
 
 mod archive;
+mod assemble;
 mod checkpoint;
 mod containers;
 mod detect;
 mod error;
+pub mod expr;
 mod folder;
 mod impostors;
 mod input;
+pub mod json;
+mod json_keys;
+mod json_text;
+mod labels;
+pub mod netron;
 mod onnx;
 pub mod pickle;
 mod safetensors;
@@ -19,11 +26,16 @@ mod torchscript;
 use std::path::{Path, PathBuf};
 
 pub use archive::Archive;
+pub use assemble::{ScopePaths, category_named, dtype_named, imply_outputs, operator_named};
 use bytes::Bytes;
 pub use error::ReadError;
 pub use input::Input;
-use opscope_ir::{Diagnostic, Model};
+pub use json_text::attribute_list;
+use opscope_ir::{Diagnostic, Model, SecondaryMap, Type, ValueId};
 pub use structure::structural_faults;
+
+/// The type that a writer gives each value, as declared or as inferred.
+pub type Types<'a> = &'a SecondaryMap<ValueId, Type>;
 
 /// A model, and what is wrong with it.
 #[derive(Clone, Debug)]

@@ -67,6 +67,27 @@ impl DType {
         Self::ALL.iter().copied().find(|dtype| dtype.name().eq_ignore_ascii_case(name))
     }
 
+    /// A type as people and other tools spell it: `float32`, `f32`, `float`, `torch.long`, `boolean`.
+    pub fn from_spelling(spelling: &str) -> Option<Self> {
+        let name = spelling.trim().rsplit('.').next()?.to_ascii_lowercase();
+        let name = match name.as_str() {
+            "boolean" => "bool",
+            "half" => "float16",
+            "float" | "tfloat32" => "float32",
+            "double" => "float64",
+            "int" => "int32",
+            "long" => "int64",
+            other => other,
+        };
+        let squeezed = |name: &str| name.replace('_', "");
+        Self::from_name(name).or_else(|| {
+            Self::ALL
+                .iter()
+                .copied()
+                .find(|dtype| dtype.short_name() == name || squeezed(dtype.name()) == squeezed(name))
+        })
+    }
+
     pub fn is_signed_integer(self) -> bool {
         (Self::Int2..=Self::Int64).contains(&self)
     }

@@ -44,6 +44,11 @@ pub fn dtype_code(dtype: DType) -> Option<i32> {
     (1..).zip(ELEMENT_TYPES).find(|(_, entry)| entry.0 == dtype).map(|(code, _)| code)
 }
 
+/// ONNX's name for an element type.
+pub fn dtype_name(dtype: DType) -> Option<&'static str> {
+    ELEMENT_TYPES.iter().find(|entry| entry.0 == dtype).map(|&(_, name)| name)
+}
+
 /// The element type that ONNX calls `name`, in any letter case: `float`, `DOUBLE`.
 pub fn dtype_named(name: &str) -> Option<DType> {
     ELEMENT_TYPES.iter().find(|entry| entry.1.eq_ignore_ascii_case(name)).map(|&(dtype, _)| dtype)

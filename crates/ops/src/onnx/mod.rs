@@ -4,7 +4,7 @@ mod category;
 mod dtypes;
 mod schema;
 
-pub use dtypes::{dtype, dtype_code, dtype_named};
+pub use dtypes::{dtype, dtype_code, dtype_name, dtype_named};
 use opscope_ir::{Attribute, AttributeValue, Operator, Port};
 pub use schema::{AttributeSchema, Parameter, Schema};
 

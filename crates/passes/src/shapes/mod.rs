@@ -8,6 +8,7 @@ pub mod algebra;
 mod bodies;
 mod contents;
 mod engine;
+mod expr;
 mod fact;
 mod inputs;
 mod number;

@@ -67,6 +67,6 @@ impl Rule {
         if operator.function.is_some() {
             return Some(Self::Control(|engine, node| engine.call(node)));
         }
-        onnx::rule(operator)
+        onnx::rule(operator).or_else(|| super::expr::rule(operator))
     }
 }

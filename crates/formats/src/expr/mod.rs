@@ -1,0 +1,60 @@
+//! Tensor expressions, in AutoHOOT's notation. `docs/expressions.md` describes them.
+//!
+//! Nothing here recurses: an expression may be a hundred thousand terms deep.
+
+mod calls;
+mod expression;
+mod graph;
+mod statements;
+mod terms;
+mod tokens;
+
+pub use graph::find;
+pub(crate) use graph::operator;
+use tokens::Kind;
+
+use crate::{Input, Loaded, ReadError, ReadOptions};
+
+/// There is no signature, so this asks whether the first line looks like arithmetic rather than prose.
+pub(crate) fn recognises(input: &Input) -> bool {
+    let Some(text) = input.text() else { return false };
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
+    let first = &first[..first.floor_char_boundary(1000)];
+    let kinds: Vec<_> = tokens::Lexer::new(first).map_while(Result::ok).map(|token| token.kind).collect();
+    let is_prose = kinds.windows(2).any(|pair| matches!(pair, [Kind::Name, Kind::Name]));
+    let starts_well = matches!(kinds.first(), Some(Kind::Name | Kind::Number | Kind::Mark("(" | "-")));
+    let computes = kinds.iter().any(|kind| matches!(kind, Kind::Mark(mark) if !matches!(*mark, "," | ":" | "." | "?")));
+    starts_well && !is_prose && computes
+        || input.name().to_ascii_lowercase().ends_with(".expr") && !first.starts_with('{')
+}
+
+pub(crate) fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
+    let text = input.text().unwrap_or_default();
+    let program = statements::parse(&text).map_err(|fault| fault.explain(&text))?;
+    Ok(Loaded { model: graph::build(program)?, diagnostics: Vec::new() })
+}
+
+/// A fault at a byte offset.
+struct Fault {
+    at: usize,
+    message: String,
+}
+
+type Result<T, E = Fault> = std::result::Result<T, E>;
+
+fn fault<T>(at: usize, message: impl Into<String>) -> Result<T> {
+    Err(Fault { at, message: message.into() })
+}
+
+impl Fault {
+    fn explain(self, text: &str) -> ReadError {
+        const CONTEXT: usize = 24;
+        let (before, after) = text.split_at(self.at);
+        let line = before.matches('\n').count() + 1;
+        let before: Vec<_> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
+        let left: String = before[before.len().saturating_sub(CONTEXT)..].iter().collect();
+        let right: String = after.lines().next().unwrap_or_default().chars().take(CONTEXT).collect();
+        ReadError::new(format!("line {line}, column {}: {}", before.len() + 1, self.message))
+            .with_hint(format!("here: {}▸{right}", left.trim_start()))
+    }
+}

@@ -1,0 +1,17 @@
+//! opscope's own JSON, which `docs/json.md` describes.
+
+mod attributes;
+mod document;
+mod graphs;
+mod notes;
+mod operators;
+mod read;
+mod tensors;
+mod types;
+mod values;
+mod write;
+
+pub(crate) use read::{read, recognises};
+pub use write::write;
+
+const FORMAT: &str = "json";

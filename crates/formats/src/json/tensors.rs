@@ -1,0 +1,93 @@
+//! Tensors, to and from their stored form. Only small ones keep their values.
+
+use opscope_ir::{DType, Data, Tensor};
+use serde_json::Value as Json;
+
+use super::document;
+use crate::{
+    dtype_named,
+    json_text::{element_bytes, float_to_json},
+};
+
+/// Enough for the shapes, axes and scales that inference reads.
+const STORED_ELEMENTS: u64 = 256;
+
+pub fn encode(tensor: &Tensor) -> document::Tensor {
+    let mut stored =
+        document::Tensor { dtype: Some(tensor.dtype.to_string()), shape: Some(tensor.dims.clone()), ..<_>::default() };
+    if tensor.elements() <= STORED_ELEMENTS {
+        stored.data = elements(tensor);
+        if stored.data.is_none() {
+            stored.bytes = tensor.dense_bytes().ok().map(hex::encode);
+        }
+    }
+    stored
+}
+
+fn elements(tensor: &Tensor) -> Option<Vec<Json>> {
+    if let Data::Strings(strings) = &tensor.data {
+        return (strings.len() as u64 == tensor.elements()).then(|| strings.iter().map(|s| encode_text(s)).collect());
+    }
+    Some(match tensor.dtype {
+        DType::Bool => tensor.to_i64s().ok()?.into_iter().map(|bit| (bit != 0).into()).collect(),
+        DType::Uint64 => {
+            tensor.dense_bytes().ok()?.as_chunks().0.iter().map(|&b| u64::from_le_bytes(b).into()).collect()
+        }
+        dtype if dtype.is_integer() && dtype.bits() >= 8 => {
+            tensor.to_i64s().ok()?.into_iter().map(Json::from).collect()
+        }
+        DType::Float64 => tensor.to_f64s().ok()?.into_iter().map(float_to_json).collect(),
+        DType::Float32 | DType::Float16 | DType::Bfloat16 => {
+            let shortest = |value: f64| (value as f32).to_string().parse().ok().filter(|&s| s as f32 == value as f32);
+            tensor.to_f64s().ok()?.into_iter().map(|value| float_to_json(shortest(value).unwrap_or(value))).collect()
+        }
+        _ => return None,
+    })
+}
+
+pub fn decode(stored: &document::Tensor) -> Result<Tensor, String> {
+    let dtype = dtype_named(stored.dtype.as_deref().ok_or("a stored tensor needs a \"dtype\"")?)?;
+    let dims = stored.shape.clone().ok_or("a stored tensor needs a \"shape\" of whole numbers")?;
+    let absent = Tensor::without_data(dtype, dims.clone(), "the JSON file does not hold its values");
+    match (&stored.data, &stored.bytes) {
+        (Some(data), _) => {
+            let data = flattened(data);
+            if data.len() as u64 != absent.elements() {
+                return Err(format!(
+                    "\"data\" has {} elements where the shape needs {}",
+                    data.len(),
+                    absent.elements()
+                ));
+            }
+            let misfit = |element: &Json| format!("{element} is not a value that \"data\" can hold as {dtype}");
+            if dtype == DType::String {
+                let strings = data.into_iter().map(|text| decode_text(text).ok_or_else(|| misfit(text)));
+                return Ok(Tensor { dtype, dims, data: Data::Strings(strings.collect::<Result<_, _>>()?) });
+            }
+            let mut bytes = Vec::new();
+            for element in data {
+                bytes.extend(element_bytes(dtype, element).ok_or_else(|| misfit(element))?);
+            }
+            Ok(Tensor::from_bytes(dtype, dims, bytes))
+        }
+        (None, Some(digits)) => match hex::decode(digits) {
+            Ok(bytes) if bytes.len() as u64 == absent.byte_size() => Ok(Tensor::from_bytes(dtype, dims, bytes)),
+            _ => Err(format!("\"bytes\" must be {} bytes in hexadecimal", absent.byte_size())),
+        },
+        (None, None) => Ok(absent),
+    }
+}
+
+/// Programs write `array.tolist()`, which is nested.
+fn flattened(data: &[Json]) -> Vec<&Json> {
+    data.iter().flat_map(|item| item.as_array().map_or_else(|| vec![item], |row| flattened(row))).collect()
+}
+
+/// A string, or `{"bytes": hex}` if it is not UTF-8.
+pub fn encode_text(bytes: &[u8]) -> Json {
+    str::from_utf8(bytes).map_or_else(|_| serde_json::json!({ "bytes": hex::encode(bytes) }), Json::from)
+}
+
+pub fn decode_text(text: &Json) -> Option<Vec<u8>> {
+    text.as_str().map(Vec::from).or_else(|| hex::decode(text.get("bytes")?.as_str()?).ok())
+}

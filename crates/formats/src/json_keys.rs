@@ -1,0 +1,55 @@
+//! Telling the JSON formats apart by their top-level keys, even if the text is broken further on.
+
+use std::fmt;
+
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+
+use crate::Input;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum JsonFormat {
+    Own,
+    Netron,
+}
+
+/// Keys after which no other matters. The last three are ONNX's.
+const DECISIVE: &[&str] = &["signature", "nodes", "graph", "node", "irversion"];
+
+pub(crate) fn json_format(input: &Input) -> Option<JsonFormat> {
+    let text = input.text()?;
+    let mut keys = Vec::new();
+    let is_broken = serde_json::Deserializer::from_str(&text).deserialize_map(Keys(&mut keys)).is_err();
+    let has = |key: &str| keys.iter().any(|found| found == key);
+    if has("nodes") {
+        Some(JsonFormat::Own)
+    } else if has("signature") || has("graphs") || has("modules") {
+        Some(JsonFormat::Netron)
+    } else {
+        let is_own =
+            has("inputs") || has("outputs") || is_broken && has("version") && !DECISIVE.iter().any(|key| has(key));
+        is_own.then_some(JsonFormat::Own)
+    }
+}
+
+struct Keys<'a>(&'a mut Vec<String>);
+
+impl<'de> Visitor<'de> for Keys<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            let key = key.to_lowercase();
+            let decides = DECISIVE.contains(&key.as_str());
+            self.0.push(key);
+            if decides {
+                break;
+            }
+            map.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
+}

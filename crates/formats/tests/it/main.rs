@@ -1,0 +1,4 @@
+mod expr;
+mod json;
+mod netron;
+mod texts;
