@@ -7,6 +7,7 @@
 //! # Ok::<(), opscope::Error>(())
 //! ```
 
+pub mod build;
 mod cli;
 mod error;
 mod export;
@@ -17,9 +18,10 @@ mod progress;
 mod schema;
 mod terminal;
 
+pub use build::Builder;
 pub use cli::run;
 pub use error::{Error, Result};
-pub use export::{Direction, ExportOptions, Exported, Format, Theme};
+pub use export::{Direction, ExportOptions, Exported, Format, Style, Theme};
 pub use info::Info;
 pub use model::{Model, OpenOptions};
 pub use schema::Schema;

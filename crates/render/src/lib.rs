@@ -19,4 +19,4 @@ mod theme;
 pub use opscope_layout::{Direction, Size};
 pub use png::Raster;
 pub use scene::Scene;
-pub use theme::Theme;
+pub use theme::{Colour, Theme};

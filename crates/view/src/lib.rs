@@ -1,9 +1,11 @@
 //! What an opscope picture shows: cards, frames and wires.
 
 mod canvas;
+pub mod dot;
 mod flat;
 mod operator;
 mod settings;
+pub mod styles;
 pub mod text;
 mod view;
 

@@ -10,6 +10,7 @@ use clap::ValueHint;
 use super::{
     picture::{PictureArgs, one_of},
     source::ModelSource,
+    style::StyleArgs,
 };
 use crate::{Error, ExportOptions, Format, Result, output, terminal};
 
@@ -18,6 +19,7 @@ Examples:
   opscope export model.onnx -o model.svg
   opscope export model.onnx -o model.png --flat --theme dark
   opscope export model.onnx -o model.pdf --direction lr --theme print
+  opscope export model.onnx -o model.dot --style values --recursive
   opscope export model.onnx -o - --format layout | jq .width";
 
 /// Draw a model, or write it in another format
@@ -34,11 +36,13 @@ pub struct Args {
     format: Option<Format>,
     #[command(flatten)]
     picture: PictureArgs,
+    #[command(flatten)]
+    style: StyleArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let options = self.format.into_iter().fold(self.picture.options(), ExportOptions::format);
+        let options = self.format.into_iter().fold(self.style.apply(self.picture.options())?, ExportOptions::format);
         let format = options.format_for(&self.output)?;
         if format.is_binary() && output::is_standard_output(&self.output) && stdout().is_terminal() {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))

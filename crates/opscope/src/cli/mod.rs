@@ -6,6 +6,7 @@ mod info;
 mod picture;
 mod schema;
 mod source;
+mod style;
 
 use std::{ffi::OsString, time::Duration};
 

@@ -16,6 +16,14 @@ pub enum Format {
     Pdf,
     /// The geometry of the picture, as JSON.
     Layout,
+    /// The picture as Graphviz's DOT.
+    Dot,
+    /// The JSON that Netron opens.
+    Netron,
+    /// Hidet's dialect of Netron's JSON.
+    Hidet,
+    /// The graph as data, which opscope reads back.
+    Json,
 }
 
 /// Each format with its name and the extensions that stand for it.
@@ -24,6 +32,10 @@ const FORMATS: &[(Format, &str, &[&str])] = &[
     (Format::Png, "png", &["png"]),
     (Format::Pdf, "pdf", &["pdf"]),
     (Format::Layout, "layout", &[]),
+    (Format::Dot, "dot", &["dot", "gv"]),
+    (Format::Netron, "netron", &["netron"]),
+    (Format::Hidet, "hidet", &[]),
+    (Format::Json, "json", &["json"]),
 ];
 
 impl Format {

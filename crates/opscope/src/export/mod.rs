@@ -3,6 +3,8 @@
 mod format;
 mod options;
 mod picture;
+mod style;
+mod text;
 
 use std::{
     io::{self, Write},
@@ -11,6 +13,7 @@ use std::{
 
 pub use format::Format;
 pub use options::{Direction, ExportOptions, Theme};
+pub use style::Style;
 
 use crate::{Error, Model, Result, output};
 
@@ -49,8 +52,10 @@ impl Model {
     fn job(&self, format: Format, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<Job<'_>> {
         match format {
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {
-                Ok(picture::job(self.scene(options)?, format, options, warnings))
+                Ok(picture::job(self.scene(options, warnings)?, format, options, warnings))
             }
+            Format::Dot => self.dot_job(options, warnings),
+            Format::Netron | Format::Hidet | Format::Json => Ok(self.json_job(format)),
         }
     }
 }

@@ -8,11 +8,12 @@ use crate::{Error, Format, Result};
 #[derive(Clone, Debug, Default)]
 pub struct ExportOptions {
     pub(crate) format: Option<Format>,
-    #[expect(dead_code, reason = "every picture is flat")]
     pub(crate) flat: bool,
     pub(crate) direction: Direction,
     pub(crate) theme: Theme,
     pub(crate) width: Option<u32>,
+    pub(super) style: super::style::StyleSettings,
+    pub(super) dot: opscope_view::dot::DotOptions,
 }
 
 impl ExportOptions {

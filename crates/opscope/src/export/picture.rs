@@ -18,8 +18,9 @@ impl Model {
         Ok(opscope_view::flat(Facts { model: &self.ir }))
     }
 
-    pub(crate) fn scene(&self, options: &ExportOptions) -> Result<Scene> {
-        let view = self.view(options)?;
+    pub(crate) fn scene(&self, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<Scene> {
+        let figure = self.figure(Format::Svg, options, warnings)?;
+        let view = figure.map_or_else(|| self.view(options), |figure| Ok(figure.view(&self.ir)))?;
         progress::phase("laying out");
         Ok(Scene::new(view, options.direction.inner()))
     }
