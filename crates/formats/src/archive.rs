@@ -4,7 +4,10 @@ use std::{io::Cursor, rc::Rc};
 
 use bytes::Bytes;
 use opscope_ir::Source;
-use zip::{CompressionMethod, ZipArchive};
+use zip::{
+    CompressionMethod, ZipArchive,
+    read::{ArchiveOffset, Config},
+};
 
 use crate::{Input, ReadError, containers};
 
@@ -23,7 +26,9 @@ impl Archive {
         if !input.bytes().starts_with(ZIP_MAGIC) {
             return None;
         }
-        let index = ZipArchive::new(Cursor::new(input.shared_bytes())).ok()?;
+        // Left to guess where the archive starts, the reader trips over the zip64 record that PyTorch always writes.
+        let config = Config { archive_offset: ArchiveOffset::Known(0) };
+        let index = ZipArchive::with_config(config, Cursor::new(input.shared_bytes())).ok()?;
         let names = index.file_names().flatten().map(String::from).collect();
         Some(Self { whole: Rc::new(input.part(0..input.bytes().len())), index, names })
     }
