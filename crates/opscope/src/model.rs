@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use opscope_formats::{Loaded, ReadOptions};
 use opscope_ir::Diagnostic;
+use opscope_passes::shapes::Overrides;
 
-use crate::{Error, Result, progress};
+use crate::{Error, Result, analysis::Analysis, progress};
 
 /// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
 #[derive(Debug)]
 pub struct Model {
     pub(crate) ir: opscope_ir::Model,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) analysis: Analysis,
 }
 
 impl Model {
@@ -27,11 +29,11 @@ impl Model {
 
     /// What is wrong with the model. A broken model still opens.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str())
+        self.diagnostics.iter().chain(self.shapes().diagnostics()).map(|diagnostic| diagnostic.message.as_str())
     }
 
     pub(crate) fn new(Loaded { model, diagnostics }: Loaded) -> Self {
-        Self { ir: model, diagnostics }
+        Self { ir: model, diagnostics, analysis: Analysis::default() }
     }
 }
 
@@ -39,6 +41,7 @@ impl Model {
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
     read: ReadOptions,
+    overrides: Overrides,
 }
 
 impl OpenOptions {
@@ -59,17 +62,36 @@ impl OpenOptions {
         self
     }
 
+    /// Sets a symbolic dimension, such as `batch`. Opening fails if the model has none of that name.
+    pub fn dim(mut self, name: impl Into<String>, length: u64) -> Self {
+        self.overrides.dims.push((name.into(), length.try_into().unwrap_or(i64::MAX)));
+        self
+    }
+
+    /// Sets the whole shape of an input, and with it the dimensions that the input names.
+    pub fn input_shape(mut self, name: impl Into<String>, shape: impl IntoIterator<Item = u64>) -> Self {
+        let shape = shape.into_iter().map(|length| length.try_into().unwrap_or(i64::MAX));
+        self.overrides.input_shapes.push((name.into(), shape.collect()));
+        self
+    }
+
     /// Opens a file.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
         progress::phase("reading");
         let path = path.as_ref();
         let loaded = opscope_formats::open(path, &self.read);
-        loaded.map(Model::new).map_err(|error| Error::from_read(error).about(path.display()))
+        loaded
+            .map(Model::new)
+            .map_err(|error| Error::from_read(error).about(path.display()))?
+            .with_overrides(&self.overrides)
     }
 
     /// Reads a model from memory.
     pub fn read(&self, bytes: impl Into<Vec<u8>>) -> Result<Model> {
         progress::phase("reading");
-        opscope_formats::read(bytes.into(), &self.read).map(Model::new).map_err(Error::from_read)
+        opscope_formats::read(bytes.into(), &self.read)
+            .map(Model::new)
+            .map_err(Error::from_read)?
+            .with_overrides(&self.overrides)
     }
 }

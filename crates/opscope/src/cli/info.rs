@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use super::source::ModelSource;
-use crate::{Result, output};
+use crate::{NodeTable, Result, output};
 
 const EXAMPLES: &str = "\
 Examples:
   opscope info model.onnx
+  opscope info model.onnx --dim batch=1 --nodes
   opscope info model.onnx --json | jq .parameters";
 
-/// Summarise a model: inputs, outputs, operators, parameters and metadata
+/// Summarise a model: inputs, outputs, operators, parameters, costs and metadata
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -19,15 +20,35 @@ pub struct Args {
     /// Print JSON, with nothing shortened
     #[arg(long)]
     json: bool,
+    /// Print a row for each operator, with its output shapes and costs
+    #[arg(long)]
+    nodes: bool,
+    /// Print the rows of --nodes as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let info = self.source.open()?.info();
+        let model = self.source.open()?;
+        if self.nodes || self.csv {
+            return self.print_nodes(&model.nodes());
+        }
+        let info = model.info();
         if self.json {
             output::write(Path::new("-"), |out| writeln!(out, "{}", info.to_json()))
         } else {
             output::print(&info.styled())
+        }
+    }
+
+    fn print_nodes(&self, nodes: &NodeTable) -> Result<()> {
+        if self.json {
+            output::write(Path::new("-"), |out| writeln!(out, "{}", nodes.to_json()))
+        } else if self.csv {
+            output::write(Path::new("-"), |out| out.write_all(nodes.to_csv().as_bytes()))
+        } else {
+            output::print(&nodes.styled())
         }
     }
 }

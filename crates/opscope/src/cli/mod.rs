@@ -5,6 +5,7 @@ mod export;
 mod info;
 mod picture;
 mod schema;
+mod sizes;
 mod source;
 mod style;
 

@@ -7,6 +7,7 @@ use std::{
 
 use clap::ValueHint;
 
+use super::sizes::Sizes;
 use crate::{Error, Model, OpenOptions, Result, terminal};
 
 #[derive(clap::Args)]
@@ -20,12 +21,14 @@ pub struct ModelSource {
     /// Read this method of a TorchScript module instead of forward
     #[arg(long, value_name = "NAME", display_order = 800)]
     method: Option<String>,
+    #[command(flatten)]
+    sizes: Sizes,
 }
 
 impl ModelSource {
     /// Opens the model and prints its warnings.
     pub fn open(&self) -> Result<Model> {
-        let mut options = OpenOptions::new();
+        let mut options = self.sizes.apply(OpenOptions::new());
         if let Some(folder) = &self.data_folder {
             options = options.data_folder(folder);
         }

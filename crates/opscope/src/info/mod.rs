@@ -1,11 +1,14 @@
 //! The summary of a model. `report` gathers the facts, which are also its JSON; `text` words them for people.
 
+mod costs;
 mod modules;
+mod nodes;
 mod report;
 mod text;
 
 use std::fmt;
 
+pub use nodes::NodeTable;
 use report::Report;
 
 use crate::{Model, progress};
@@ -19,6 +22,7 @@ pub struct Info {
 impl Model {
     /// Summarises the model as it is stored.
     pub fn info(&self) -> Info {
+        self.costs();
         progress::phase("summarising");
         Info { report: Report::new(self) }
     }
@@ -33,6 +37,11 @@ impl Info {
     /// The number of elements in the main graph's weights. A tied weight counts once.
     pub fn parameters(&self) -> u64 {
         self.report.parameters
+    }
+
+    /// The multiply-accumulates of one run; `None` while a dimension is unset or a shape unknown.
+    pub fn macs(&self) -> Option<u64> {
+        self.report.costs.macs?.try_into().ok()
     }
 
     /// The document that `opscope info --json` prints.

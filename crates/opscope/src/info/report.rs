@@ -8,6 +8,7 @@ use std::{
 use opscope_ir::{self as ir, Dim, GraphId, OpId, SecondaryMap, Type};
 use serde::Serialize;
 
+use super::costs::CostReport;
 use super::modules::{self, ModuleRow};
 use crate::Model;
 
@@ -33,6 +34,8 @@ pub struct Report {
     pub parameters: u64,
     pub weight_bytes: u64,
     pub modules: Vec<ModuleRow>,
+    #[serde(flatten)]
+    pub costs: CostReport,
     pub warnings: Vec<String>,
 }
 
@@ -66,6 +69,10 @@ impl Report {
         let (ir, metadata) = (&model.ir, &model.ir.metadata);
         let graphs = ir.graphs_within(GraphId::MAIN);
         let rows = |values: &[ir::ValueId]| values.iter().map(|&id| ValueRow::new(&ir[id].name, &ir[id].ty)).collect();
+        let inferred = |values: &[ir::ValueId]| {
+            values.iter().map(|&id| ValueRow::new(&ir[id].name, model.shapes().ty(id))).collect()
+        };
+        let is_sized = model.analysis.overrides != Default::default();
         let weights_by_dtype = weight_totals(ir);
         let total = |part: fn(&WeightTotal) -> u64| weights_by_dtype.values().map(part).fold(0, u64::saturating_add);
         let domain = |opset: &ir::Opset| if opset.domain.is_empty() { "ai.onnx".into() } else { opset.domain.clone() };
@@ -81,8 +88,8 @@ impl Report {
             nodes: ir.main().nodes.len(),
             nodes_total: graphs.iter().map(|&graph| ir[graph].nodes.len()).sum(),
             functions: ir.functions.len(),
-            inputs: rows(&ir.main().inputs),
-            outputs: rows(&ir.main().outputs),
+            inputs: if is_sized { inferred(&ir.main().inputs) } else { rows(&ir.main().inputs) },
+            outputs: inferred(&ir.main().outputs),
             ops: operator_counts(ir, &[GraphId::MAIN]),
             ops_total: operator_counts(ir, &graphs),
             weights: rows(&ir.main().weights),
@@ -90,6 +97,7 @@ impl Report {
             weight_bytes: total(|total| total.bytes),
             weights_by_dtype,
             modules: modules::rows(ir),
+            costs: CostReport::new(model),
             warnings: model.warnings().map(str::to_owned).collect(),
         }
     }

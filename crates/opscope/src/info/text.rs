@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::report::{Report, ValueRow};
+use super::{
+    costs::{costs, stopped},
+    report::{Report, ValueRow},
+};
 use crate::terminal::{
     ACCENT, Cell, FAINT, HEADING, Table,
     numbers::{bar, bytes, counted, grouped},
@@ -11,10 +14,10 @@ use crate::terminal::{
 
 /// Each gives a block of text, or nothing if the model has no such thing.
 const SECTIONS: &[fn(&Report) -> Option<String>] =
-    &[summary, inputs, outputs, super::modules::text, operators, weights, metadata];
+    &[summary, inputs, outputs, costs, stopped, super::modules::text, operators, weights, metadata];
 
 /// Longer lists and texts are cut; the JSON has them whole.
-const ROWS_SHOWN: usize = 20;
+pub const ROWS_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 80;
 const BAR_WIDTH: usize = 24;
 
@@ -107,7 +110,7 @@ fn pairs<'a>(pairs: impl Iterator<Item = (&'a str, &'a String)>) -> Table {
     table
 }
 
-fn note_rest(table: &mut Table, rows: usize) {
+pub fn note_rest(table: &mut Table, rows: usize) {
     if rows > ROWS_SHOWN {
         table
             .row([Cell::left(format!("… and {} more; see --json", grouped((rows - ROWS_SHOWN) as u64))).styled(FAINT)]);
