@@ -23,8 +23,6 @@ pub use build::Builder;
 pub use cli::run;
 pub use error::{Error, Result};
 pub use export::{Direction, ExportOptions, Exported, Format, Style, Theme};
-pub use export::{Direction, ExportOptions, Exported, Format, Theme};
-pub use info::Info;
 pub use info::{Info, NodeTable};
 pub use model::{Model, OpenOptions};
 pub use schema::Schema;
