@@ -8,6 +8,7 @@
 //! ```
 
 mod analysis;
+mod architecture;
 pub mod build;
 mod cli;
 mod error;

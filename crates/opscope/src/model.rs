@@ -6,7 +6,7 @@ use opscope_formats::{Loaded, ReadOptions};
 use opscope_ir::Diagnostic;
 use opscope_passes::shapes::Overrides;
 
-use crate::{Error, Result, analysis::Analysis, progress};
+use crate::{Error, Result, analysis::Analysis, architecture::Architecture, progress};
 
 /// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
 #[derive(Debug)]
@@ -14,6 +14,7 @@ pub struct Model {
     pub(crate) ir: opscope_ir::Model,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) analysis: Analysis,
+    pub(crate) architecture: Architecture,
 }
 
 impl Model {
@@ -33,7 +34,7 @@ impl Model {
     }
 
     pub(crate) fn new(Loaded { model, diagnostics }: Loaded) -> Self {
-        Self { ir: model, diagnostics, analysis: Analysis::default() }
+        Self { ir: model, diagnostics, analysis: Analysis::default(), architecture: Architecture::default() }
     }
 }
 

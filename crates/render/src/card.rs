@@ -25,7 +25,7 @@ pub fn title_font(card: &Card) -> Font {
 /// The height of the tinted part, which holds the title and subtitle.
 pub fn header_height(card: &Card) -> i32 {
     let title = match card.form {
-        Form::Module => 28,
+        Form::Module => 25,
         Form::Operator if !card.rows.is_empty() || card.tint == Tint::Quiet => 20,
         _ => 24,
     };
@@ -36,7 +36,7 @@ pub fn size(card: &Card) -> Size {
     let (padding, least) = match card.form {
         Form::Operator => (11, 48),
         Form::Pill => (14, 48),
-        Form::Module => (14, 132),
+        Form::Module => (14, 120),
     };
     let badge = if card.repeat > 1 { badge_width(card.repeat) + 6 } else { 0 };
     // Even the narrowest letters get room to be told apart.
@@ -59,8 +59,8 @@ pub fn badge_width(repeat: u32) -> i32 {
 }
 
 pub fn frame_title(frame: &Frame) -> Size {
-    let width = Font::TITLE.width(&frame.title).max(Font::DETAIL.width(&frame.subtitle));
-    Size::new(width + FRAME_INSET + 9, if frame.subtitle.is_empty() { 27 } else { 39 })
+    let width = frame.lines.iter().map(|line| Font::DETAIL.width(line)).fold(Font::TITLE.width(&frame.title), i32::max);
+    Size::new(width + FRAME_INSET + 9, 27 + frame.lines.len() as i32 * (ROW_HEIGHT - 1))
 }
 
 pub fn frame_badge(frame: &Frame) -> Size {

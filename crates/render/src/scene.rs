@@ -73,6 +73,6 @@ fn measure(view: &View) -> Diagram {
         nets: (view.wires.par_iter().with_min_len(1024))
             .map(|wire| Net { source: wire.from, targets: wire.to.clone(), label: card::label(&wire.label) })
             .collect(),
-        precedences: Vec::new(),
+        precedences: view.sequence.clone(),
     }
 }

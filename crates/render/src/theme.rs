@@ -68,7 +68,10 @@ impl Theme {
         let plain = |fill, line, title| Shades { fill, wash: paper, line, title };
         let hue = match tint {
             Tint::Input => return plain(paper, self.wire(false), ink),
-            Tint::Output => return plain(ink.mix(paper, 0.14), ink.mix(paper, 0.14), paper),
+            Tint::Output => {
+                let solid = ink.mix(paper, 0.14);
+                return Shades { fill: solid, wash: ink.mix(paper, 0.3), line: solid, title: paper };
+            }
             Tint::Quiet => return plain(paper.mix(ink, 0.03), self.wire(true), self.muted()),
             Tint::Fault => Colour::hex(0xe02020),
             Tint::Category(category) => hue(category),

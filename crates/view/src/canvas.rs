@@ -1,6 +1,9 @@
 //! A view in the making. Cards say which values they give and take, and the wires follow from that at the end.
 
 use opscope_ir::{Category, Graph, GraphId, Model, NodeId, Origin, SecondaryMap, Type, ValueId};
+use opscope_passes::{modules::Roles, shapes::Shapes};
+
+use rayon::prelude::*;
 
 use crate::{Card, Form, Frame, Subject, Tint, View, Wire, legible, operator::LONGEST_NAME, text};
 
@@ -8,11 +11,25 @@ use crate::{Card, Form, Frame, Subject, Tint, View, Wire, legible, operator::LON
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub model: &'a Model,
+    pub shapes: &'a Shapes,
+    pub roles: &'a Roles,
 }
 
 impl<'a> Facts<'a> {
+    /// How many operators the main graph and its bodies have.
+    pub(crate) fn operators(&self) -> usize {
+        self.model.graphs_within(GraphId::MAIN).into_iter().map(|graph| self.model[graph].nodes.len()).sum()
+    }
+
+    /// The label of a value's wire. A float type is named where it begins, and not again while it stays the same.
+    pub(crate) fn label(&self, value: ValueId, ty: &Type) -> String {
+        let inherited = self.model[value].producer().and_then(|node| self.ty(self.model[node].input(0)?).dtype());
+        let needs_no_type = ty.shape().is_some_and(|shape| shape.len() > 1);
+        text::value_type(ty, inherited.filter(|dtype| dtype.is_float() && needs_no_type))
+    }
+
     pub(crate) fn ty(&self, value: ValueId) -> &'a Type {
-        &self.model[value].ty
+        self.shapes.ty(value)
     }
 }
 
@@ -34,6 +51,10 @@ impl<'a> Canvas<'a> {
 
     pub fn take(&mut self, card: u32, value: ValueId) {
         self.takers.push((value, card));
+    }
+
+    pub fn giver(&self, value: ValueId) -> Option<u32> {
+        self.givers[value]
     }
 
     pub fn pill(&mut self, value: ValueId, tint: Tint, frame: Option<u32>) -> u32 {
@@ -75,7 +96,7 @@ impl<'a> Canvas<'a> {
         for (name, body) in bodies {
             let frame = Some(self.view.add_frame(Frame {
                 title: legible(name, 32),
-                subtitle: String::new(),
+                lines: Vec::new(),
                 tint: Tint::Category(Category::Control),
                 is_body: true,
                 subject: Subject::Node(id),
@@ -132,8 +153,12 @@ impl<'a> Canvas<'a> {
             let from = self.givers[value].unwrap_or_else(|| self.stray(value, takers.len(), first));
             let to = takers.iter().map(|taker| taker.1).collect();
             let quiet = self.view.cards[from as usize].tint == Tint::Quiet;
-            self.view.wires.push(Wire { value: Some(value), from, to, label: self.label(value), quiet });
+            self.view.wires.push(Wire { value: Some(value), from, to, label: String::new(), quiet });
         }
+        let facts = self.facts;
+        self.view.wires.par_iter_mut().with_min_len(1024).for_each(|wire| {
+            wire.label = wire.value.map(|value| facts.label(value, facts.ty(value))).unwrap_or_default();
+        });
         // With no wire to carry its type, an input carries it itself.
         let mut wired = vec![false; self.view.cards.len()];
         self.view
@@ -145,6 +170,7 @@ impl<'a> Canvas<'a> {
                 card.subtitle = text::value_type(self.facts.ty(value), None);
             }
         }
+        self.view.folded = facts.operators().saturating_sub(self.view.operators());
         self.view
     }
 
@@ -158,12 +184,5 @@ impl<'a> Canvas<'a> {
         let pill = self.pill(value, tint, frame);
         self.view.cards[pill as usize].subtitle = remark.to_owned();
         pill
-    }
-
-    /// A float type is named where it begins, and not again while it stays the same.
-    fn label(&self, value: ValueId) -> String {
-        let Facts { model, .. } = self.facts;
-        let inherited = model[value].producer().and_then(|node| self.facts.ty(model[node].input(0)?).dtype());
-        text::value_type(self.facts.ty(value), inherited.filter(|dtype| dtype.is_float()))
     }
 }

@@ -1,61 +1,89 @@
 //! Every operator, with no modules. Only constants, and identities of constants, fold into the cards that read them.
 
-use opscope_ir::{GraphId, Model, NodeId, SecondaryMap, Uses, ValueId};
+use opscope_ir::{NodeId, SecondaryMap, Uses, ValueId};
+use opscope_passes::modules::Role;
+use rayon::prelude::*;
 
 use crate::{Card, Facts, Tint, View, canvas::Canvas, operator};
 
 pub fn flat(facts: Facts<'_>) -> View {
+    let graph = facts.model.main();
+    let mut drawer = Drawer::new(facts);
+    graph.inputs.iter().for_each(|&input| _ = drawer.canvas.input(input, None));
+    drawer.nodes(&graph.nodes, None);
+    drawer.finish(&graph.outputs)
+}
+
+/// Some nodes of one graph, with a pill for each value that comes from or goes to the rest.
+pub fn flat_part(facts: Facts<'_>, nodes: &[NodeId]) -> View {
     let model = facts.model;
-    let mut drawer = Drawer { canvas: Canvas::new(facts), stored: stored_values(model) };
-    model.main().inputs.iter().for_each(|&input| _ = drawer.canvas.input(input, None));
-    drawer.nodes(&model.main().nodes, None);
-    for &output in &model.main().outputs {
-        let pill = drawer.canvas.pill(output, Tint::Output, None);
-        drawer.canvas.take(pill, output);
-    }
-    drawer.canvas.finish()
+    let mut drawer = Drawer::new(facts);
+    drawer.nodes(nodes, None);
+    let mut is_drawn = SecondaryMap::new();
+    let bodies = nodes.iter().flat_map(|&node| model[node].bodies()).flat_map(|(_, body)| model.graphs_within(body));
+    nodes.iter().chain(bodies.flat_map(|body| &model[body].nodes)).for_each(|&node| is_drawn[node] = true);
+    let leaves = |&value: &ValueId| {
+        let is_read_outside = || drawer.uses.of(value).iter().any(|usage| !is_drawn[usage.node]);
+        drawer.stored[value].is_none() && (drawer.is_output[value] || is_read_outside())
+    };
+    let outputs: Vec<_> = nodes.iter().flat_map(|&node| model[node].present_outputs()).filter(leaves).collect();
+    drawer.finish(&outputs)
 }
 
 struct Drawer<'a> {
     canvas: Canvas<'a>,
+    uses: Uses,
+    is_output: SecondaryMap<ValueId, bool>,
     /// For each value that is written on cards instead of coming by a wire, the weight or constant that it is.
     stored: SecondaryMap<ValueId, Option<ValueId>>,
 }
 
-impl Drawer<'_> {
-    fn nodes(&mut self, nodes: &[NodeId], frame: Option<u32>) {
-        let model = self.canvas.facts.model;
-        for &node in nodes {
-            let stored = &self.stored;
-            if model[node].output(0).is_some_and(|output| stored[output].is_some()) {
-                self.canvas.view.folded += 1;
-                continue;
+impl<'a> Drawer<'a> {
+    fn new(facts: Facts<'a>) -> Self {
+        let model = facts.model;
+        let (uses, mut is_output) = (Uses::new(model), SecondaryMap::new());
+        model.graphs.values().flat_map(|graph| &graph.outputs).for_each(|&value| is_output[value] = true);
+        let mut stored = SecondaryMap::with_capacity(model.values.len());
+        for graph in model.graphs.values() {
+            graph.weights.iter().for_each(|&weight| stored[weight] = Some(weight));
+        }
+        for (id, node) in &model.nodes {
+            // One that nothing reads, or that is a result, would vanish if it were folded.
+            let [Some(output)] = node.outputs[..] else { continue };
+            if !is_output[output] && !uses.of(output).is_empty() {
+                let copied = node.input(0).filter(|_| model.op(id).is_identity()).and_then(|input| stored[input]);
+                stored[output] = copied.or(model.op(id).is_constant().then_some(output));
             }
-            let card =
-                Card { frame, ..operator::card(model, node, |value| Some(operator::stored(model, stored[value]?))) };
+        }
+        Self { canvas: Canvas::new(facts), uses, is_output, stored }
+    }
+
+    fn nodes(&mut self, nodes: &[NodeId], frame: Option<u32>) {
+        let Facts { model, roles, .. } = self.canvas.facts;
+        let stored = &self.stored;
+        let card = |&node: &NodeId| {
+            let mut card = operator::card(model, node, |value| Some(operator::stored(model, stored[value]?)));
+            if roles.of(node) == Role::ShapeArithmetic {
+                (card.tint, card.weight) = (Tint::Quiet, 0);
+            }
+            (node, Card { frame, ..card })
+        };
+        let is_drawn = |node: &&NodeId| model[**node].output(0).is_none_or(|output| stored[output].is_none());
+        let cards: Vec<_> = nodes.par_iter().with_min_len(1024).filter(is_drawn).map(card).collect();
+        self.canvas.view.cards.reserve(cards.len());
+        for (node, card) in cards {
+            let stored = &self.stored;
             for (body, frame) in self.canvas.operator(node, card, &|value| stored[value].is_none().then_some(value)) {
                 self.nodes(&model[body].nodes, frame);
             }
         }
     }
-}
 
-fn stored_values(model: &Model) -> SecondaryMap<ValueId, Option<ValueId>> {
-    let uses = Uses::new(model);
-    let mut is_output = SecondaryMap::new();
-    model.graphs.values().flat_map(|graph| &graph.outputs).for_each(|&value| is_output[value] = true);
-    let mut stored = SecondaryMap::with_capacity(model.values.len());
-    for graph in model.graphs_within(GraphId::MAIN) {
-        model[graph].weights.iter().for_each(|&weight| stored[weight] = Some(weight));
-        for &id in &model[graph].nodes {
-            let (node, op) = (&model[id], model.op(id));
-            // One that nothing reads, or that is a result, would vanish if it were folded.
-            let [Some(output)] = node.outputs[..] else { continue };
-            if !is_output[output] && !uses.of(output).is_empty() {
-                let copied = node.input(0).filter(|_| op.is_identity()).and_then(|input| stored[input]);
-                stored[output] = copied.or(op.is_constant().then_some(output));
-            }
+    fn finish(mut self, outputs: &[ValueId]) -> View {
+        for &output in outputs {
+            let pill = self.canvas.pill(output, Tint::Output, None);
+            self.canvas.take(pill, output);
         }
+        self.canvas.finish()
     }
-    stored
 }

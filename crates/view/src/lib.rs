@@ -3,13 +3,22 @@
 mod canvas;
 pub mod dot;
 mod flat;
+mod hide;
+mod neighbourhood;
+pub mod numbers;
 mod operator;
+mod overview;
+mod select;
 mod settings;
 pub mod styles;
 pub mod text;
 mod view;
 
 pub use canvas::Facts;
-pub use flat::flat;
+pub use flat::{flat, flat_part};
+pub use hide::Hidden;
+pub use neighbourhood::around;
+pub use overview::{Folding, Opening, Overview, Page};
+pub use select::{NoMatch, groups_named};
 pub use text::legible;
 pub use view::{Card, Form, Frame, Row, Subject, Tint, View, Wire};

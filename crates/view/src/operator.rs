@@ -17,12 +17,7 @@ pub fn card(model: &Model, id: NodeId, operand: impl Fn(ValueId) -> Option<Strin
     card.subject = Subject::Node(id);
     card.operators = 1;
     card.weight = weight(op.category);
-    if node.graph == GraphId::MAIN {
-        // Ids rise in file order, unless the graph was edited.
-        let nodes = &model.main().nodes;
-        let index = nodes.binary_search(&id).ok().or_else(|| nodes.iter().position(|&other| other == id));
-        card.file_index = index.map(|index| index as u32);
-    }
+    card.file_index = file_index(model, id);
     for (slot, value) in node.inputs.iter().enumerate() {
         let port = op.input_port(slot);
         if let Some(value) = value.filter(|_| !port.is_some_and(|port| port.hidden)).and_then(&operand) {
@@ -39,6 +34,13 @@ pub fn card(model: &Model, id: NodeId, operand: impl Fn(ValueId) -> Option<Strin
     card
 }
 
+pub fn file_index(model: &Model, node: NodeId) -> Option<u32> {
+    let nodes = Some(&model.main().nodes).filter(|_| model[node].graph == GraphId::MAIN)?;
+    // Ids rise in file order, unless the graph was edited.
+    let index = nodes.binary_search(&node).ok().or_else(|| nodes.iter().position(|&other| other == node))?;
+    Some(index as u32)
+}
+
 /// A weight's shape, or a small constant's value.
 pub fn stored(model: &Model, value: ValueId) -> String {
     let literal = || text::attribute(&model[model[value].producer()?].attributes.first()?.value);
@@ -50,7 +52,7 @@ pub fn stored(model: &Model, value: ValueId) -> String {
 }
 
 /// The main path is the one that does the most real work.
-fn weight(category: Category) -> u32 {
+pub fn weight(category: Category) -> u32 {
     match category {
         Category::Layer | Category::Attention => 16,
         Category::Normalization | Category::Pool | Category::Activation | Category::Control | Category::Custom => 6,

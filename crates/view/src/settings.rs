@@ -58,6 +58,11 @@ pub fn rows(model: &Model, node: NodeId, shows_kernel: bool) -> Vec<Row> {
     rows
 }
 
+/// A sliding window's stride, unless it is 1.
+pub fn stride(model: &Model, node: NodeId) -> Option<String> {
+    window_phrase(1, integers(WINDOW[1].0.iter().find_map(|name| model[node].attribute(name))?)?)
+}
+
 /// Keeps `most` rows, of which the last then counts the rest.
 pub fn shorten(rows: &mut Vec<Row>, most: usize) {
     if rows.len() > most {
@@ -80,7 +85,7 @@ fn is_telling(op: &Operator, attribute: &Attribute) -> bool {
 
 fn spelled(op: &Operator, attribute: &Attribute) -> Option<String> {
     let names_a_type = op.opset.is_some() && matches!(&*attribute.name, "to" | "dtype" | "output_dtype");
-    let dtype = attribute.value.as_int().filter(|_| names_a_type).and_then(|code| onnx::dtype(code.try_into().ok()?));
+    let dtype = attribute.value.as_int().filter(|_| names_a_type).and_then(onnx::dtype);
     dtype.map(|dtype| dtype.name().to_owned()).or_else(|| text::attribute(&attribute.value))
 }
 

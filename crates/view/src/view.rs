@@ -1,6 +1,7 @@
 //! The contents of a picture, with no sizes or positions.
 
 use opscope_ir::{Category, NodeId, ValueId};
+use opscope_passes::modules::GroupId;
 
 /// Cards, frames and wires refer to one another by index.
 #[derive(Clone, Debug, Default)]
@@ -9,6 +10,8 @@ pub struct View {
     /// Each after its parent.
     pub frames: Vec<Frame>,
     pub wires: Vec<Wire>,
+    /// Pairs of cards of which the first is drawn before the second, though no wire joins them.
+    pub sequence: Vec<(u32, u32)>,
     /// How many operators have no card.
     pub folded: usize,
     /// Lines of small print under the picture.
@@ -37,6 +40,8 @@ pub struct Card {
     pub weight: u32,
     /// Its part of the model's cost, from 0 to 1.
     pub share: Option<f32>,
+    /// Whether it is what the picture is about.
+    pub marked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,12 +64,11 @@ pub enum Tint {
 }
 
 /// What a card or frame shows.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Node(NodeId),
     Value(ValueId),
-    /// A module, by its path.
-    Module(String),
+    Group(GroupId),
     None,
 }
 
@@ -79,7 +83,8 @@ pub struct Row {
 #[derive(Clone, Debug)]
 pub struct Frame {
     pub title: String,
-    pub subtitle: String,
+    /// Small print under the title.
+    pub lines: Vec<String>,
     pub tint: Tint,
     /// A body is part of what the model computes; a module is only a way to show it.
     pub is_body: bool,
@@ -115,6 +120,7 @@ impl Card {
             file_index: None,
             weight: 1,
             share: None,
+            marked: false,
         }
     }
 }

@@ -43,13 +43,14 @@ pub fn measure(level: &Level, grid: &Grid, order: &Order, straight: &[bool]) -> 
         match &node.kind {
             Kind::Entry | Kind::Exit => {}
             Kind::Fixed(ports) => {
-                extent.right = node.size.width;
+                (extent.left, extent.right) = (node.size.width / 2, node.size.width - node.size.width / 2);
                 for index in grid.below(cell) {
-                    offsets[index].0 = ports.exits[level.nets[grid.links()[index].net as usize].source.port as usize];
+                    offsets[index].0 =
+                        ports.exits[level.nets[grid.links()[index].net as usize].source.port as usize] - extent.left;
                 }
                 for (&index, link) in grid.above(cell).iter().zip(grid.links_above(cell)) {
                     let port = level.nets[link.net as usize].targets[link.target as usize].port;
-                    offsets[index as usize].1 = ports.entries[port as usize];
+                    offsets[index as usize].1 = ports.entries[port as usize] - extent.left;
                 }
             }
             Kind::Block => {

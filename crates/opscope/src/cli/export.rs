@@ -17,6 +17,7 @@ use crate::{Error, ExportOptions, Format, Result, output, terminal};
 const EXAMPLES: &str = "\
 Examples:
   opscope export model.onnx -o model.svg
+  opscope export model.onnx -o block.svg --scope layers.3 --expand '*attn'
   opscope export model.onnx -o model.png --flat --theme dark
   opscope export model.onnx -o model.pdf --direction lr --theme print
   opscope export model.onnx -o model.dot --style values --recursive

@@ -43,7 +43,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Export(export::Args),
+    Export(Box<export::Args>),
     Info(info::Args),
     Schema(schema::Args),
     Completions(completions::Args),

@@ -11,6 +11,30 @@ pub struct PictureArgs {
     /// Draw every operator, with no modules
     #[arg(long, help_heading = "What to show")]
     flat: bool,
+    /// Open N levels of modules, instead of filling a page
+    #[arg(long, value_name = "N", conflicts_with_all = ["flat", "around"], help_heading = "What to show")]
+    depth: Option<u32>,
+    /// Also open the modules whose path or class matches
+    #[arg(long, value_name = "GLOB", conflicts_with_all = ["flat", "around"], help_heading = "What to show")]
+    expand: Vec<String>,
+    /// Keep the matching modules closed
+    #[arg(long, value_name = "GLOB", conflicts_with_all = ["flat", "around"], help_heading = "What to show")]
+    collapse: Vec<String>,
+    /// Draw every instance of a repeated block
+    #[arg(long, help_heading = "What to show")]
+    unroll: bool,
+    /// Draw one module alone
+    #[arg(long, value_name = "NAME", help_heading = "What to show")]
+    scope: Option<String>,
+    /// Draw only the operators near a node, value or module
+    #[arg(long, value_name = "NAME", conflicts_with = "scope", help_heading = "What to show")]
+    around: Option<String>,
+    /// How many steps --around goes each way [default: 3]
+    #[arg(long, value_name = "N", requires = "around", help_heading = "What to show")]
+    radius: Option<u32>,
+    /// Leave out operators of this type, and join their edges
+    #[arg(long, value_name = "OP", help_heading = "What to show")]
+    hide: Vec<String>,
 
     /// Top to bottom, or left to right
     #[arg(long, default_value = "tb", ignore_case = true, help_heading = "Look")]
@@ -28,6 +52,13 @@ pub struct PictureArgs {
 impl PictureArgs {
     pub fn options(&self) -> ExportOptions {
         let options = ExportOptions::new().flat(self.flat).direction(self.direction).theme(self.theme);
+        let options = self.depth.into_iter().fold(options.unroll(self.unroll), ExportOptions::depth);
+        let options = self.expand.iter().fold(options, ExportOptions::expand);
+        let options = self.collapse.iter().fold(options, ExportOptions::collapse);
+        let options = self.scope.iter().fold(options, ExportOptions::scope);
+        let options = self.around.iter().fold(options, ExportOptions::around);
+        let options = self.radius.into_iter().fold(options, ExportOptions::radius);
+        let options = self.hide.iter().fold(options, ExportOptions::hide);
         self.width.into_iter().fold(options, ExportOptions::width)
     }
 }

@@ -3,6 +3,7 @@
 mod format;
 mod options;
 mod picture;
+mod selection;
 mod style;
 mod text;
 

@@ -9,6 +9,14 @@ use crate::{Error, Format, Result};
 pub struct ExportOptions {
     pub(crate) format: Option<Format>,
     pub(crate) flat: bool,
+    pub(crate) depth: Option<u32>,
+    pub(crate) expand: Vec<String>,
+    pub(crate) collapse: Vec<String>,
+    pub(crate) unroll: bool,
+    pub(crate) scope: Option<String>,
+    pub(crate) around: Option<String>,
+    pub(crate) radius: Option<u32>,
+    pub(crate) hide: Vec<String>,
     pub(crate) direction: Direction,
     pub(crate) theme: Theme,
     pub(crate) width: Option<u32>,
@@ -32,6 +40,49 @@ impl ExportOptions {
         Self { flat, ..self }
     }
 
+    /// Opens this many levels of modules, instead of filling a page.
+    pub fn depth(self, levels: u32) -> Self {
+        Self { depth: Some(levels), ..self }
+    }
+
+    /// Also opens the modules whose path or class matches; `*` and `?` are wildcards.
+    pub fn expand(mut self, pattern: impl Into<String>) -> Self {
+        self.expand.push(pattern.into());
+        self
+    }
+
+    /// Keeps the matching modules closed.
+    pub fn collapse(mut self, pattern: impl Into<String>) -> Self {
+        self.collapse.push(pattern.into());
+        self
+    }
+
+    /// Draws every instance of a repeated block.
+    pub fn unroll(self, unroll: bool) -> Self {
+        Self { unroll, ..self }
+    }
+
+    /// Draws one module alone.
+    pub fn scope(self, name: impl Into<String>) -> Self {
+        Self { scope: Some(name.into()), ..self }
+    }
+
+    /// Draws only the operators near one node, value or module.
+    pub fn around(self, name: impl Into<String>) -> Self {
+        Self { around: Some(name.into()), ..self }
+    }
+
+    /// How many steps upstream and downstream [`around`](Self::around) goes.
+    pub fn radius(self, steps: u32) -> Self {
+        Self { radius: Some(steps), ..self }
+    }
+
+    /// Leaves out the operators of one type, and joins their edges.
+    pub fn hide(mut self, operator: impl Into<String>) -> Self {
+        self.hide.push(operator.into());
+        self
+    }
+
     /// Chooses which way data flows.
     pub fn direction(self, direction: Direction) -> Self {
         Self { direction, ..self }
@@ -42,7 +93,7 @@ impl ExportOptions {
         Self { theme, ..self }
     }
 
-    /// Makes the picture this many pixels wide.
+    /// Makes the picture this many pixels wide. An overview opens only what fits in that width.
     pub fn width(self, pixels: u32) -> Self {
         Self { width: Some(pixels.max(1)), ..self }
     }

@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use opscope_render::{Raster, Scene};
-use opscope_view::{Facts, View};
 
 use super::Job;
 use crate::{ExportOptions, Format, Model, Result, progress};
@@ -12,12 +11,6 @@ use crate::{ExportOptions, Format, Model, Result, progress};
 const PNG_SCALE: f64 = 2.0;
 
 impl Model {
-    /// What the options ask a picture to show.
-    pub(crate) fn view(&self, _options: &ExportOptions) -> Result<View> {
-        progress::phase("folding");
-        Ok(opscope_view::flat(Facts { model: &self.ir }))
-    }
-
     pub(crate) fn scene(&self, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<Scene> {
         let figure = self.figure(Format::Svg, options, warnings)?;
         let view = figure.map_or_else(|| self.view(options), |figure| Ok(figure.view(&self.ir)))?;

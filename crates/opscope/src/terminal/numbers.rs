@@ -1,16 +1,6 @@
 //! Numbers as people read them.
 
-/// `25,557,032`
-pub fn grouped(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// `1 operator`, `2,048 operators`
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
+pub use opscope_view::numbers::{counted, grouped};
 
 /// `97.5 MiB`
 pub fn bytes(size: u64) -> String {

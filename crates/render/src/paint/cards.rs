@@ -19,7 +19,10 @@ impl<'a> Painter<'a> {
             Form::Module => 7,
             Form::Pill => 12,
         };
-        let line = Some(Line { dashed: card.tint == Tint::Fault, ..Line::new(shades.line, 10) });
+        let line = Some(Line {
+            dashed: card.tint == Tint::Fault,
+            ..Line::new(shades.line, if card.marked { 25 } else { 10 })
+        });
         if card.repeat > 1 {
             for (height, shift) in [(0, STACK), (1, STACK / 2)] {
                 let style = ShapeStyle { layer: Layer::Stack { height }, fill: Some(shades.wash), line };

@@ -40,7 +40,9 @@ impl<'a> Painter<'a> {
                 &frame.title,
             );
             let style = TextStyle { font: Font::DETAIL, colour: self.theme.muted(), anchor: Anchor::Start };
-            self.list.text(style, at + Point::new(0, ROW_HEIGHT), &frame.subtitle);
+            for (row, line) in (1..).zip(&frame.lines) {
+                self.list.text(style, at + Point::new(0, row * (ROW_HEIGHT - 1) + 1), line);
+            }
             if frame.repeat > 1 {
                 self.badge(frame.repeat, Point::new(rect.right() - FRAME_INSET + 2, rect.y + 8), shades);
             }

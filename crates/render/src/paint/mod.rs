@@ -64,7 +64,7 @@ impl<'a> Painter<'a> {
         let rect = Rect::new(corner.x - width, corner.y, width, card::BADGE_HEIGHT);
         let style = ShapeStyle { layer: Layer::Marks, fill: Some(shades.title), line: None };
         self.list.shape(style, Shape::Rect { rect, radius: rect.height / 2, tooltip: "" });
-        let style = TextStyle { font: Font::TITLE, colour: self.theme.paper(), anchor: Anchor::Middle };
+        let style = TextStyle { font: Font::TITLE, colour: shades.wash, anchor: Anchor::Middle };
         self.list.text(style, rect.centre() + Point::new(0, 4), card::badge_text(repeat));
     }
 }

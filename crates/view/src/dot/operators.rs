@@ -73,7 +73,7 @@ fn node(card: &Card, Paint { fill, line, text, .. }: &Paint) -> Part {
 }
 
 fn cluster(frame: &Frame, Paint { wash, line, text, .. }: &Paint) -> Part {
-    let content = heading(&frame.title, frame.repeat) + &small(&frame.subtitle);
+    let content = heading(&frame.title, frame.repeat) + &small(&frame.lines.join(" · "));
     let style = if frame.is_body { "filled,rounded,dashed" } else { "filled,rounded" };
     let colours = format!("fillcolor=\"{wash}\" color=\"{line}\" fontcolor=\"{text}\"");
     Part {

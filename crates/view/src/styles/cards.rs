@@ -38,8 +38,7 @@ impl Figure {
     }
 
     fn card(&self, item: &Item, form: Form, tint: Tint) -> Card {
-        let mut card =
-            Card { subject: item.subject.clone(), frame: item.group, ..Card::new(form, tint, &item.lines[0]) };
+        let mut card = Card { subject: item.subject, frame: item.group, ..Card::new(form, tint, &item.lines[0]) };
         let details = &item.lines[1..];
         if form == Form::Pill || self.look == Look::Expression {
             card.subtitle = legible(&details.join("  "), LONGEST_ROW);
@@ -80,7 +79,7 @@ impl Figure {
 fn frame(group: &Group) -> Frame {
     Frame {
         title: legible(&group.lines[0], LONGEST_ROW),
-        subtitle: legible(&group.lines[1..].join("  "), LONGEST_ROW),
+        lines: group.lines[1..].iter().map(|line| legible(line, LONGEST_ROW)).collect(),
         tint: Tint::Category(if group.is_body { Category::Control } else { Category::Custom }),
         is_body: group.is_body,
         subject: Subject::None,

@@ -1,0 +1,53 @@
+//! A model's modules and repeats, found once, when first needed.
+
+use std::sync::OnceLock;
+
+use opscope_formats::Loaded;
+use opscope_passes::{
+    inline::inline,
+    modules::{Outline, Roles},
+};
+use opscope_view::Facts;
+
+use crate::{Model, progress};
+
+#[derive(Default)]
+pub struct Architecture {
+    inlined: OnceLock<Option<Box<Model>>>,
+    roles: OnceLock<Roles>,
+    outline: OnceLock<Outline>,
+}
+
+impl std::fmt::Debug for Architecture {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Architecture").finish_non_exhaustive()
+    }
+}
+
+impl Model {
+    /// The model with each call of its own functions as a module. Calls that cannot be expanded stay calls.
+    pub(crate) fn expanded(&self) -> &Model {
+        let inlined = self.architecture.inlined.get_or_init(|| {
+            let std::borrow::Cow::Owned(model) = inline(&self.ir).ok()?.model else { return None };
+            let mut expanded = Model::new(Loaded { model, diagnostics: Vec::new() });
+            expanded.analysis.overrides = self.analysis.overrides.clone();
+            Some(Box::new(expanded))
+        });
+        inlined.as_deref().unwrap_or(self)
+    }
+
+    pub(crate) fn roles(&self) -> &Roles {
+        self.architecture.roles.get_or_init(|| Roles::new(&self.ir))
+    }
+
+    pub(crate) fn outline(&self) -> &Outline {
+        self.architecture.outline.get_or_init(|| {
+            progress::phase("finding modules");
+            Outline::new(&self.ir, self.roles())
+        })
+    }
+
+    pub(crate) fn facts(&self) -> Facts<'_> {
+        Facts { model: &self.ir, shapes: self.shapes(), roles: self.roles() }
+    }
+}

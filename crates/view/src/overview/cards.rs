@@ -1,0 +1,171 @@
+//! The cards and frames of modules.
+
+use opscope_ir::{Category, NodeId, ValueId};
+use opscope_passes::modules::{GroupKind, Role};
+
+use super::{Load, Overview, folding::Unit, opening::Door};
+use crate::{
+    Card, Facts, Form, Frame, Row, Subject, Tint, legible,
+    numbers::{compact, counted, percent},
+    operator::{self, LONGEST_NAME},
+    settings, text,
+};
+
+/// Classes that only hold other modules.
+const CONTAINERS: &[&str] = &["", "Sequential", "ModuleList", "ModuleDict"];
+
+impl Overview<'_> {
+    pub(super) fn operator_card(&self, node: NodeId) -> Card {
+        let load = self.load_of(node);
+        let mut card = operator::card(self.facts.model, node, |value| self.operand(value));
+        card.operators = load.operators;
+        card.file_index = card.file_index.filter(|_| load.operators == 1);
+        card.share = self.share(load).map(|share| share as f32);
+        card.weight += self.heft(load);
+        card
+    }
+
+    /// What a card says of an input that comes by no wire. This marks where hidden operators feed in.
+    fn operand(&self, value: ValueId) -> Option<String> {
+        let Facts { model, roles, .. } = self.facts;
+        if roles.source(value).is_some() {
+            return None;
+        }
+        let follows_sizes = model[value].producer().is_some_and(|node| roles.of(node) == Role::ShapeArithmetic);
+        let computed = || if follows_sizes { "from sizes" } else { "constant" }.to_owned();
+        Some(roles.stored(value).map_or_else(computed, |stored| operator::stored(model, stored)))
+    }
+
+    /// A module of one operator is shown as a module if it has weights, and else as that operator.
+    pub(super) fn lone_card(&self, unit: Unit, node: NodeId) -> Card {
+        let (group, has_bodies) = (&self.outline[unit.inner], self.facts.model[node].bodies().next().is_some());
+        let card = self.operator_card(node);
+        if group.synthetic || group.parent.is_none() || has_bodies || !self.has_layer_weights(unit) {
+            return Card { repeat: unit.repeat, ..card };
+        }
+        Card { subject: card.subject, file_index: card.file_index, ..self.module_card(unit) }
+    }
+
+    pub(super) fn module_card(&self, unit: Unit) -> Card {
+        let (group, load) = (&self.outline[unit.inner], self.loads[unit.inner]);
+        let (title, class) = self.heading(unit);
+        let mut card = Card::new(Form::Module, Tint::Category(group.category), &title);
+        let is_plain = self.is_atom(Door::Unit(unit)) || group.children.len() <= 1;
+        let details = [Some(class), self.main_weight(unit).filter(|_| is_plain), self.stride(unit)];
+        card.subtitle =
+            details.into_iter().flatten().filter(|detail| !detail.is_empty()).collect::<Vec<_>>().join(" · ");
+        card.name = legible(&self.outline[unit.outer].path, LONGEST_NAME);
+        card.subject = Subject::Group(unit.outer);
+        (card.operators, card.repeat) = (load.operators, unit.repeat);
+        card.weight = operator::weight(group.category) + self.heft(load);
+        card.share = self.share(load).map(|share| share as f32);
+        let size = self.parameters(unit).or_else(|| {
+            let count = self.outline.visible(unit.inner).len() as u64;
+            (count > 0 && (card.subtitle.is_empty() || card.share.is_some())).then(|| counted(count, "operator"))
+        });
+        card.rows.extend(size.map(|size| match self.share(load) {
+            Some(share) => Row { key: size, value: percent(share) },
+            None => Row { key: String::new(), value: size },
+        }));
+        card
+    }
+
+    pub(super) fn frame(&self, unit: Unit, parent: Option<u32>) -> Frame {
+        let (title, class) = self.heading(unit);
+        let figures = [self.parameters(unit), self.share(self.loads[unit.inner]).map(percent)];
+        let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        let category = self.outline[unit.inner].category;
+        // A frame around many kinds of things takes no side.
+        let is_mixed = unit.repeat > 1 || self.outline.subgroups(unit.inner).any(|inner| !self.is_simple(inner));
+        Frame {
+            title,
+            lines: [class, figures].into_iter().filter(|line| !line.is_empty()).collect(),
+            tint: Tint::Category(if is_mixed { Category::Other } else { category }),
+            is_body: false,
+            subject: Subject::Group(unit.outer),
+            parent,
+            repeat: unit.repeat,
+        }
+    }
+
+    fn is_simple(&self, group: opscope_passes::modules::GroupId) -> bool {
+        let unit = self.folding.unit(self.outline, group);
+        let inner = &self.outline[unit.inner];
+        inner.parameters == 0 || inner.children.len() <= 1 || self.is_atom(Door::Unit(unit))
+    }
+
+    /// What a closed If or Loop says of its bodies.
+    pub(super) fn body_rows(&self, node: NodeId) -> impl Iterator<Item = Row> {
+        let size = |body| counted(self.outline[self.outline.root(body)].operators, "operator");
+        self.facts.model[node]
+            .bodies()
+            .take(4)
+            .map(move |(name, body)| Row { key: legible(name, 22), value: size(body) })
+    }
+
+    /// The title, and the class if the title does not already say it.
+    fn heading(&self, unit: Unit) -> (String, String) {
+        let outline = self.outline;
+        let groups: Vec<_> = unit.groups(outline).collect();
+        let mut title = String::new();
+        for &id in groups.iter().rev() {
+            let group = &outline[id];
+            let is_instance =
+                id != unit.outer && group.parent.is_some_and(|parent| outline[parent].kind != GroupKind::Module);
+            if title.is_empty() || (!is_instance && group.name.starts_with(&title)) {
+                title.clone_from(&group.name);
+            } else if !is_instance && !group.synthetic {
+                title = format!("{title}.{}", group.name);
+            }
+        }
+        let mut classes = groups.iter().map(|&id| outline[id].class.as_str());
+        let class = classes.find(|class| !CONTAINERS.contains(class)).unwrap_or_default();
+        let class = if class.eq_ignore_ascii_case(&title) { "" } else { class };
+        (legible(&title, 36), legible(class, 36))
+    }
+
+    fn parameters(&self, unit: Unit) -> Option<String> {
+        let (each, all) = (self.outline[unit.inner].parameters, self.outline[unit.outer].parameters);
+        let remark = match unit.repeat {
+            1 => "",
+            _ if all == each => ", shared",
+            _ => " each",
+        };
+        (each > 0 && self.has_layer_weights(unit)).then(|| format!("{} params{remark}", compact(each)))
+    }
+
+    /// A few stored numbers, such as an exponent or a target shape, are nothing that was learned.
+    fn has_layer_weights(&self, unit: Unit) -> bool {
+        let group = &self.outline[unit.inner];
+        let is_setting = |&weight: &ValueId| {
+            self.facts.ty(weight).shape().is_some_and(<[_]>::is_empty)
+                || self.facts.ty(weight).dtype() == Some(opscope_ir::DType::Int64)
+        };
+        group.parameters > 64
+            || !group.weights.iter().all(is_setting)
+            || self
+                .outline
+                .subgroups(unit.inner)
+                .any(|inner| self.has_layer_weights(Unit { outer: inner, inner, repeat: 1 }))
+    }
+
+    /// The shape of the largest weight.
+    fn main_weight(&self, unit: Unit) -> Option<String> {
+        let weights =
+            self.outline[unit.inner].weights.iter().filter_map(|&weight| self.facts.model.stored_tensor(weight));
+        weights
+            .rev()
+            .max_by_key(|tensor| tensor.elements())
+            .filter(|tensor| tensor.dims.len() > 1)
+            .map(|tensor| text::tensor(tensor))
+    }
+
+    fn stride(&self, unit: Unit) -> Option<String> {
+        settings::stride(self.facts.model, unit.only_node(self.outline)?)
+    }
+
+    /// How strongly a part pulls the main path through itself.
+    fn heft(&self, load: Load) -> u32 {
+        (self.share(load).unwrap_or(0.0) * 200.0) as u32
+    }
+}

@@ -1,0 +1,179 @@
+//! Builds the view for one opening.
+
+use opscope_ir::{GraphId, NodeId, ValueId};
+use opscope_passes::modules::{Child, GroupId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Opening, Overview, ends::Family, folding::Unit, opening::Door, symbols};
+use crate::{Card, Form, Tint, View, canvas::Canvas, legible};
+
+pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
+    let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
+    let (families, top) = (&overview.twins.families, overview.top());
+    let is_whole = overview.root == overview.outline.root(GraphId::MAIN);
+    for family in families.inputs.iter().filter(|_| is_whole) {
+        let pill = composer.family(family, Tint::Input);
+        composer.canvas.give(pill, family.members[0]);
+    }
+    if (is_whole && top.repeat == 1) || top.only_node(overview.outline).is_some() {
+        composer.unit_or_children(top);
+    } else {
+        composer.opened(top, None);
+    }
+    if is_whole {
+        families.outputs.iter().for_each(|family| composer.output(family));
+    } else {
+        leaving(overview)
+            .into_iter()
+            .for_each(|value| composer.output(&Family { name: String::new(), members: vec![value] }));
+    }
+    let mut view = composer.canvas.finish();
+    view.footnotes.extend(symbols::shorten(overview.facts, &mut view.wires));
+    view.footnotes.extend_from_slice(&overview.footnotes);
+    for wire in &mut view.wires {
+        if let Some(dtype) = wire.value.and_then(|value| overview.twins.quantized[value]) {
+            wire.label += &format!(" · via {}", dtype.short_name());
+        }
+    }
+    bundle(&mut view);
+    view
+}
+
+struct Composer<'a> {
+    overview: &'a Overview<'a>,
+    opening: &'a Opening,
+    canvas: Canvas<'a>,
+}
+
+impl Composer<'_> {
+    fn family(&mut self, family: &Family, tint: Tint) -> u32 {
+        let pill = self.canvas.pill(family.members[0], tint, None);
+        if !family.name.is_empty() {
+            let card = &mut self.canvas.view.cards[pill as usize];
+            (card.title, card.repeat, card.weight) = (legible(&family.name, 32), family.members.len() as u32, 0);
+        }
+        pill
+    }
+
+    fn output(&mut self, family: &Family) {
+        let pill = self.family(family, Tint::Output);
+        let Overview { facts, twins, .. } = self.overview;
+        let mut seen = FxHashSet::default();
+        let carriers = family.members.iter().map(|&value| twins.carrier(*facts, value).unwrap_or(value));
+        carriers.filter(|&value| seen.insert(value)).for_each(|value| self.canvas.take(pill, value));
+    }
+
+    fn unit_or_children(&mut self, unit: Unit) {
+        match unit.only_node(self.overview.outline) {
+            Some(_) => self.unit(unit, None),
+            None => self.children(unit.inner, None),
+        }
+    }
+
+    /// Recurses as deep as groups and bodies nest, which is limited.
+    fn children(&mut self, group: GroupId, frame: Option<u32>) {
+        let Overview { outline, folding, .. } = self.overview;
+        for child in &outline[group].children {
+            match *child {
+                Child::Node(node) => self.node(node, Card { frame, ..self.overview.operator_card(node) }),
+                Child::Group(group) => self.unit(folding.unit(outline, group), frame),
+            }
+        }
+    }
+
+    fn unit(&mut self, unit: Unit, frame: Option<u32>) {
+        match unit.only_node(self.overview.outline) {
+            Some(node) => self.node(node, Card { frame, ..self.overview.lone_card(unit, node) }),
+            None if self.overview.is_open(self.opening, Door::Unit(unit)) => self.opened(unit, frame),
+            None => {
+                let card = self.canvas.view.add_card(Card { frame, ..self.overview.module_card(unit) });
+                self.close_over(card, unit.inner);
+            }
+        }
+    }
+
+    fn opened(&mut self, unit: Unit, parent: Option<u32>) {
+        let frame = self.canvas.view.add_frame(self.overview.frame(unit, parent));
+        self.children(unit.inner, Some(frame));
+    }
+
+    fn node(&mut self, node: NodeId, mut card: Card) {
+        let Overview { facts, twins, outline, .. } = self.overview;
+        if self.overview.is_open(self.opening, Door::Bodies(node)) {
+            card.operators = twins.copies(node);
+            for (body, frame) in self.canvas.operator(node, card, &|value| twins.carrier(*facts, value)) {
+                self.children(outline.root(body), frame);
+            }
+            return;
+        }
+        card.rows.extend(self.overview.body_rows(node));
+        let card = self.canvas.view.add_card(card);
+        facts.model[node].present_outputs().for_each(|value| self.canvas.give(card, value));
+        twins.inputs(node).iter().for_each(|&value| self.canvas.take(card, value));
+    }
+
+    /// Gives one card the wires of all the drawn nodes in a group.
+    fn close_over(&mut self, card: u32, group: GroupId) {
+        let Overview { facts, twins, outline, folding, .. } = self.overview;
+        let (mut waiting, mut nodes) = (vec![Child::Group(group)], Vec::new());
+        while let Some(child) = waiting.pop() {
+            match child {
+                Child::Node(node) => nodes.push(node),
+                Child::Group(group) => match folding.shown(outline, group) {
+                    Some(instance) => waiting.push(Child::Group(instance)),
+                    None => waiting.extend(&outline[group].children),
+                },
+            }
+        }
+        nodes
+            .iter()
+            .flat_map(|&node| facts.model[node].present_outputs())
+            .for_each(|value| self.canvas.give(card, value));
+        let mut seen = FxHashSet::default();
+        for &value in nodes.iter().flat_map(|&node| twins.inputs(node)) {
+            if self.canvas.giver(value) != Some(card) && seen.insert(value) {
+                self.canvas.take(card, value);
+            }
+        }
+    }
+}
+
+/// The results of a scope that the rest of the model reads.
+fn leaving(overview: &Overview<'_>) -> Vec<ValueId> {
+    let Overview { facts, outline, root, twins, .. } = overview;
+    let is_inside = |node| outline.position(*root, node).is_some();
+    let graph = &facts.model[outline.visible(*root).first().map_or(GraphId::MAIN, |&node| facts.model[node].graph)];
+    let readers = graph.nodes.iter().filter(|&&node| facts.roles.is_visible(node) && !is_inside(node));
+    let read = readers.flat_map(|&node| facts.model[node].present_inputs().chain(facts.model.captures(node)));
+    let sources = read.chain(graph.outputs.iter().copied()).filter_map(|value| facts.roles.source(value));
+    let mut seen = FxHashSet::default();
+    let own = sources.filter(|&value| facts.model[value].producer().is_some_and(is_inside));
+    own.filter(|&value| seen.insert(twins.carrier(*facts, value))).collect()
+}
+
+/// Draws as one the wires that leave a closed module for the same cards, such as a sine and a cosine table.
+fn bundle(view: &mut View) {
+    let mut firsts = FxHashMap::default();
+    let mut counts = vec![(1, true); view.wires.len()];
+    for (index, wire) in
+        view.wires.iter().enumerate().filter(|(_, wire)| view.cards[wire.from as usize].form == Form::Module)
+    {
+        let first = *firsts.entry((wire.from, &wire.to)).or_insert(index);
+        if first != index {
+            counts[index].0 = 0;
+            counts[first] = (counts[first].0 + 1, counts[first].1 && view.wires[first].label == wire.label);
+        }
+    }
+    let mut counts = counts.into_iter();
+    view.wires.retain_mut(|wire| {
+        let (count, alike) = counts.next().unwrap_or_default();
+        if count > 1 {
+            wire.label = if alike && !wire.label.is_empty() {
+                format!("{count} of {}", wire.label)
+            } else {
+                format!("{count} tensors")
+            };
+        }
+        count > 0
+    });
+}

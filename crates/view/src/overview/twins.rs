@@ -1,0 +1,116 @@
+//! Maps every instance of a repeat onto the one that is drawn, and with it the edges of all of them.
+
+use opscope_ir::{DType, NodeId, SecondaryMap, ValueId};
+use opscope_passes::modules::{GroupId, Outline, Role};
+use smallvec::SmallVec;
+
+use super::{Folding, ends::Families};
+use crate::Facts;
+
+pub struct Twins {
+    /// Absent for a node that is its own twin.
+    nodes: SecondaryMap<NodeId, Option<NodeId>>,
+    /// For a drawn node, how many it stands for.
+    copies: SecondaryMap<NodeId, u32>,
+    /// For a drawn node, the values that wires bring to it or to its twins, captured ones included.
+    inputs: SecondaryMap<NodeId, SmallVec<[ValueId; 2]>>,
+    /// The element type through which a hidden quantize and dequantize pair passes a drawn value.
+    pub quantized: SecondaryMap<ValueId, Option<DType>>,
+    pub families: Families,
+}
+
+impl Twins {
+    pub fn new(facts: Facts<'_>, outline: &Outline, root: GroupId, folding: &Folding) -> Self {
+        let (nodes, copies, inputs, quantized) = Default::default();
+        let mut twins = Self { nodes, copies, inputs, quantized, families: Families::new(facts) };
+        let mut waiting = vec![(root, 1)];
+        let mut graphs = Vec::new();
+        while let Some((top, copies)) = waiting.pop() {
+            twins.pair(outline, folding, top);
+            for &node in outline.visible(top) {
+                twins.copies[twins.nodes[node].unwrap_or(node)] += copies;
+            }
+            for &node in outline.visible(top).iter().filter(|&&node| twins.nodes[node].is_none()) {
+                waiting.extend(facts.model[node].bodies().map(|(_, body)| (outline.root(body), twins.copies[node])));
+            }
+            graphs.push(top);
+        }
+        for top in graphs {
+            // A node's own inputs come first, so that one value used twice keeps both its arrows.
+            for is_drawn in [true, false] {
+                for &node in outline.visible(top) {
+                    if twins.nodes[node].is_none() == is_drawn {
+                        twins.gather_inputs(facts, outline, folding, top, node);
+                    }
+                }
+            }
+        }
+        twins
+    }
+
+    pub fn node(&self, node: NodeId) -> NodeId {
+        self.nodes[node].unwrap_or(node)
+    }
+
+    /// 0 for a node that is hidden, outside the picture, or drawn by its twin.
+    pub fn copies(&self, node: NodeId) -> usize {
+        self.copies[node] as usize
+    }
+
+    pub fn inputs(&self, node: NodeId) -> &[ValueId] {
+        &self.inputs[node]
+    }
+
+    /// The drawn value whose wire stands for this one's.
+    pub fn carrier(&self, facts: Facts<'_>, value: ValueId) -> Option<ValueId> {
+        let source = facts.roles.source(value)?;
+        match facts.model[source].origin {
+            opscope_ir::Origin::Node { node, slot } => {
+                facts.model[self.node(node)].output(slot as usize).or(Some(source))
+            }
+            _ => Some(self.families.first_input(source)),
+        }
+    }
+
+    /// Recurses as deep as groups nest, which is limited.
+    fn pair(&mut self, outline: &Outline, folding: &Folding, group: GroupId) {
+        let Some(shown) = folding.shown(outline, group) else {
+            return outline.subgroups(group).for_each(|inner| self.pair(outline, folding, inner));
+        };
+        self.pair(outline, folding, shown);
+        for other in outline.subgroups(group).filter(|&other| other != shown) {
+            for (&node, &drawn) in outline.visible(other).iter().zip(outline.visible(shown)) {
+                self.nodes[node] = Some(self.node(drawn));
+            }
+        }
+    }
+
+    fn gather_inputs(&mut self, facts: Facts<'_>, outline: &Outline, folding: &Folding, top: GroupId, node: NodeId) {
+        let Facts { model, roles, .. } = facts;
+        let twin = self.node(node);
+        let captures = if model[node].bodies().next().is_some() { model.captures(node) } else { Vec::new() };
+        for value in model[node].present_inputs().chain(captures) {
+            let Some((source, carrier)) = roles.source(value).zip(self.carrier(facts, value)) else { continue };
+            // The edge from one instance to the next is what the repeat's mark stands for.
+            let producer = model[source].producer().filter(|&from| outline.position(top, from).is_some());
+            if producer.is_some_and(|from| folding.shown(outline, meeting(outline, from, node)).is_some()) {
+                continue;
+            }
+            if twin == node || !self.inputs[twin].contains(&carrier) {
+                self.inputs[twin].push(carrier);
+            }
+            if let Some(dequantize) = model[value].producer().filter(|&from| roles.of(from) == Role::Quantization) {
+                self.quantized[carrier] = model[dequantize].input(0).and_then(|narrow| facts.ty(narrow).dtype());
+            }
+        }
+    }
+}
+
+/// The innermost group that holds two nodes of one graph.
+fn meeting(outline: &Outline, first: NodeId, second: NodeId) -> GroupId {
+    let (mut first, mut second) = (outline.group_of(first), outline.group_of(second));
+    while let Some(parent) = outline[first.max(second)].parent.filter(|_| first != second) {
+        (first, second) = (first.min(second), parent);
+    }
+    first
+}

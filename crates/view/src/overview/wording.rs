@@ -1,0 +1,64 @@
+//! The small print that keeps a figure exact.
+
+use opscope_ir::GraphId;
+use opscope_passes::{
+    costs::Costs,
+    modules::{GroupId, Outline, Role},
+};
+
+use crate::{
+    Facts, legible,
+    numbers::{compact, counted, grouped},
+};
+
+const MOST_SIZES: usize = 3;
+
+pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, root: GroupId) -> Vec<String> {
+    let Facts { model, shapes, roles } = facts;
+    let whole = &outline[root];
+    let is_whole = root == outline.root(GraphId::MAIN);
+    let is_inside = |node| is_whole || outline.ancestors(outline.group_of(node)).any(|group| group == root);
+    let graphs = model.graphs_within(GraphId::MAIN);
+    let (mut constants, mut sizes, mut quantizers) = (0, 0, 0);
+    let (mut has_costs, mut lacks_costs, mut symbols) = (false, false, Vec::new());
+    for &node in graphs.iter().flat_map(|&graph| &model[graph].nodes).filter(|&&node| is_inside(node)) {
+        match roles.of(node) {
+            Role::Constant => constants += 1,
+            Role::ShapeArithmetic => sizes += 1,
+            Role::Quantization => quantizers += 1,
+            Role::Compute => {
+                let macs = costs.macs_of(shapes, node);
+                has_costs |= macs.is_known() && macs.fixed() != Some(0);
+                lacks_costs |= !macs.is_known();
+                macs.mentions(&mut |name| {
+                    if symbols.len() <= MOST_SIZES && !symbols.contains(&name) {
+                        symbols.push(name);
+                    }
+                    false
+                });
+            }
+        }
+    }
+
+    let mut notes = Vec::new();
+    if has_costs {
+        let unset =
+            shapes.symbols().iter().filter(|symbol| symbol.nominal > 1.0 && symbols.contains(&symbol.name.as_str()));
+        let sizes: Vec<_> = unset.map(|symbol| format!("{} = {}", legible(&symbol.name, 24), symbol.nominal)).collect();
+        let at = match sizes.len() {
+            0 => String::new(),
+            1..MOST_SIZES => format!(" at {}", sizes.join(", ")),
+            _ => format!(" with unset lengths at {}", opscope_passes::shapes::Symbol::NOMINAL),
+        };
+        notes.push(format!("%: share of {}multiply-accumulates{at}", if lacks_costs { "the known " } else { "" }));
+    }
+    let hidden = [(sizes, "on shapes"), (constants, "on constants"), (quantizers, "quantizing")];
+    let hidden: Vec<_> =
+        hidden.iter().filter(|kind| kind.0 > 0).map(|(count, kind)| format!("{} {kind}", grouped(*count))).collect();
+    let mut totals = Vec::new();
+    totals.extend((whole.parameters > 0).then(|| format!("{} parameters", compact(whole.parameters))));
+    totals.extend((whole.operators > 0).then(|| counted(whole.operators, "operator")));
+    totals.extend((!hidden.is_empty()).then(|| format!("hidden: {}", hidden.join(", "))));
+    notes.extend((!totals.is_empty()).then(|| totals.join(" · ")));
+    notes
+}
