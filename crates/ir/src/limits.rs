@@ -25,3 +25,6 @@ pub const PICKLE_INSTRUCTIONS: usize = 50_000_000;
 pub fn unfolding_steps(bytes: usize) -> usize {
     bytes.saturating_mul(64).saturating_add(2_000_000).min(200_000_000)
 }
+
+/// How many members of a list shape inference follows, such as the pieces of a `split`.
+pub const LIST_MEMBERS: usize = 1024;

@@ -31,6 +31,14 @@ impl From<Dim> for Fraction {
 }
 
 impl Fraction {
+    fn plus(self, other: &Self, sign: i64) -> Self {
+        Self { above: self.above * &other.below + &other.above * &self.below * sign, below: self.below * &other.below }
+    }
+
+    fn times(self, other: &Self) -> Self {
+        Self { above: self.above * &other.above, below: self.below * &other.below }
+    }
+
     fn whole(&self) -> Option<Dim> {
         self.above.exact_div(&self.below)
     }
@@ -49,11 +57,7 @@ impl Parser<'_> {
     fn sum(&mut self) -> Option<Fraction> {
         let mut sum = self.product()?;
         while let Some((_, sign)) = [("+", 1), ("-", -1)].into_iter().find(|(token, _)| self.eat(token)) {
-            let next = self.product()?;
-            sum = Fraction {
-                above: sum.above * &next.below + next.above * &sum.below * sign,
-                below: sum.below * next.below,
-            };
+            sum = sum.plus(&self.product()?, sign);
         }
         Some(sum)
     }
@@ -63,7 +67,7 @@ impl Parser<'_> {
         while let Some(operator) = ["*", "//", "/", "%"].into_iter().find(|token| self.eat(token)) {
             let right = self.signed()?;
             left = match operator {
-                "*" => Fraction { above: left.above * right.above, below: left.below * right.below },
+                "*" => left.times(&right),
                 "/" => Fraction { above: left.above * right.below, below: left.below * right.above },
                 "//" => left.whole()?.floor_div(right.whole()?).into(),
                 _ => left.whole()?.modulo(right.whole()?).into(),
@@ -88,8 +92,7 @@ impl Parser<'_> {
         if !self.eat("**") {
             return Some(base);
         }
-        let exponent = usize::try_from(self.signed()?.whole()?.fixed()?).ok().filter(|&n| n <= FORMULA_SIZE)?;
-        Some(std::iter::repeat_n(base.whole()?, exponent).product::<Dim>().into())
+        power(&base, &self.signed()?).map(Fraction::from)
     }
 
     fn primary(&mut self) -> Option<Fraction> {
@@ -109,15 +112,33 @@ impl Parser<'_> {
         while self.eat(",") {
             arguments.push(self.sum()?);
         }
-        call(&word.to_ascii_lowercase(), &arguments).filter(|_| self.eat(")")).map(Fraction::from)
+        call(&word.to_ascii_lowercase(), &arguments).filter(|_| self.eat(")"))
     }
 }
 
-fn call(function: &str, arguments: &[Fraction]) -> Option<Dim> {
+/// SymPy's `srepr` spells even sums and numbers as calls: `Add(s0, Integer(1))`.
+fn call(function: &str, arguments: &[Fraction]) -> Option<Fraction> {
     match (function, arguments) {
-        ("floor", [x]) => Some(x.above.floor_div(&x.below)),
-        ("ceil" | "ceiling", [x]) => Some(x.above.ceil_div(&x.below)),
-        ("floordiv", [a, b]) => Some(a.whole()?.floor_div(b.whole()?)),
+        ("add", _) => Some(arguments.iter().fold(Dim::ZERO.into(), |sum: Fraction, x| sum.plus(x, 1))),
+        ("mul", _) => Some(arguments.iter().fold(Dim::ONE.into(), |product: Fraction, x| product.times(x))),
+        ("rational" | "inttruediv", [a, b]) => Some(Fraction { above: a.whole()?, below: b.whole()? }),
+        _ => whole_call(function, arguments).map(Fraction::from),
+    }
+}
+
+fn power(base: &Fraction, exponent: &Fraction) -> Option<Dim> {
+    let exponent = usize::try_from(exponent.whole()?.fixed()?).ok().filter(|&n| n <= FORMULA_SIZE)?;
+    Some(std::iter::repeat_n(base.whole()?, exponent).product())
+}
+
+fn whole_call(function: &str, arguments: &[Fraction]) -> Option<Dim> {
+    match (function, arguments) {
+        ("integer", [x]) => x.whole(),
+        ("pow" | "powbynatural", [base, exponent]) => power(base, exponent),
+        ("trunctoint", [x]) => Some(x.above.trunc_div(&x.below)),
+        ("floor" | "floortoint", [x]) => Some(x.above.floor_div(&x.below)),
+        ("ceil" | "ceiling" | "ceiltoint", [x]) => Some(x.above.ceil_div(&x.below)),
+        ("floordiv" | "cleandiv", [a, b]) => Some(a.whole()?.floor_div(b.whole()?)),
         ("ceildiv", [a, b]) => Some(a.whole()?.ceil_div(b.whole()?)),
         ("mod" | "pythonmod", [a, b]) => Some(a.whole()?.modulo(b.whole()?)),
         ("min", [first, rest @ ..]) => rest.iter().try_fold(first.whole()?, |least, x| Some(least.min(x.whole()?))),

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use opscope_ir::{AttributeValue, Model, NodeId, Port, ValueId};
+use opscope_ir::{AttributeValue, Model, Node, Port, ValueId};
 
 use super::default_value;
 
@@ -30,8 +30,8 @@ pub fn port_argument(port: &Port) -> &str {
 }
 
 /// The argument called `name`; nothing if the operator has none, or if it was left out and has no default.
-pub fn given<'a>(model: &'a Model, node: NodeId, name: &str) -> Option<Given<'a>> {
-    let (operator, node) = (model.op(node), &model[node]);
+pub fn given<'a>(model: &'a Model, node: &'a Node, name: &str) -> Option<Given<'a>> {
+    let operator = &model[node.op];
     let attribute = node.attribute(name);
     let mut slots = operator.inputs.iter().enumerate().filter(|(_, port)| port_argument(port) == name).peekable();
     match slots.peek() {

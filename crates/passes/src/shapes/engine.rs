@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     Halt, Overrides, Shapes, Stop,
-    fact::{Cause, Fact, is_complete, map_dims},
+    fact::{Cause, Fact, is_complete, join_types, map_dims},
     inputs,
     order::execution_orders,
     rule::{Outcome, Rule},
@@ -54,6 +54,8 @@ pub struct Engine<'m> {
     across_calls: SecondaryMap<ValueId, Option<Fact>>,
     contradicted: FxHashSet<ValueId>,
     stored_lengths_apply: bool,
+    /// What values were before an operator reshaped them in place.
+    displaced: Vec<(ValueId, Fact)>,
 }
 
 impl<'m> Engine<'m> {
@@ -81,6 +83,7 @@ impl<'m> Engine<'m> {
             across_calls: SecondaryMap::new(),
             contradicted: FxHashSet::default(),
             stored_lengths_apply: true,
+            displaced: Vec::new(),
         }
     }
 
@@ -199,6 +202,15 @@ impl<'m> Engine<'m> {
             .collect()
     }
 
+    /// Later readers see the new type. In the result, a value of the main graph has the one that it was made with.
+    pub fn reshape_in_place(&mut self, value: ValueId, ty: Type) {
+        let before = self.facts[value].clone();
+        self.facts[value].ty = if self.depth == 1 { ty } else { join_types(&before.ty, &ty) };
+        if self.depth == 1 {
+            self.displaced.push((value, before));
+        }
+    }
+
     fn record(&mut self, value: ValueId, fact: Fact) {
         if !self.frames.is_empty() {
             let agreed = self.across_calls[value].as_ref().map_or_else(|| fact.clone(), |earlier| earlier.join(&fact));
@@ -280,6 +292,7 @@ impl<'m> Engine<'m> {
     }
 
     fn finish(mut self) -> Shapes {
+        self.displaced.drain(..).rev().for_each(|(value, fact)| self.facts[value] = fact);
         for (value, agreed) in std::mem::take(&mut self.across_calls).iter_mut() {
             let Some(mut fact) = agreed.take() else { continue };
             if !is_complete(&fact.ty) && !matches!(fact.cause, Cause::Stop(_)) {

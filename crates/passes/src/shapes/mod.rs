@@ -19,6 +19,7 @@ mod rule;
 mod site;
 mod stored;
 mod symbols;
+mod torch;
 
 use opscope_ir::{Diagnostic, Dim, Model, NodeId, SecondaryMap, Subject, Type, ValueId};
 

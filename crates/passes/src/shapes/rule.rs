@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use opscope_ir::{DType, Dim, NodeId, Operator};
 use smallvec::SmallVec;
 
-use super::{engine::Engine, fact::Fact, onnx, site::Site};
+use super::{engine::Engine, fact::Fact, onnx, site::Site, torch};
 
 /// Why a rule could not finish. Whatever it had set by then is kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +67,6 @@ impl Rule {
         if operator.function.is_some() {
             return Some(Self::Control(|engine, node| engine.call(node)));
         }
-        onnx::rule(operator).or_else(|| super::expr::rule(operator))
+        onnx::rule(operator).or_else(|| super::expr::rule(operator)).or_else(|| torch::rule(operator))
     }
 }

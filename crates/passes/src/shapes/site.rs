@@ -130,6 +130,15 @@ impl<'a, 'm> Site<'a, 'm> {
         Some(&self.facts[self.node.input(slot)?]).filter(|fact| !fact.is_absent())
     }
 
+    pub fn fact(&self, value: ValueId) -> &'a Fact {
+        &self.facts[value]
+    }
+
+    /// Records that a shape depends on this input's unknown elements. One that depends on data counts first.
+    pub fn want(&self, input: ValueId) {
+        self.wanted.set(self.wanted.get().filter(|&earlier| self.facts[earlier].cause != Cause::Data).or(Some(input)));
+    }
+
     pub fn has(&self, slot: usize) -> bool {
         self.input(slot).is_some()
     }
@@ -178,8 +187,8 @@ impl<'a, 'm> Site<'a, 'm> {
         let stored = value.and_then(|value| self.model.stored_tensor(value)).filter(|_| count <= Some(FOLLOWED.pow(3)));
         if let Some(values) = stored.and_then(|tensor| tensor.to_i64s().ok()) {
             return Ok(values.into_iter().map(Number::from).collect());
-        } else if count != Some(0) {
-            self.wanted.set(self.wanted.get().filter(|&earlier| self.facts[earlier].cause != Cause::Data).or(value));
+        } else if let Some(value) = value.filter(|_| count != Some(0)) {
+            self.want(value);
         }
         match (fact.numbers(), count) {
             (Some(numbers), _) => Ok(numbers.into()),
