@@ -3,8 +3,8 @@
 use opscope_ir::limits;
 
 use crate::{
-    Input, Loaded, ReadError, ReadOptions, checkpoint, containers, expr, impostors, json, netron, onnx, safetensors,
-    torchscript,
+    Input, Loaded, ReadError, ReadOptions, checkpoint, containers, expr, impostors, json, netron, onnx, pt2,
+    safetensors, torchscript,
 };
 
 /// Whether the input is meant to be of this format, even if broken. It must not read a large binary file whole.
@@ -15,6 +15,7 @@ type Read = fn(&Input, &ReadOptions) -> Result<Loaded, ReadError>;
 #[rustfmt::skip]
 const FORMATS: &[(Recognise, Read)] = &[
     (torchscript::recognises, torchscript::read),
+    (pt2::recognises, pt2::read),
     (checkpoint::recognises, checkpoint::read),
     (safetensors::recognises, safetensors::read),
     (checkpoint::shards::recognises, checkpoint::shards::read),

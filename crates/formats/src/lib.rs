@@ -19,6 +19,8 @@ mod labels;
 pub mod netron;
 mod onnx;
 pub mod pickle;
+mod provenance;
+mod pt2;
 mod safetensors;
 mod structure;
 mod torchscript;

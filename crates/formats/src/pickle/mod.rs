@@ -9,7 +9,7 @@ mod parse;
 mod tensors;
 
 pub use archive::TorchArchive;
-pub use tensors::{Storage, Tensors};
+pub use tensors::{Storage, Tensors, View};
 
 use crate::ReadError;
 

@@ -44,12 +44,12 @@ impl<'p> Storage<'p> {
 
 /// What makes two tensors one and the same.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct View<'p> {
-    key: &'p str,
-    dtype: DType,
-    offset: u64,
-    dims: Vec<u64>,
-    strides: Vec<u64>,
+pub struct View<'p> {
+    pub key: &'p str,
+    pub dtype: DType,
+    pub offset: u64,
+    pub dims: Vec<u64>,
+    pub strides: Vec<u64>,
 }
 
 /// The tensors of one pickle. Tied ones share an `Arc`.
@@ -105,17 +105,21 @@ impl<'p> Tensors<'p> {
             _ => return None,
         };
         let offset = storage.start.checked_add(count(arguments.item_at(1)?)?)?;
-        let view = View { key: storage.key, dtype, offset, dims, strides };
+        Some(self.view(View { key: storage.key, dtype, offset, dims, strides }))
+    }
+
+    /// The tensor that a view of a storage is.
+    pub fn view(&mut self, view: View<'p>) -> Arc<Tensor> {
         if let Some(known) = self.by_view.get(&view) {
-            return Some(known.clone());
+            return known.clone();
         }
         let data = view.data(self.by_key.entry(view.key).or_insert_with(|| (self.storage)(view.key)));
         if let Data::Raw(Source::Missing(reason)) = &data {
             self.damage.push(reason.clone());
         }
-        let tensor = Arc::new(Tensor { dtype, dims: view.dims.clone(), data });
+        let tensor = Arc::new(Tensor { dtype: view.dtype, dims: view.dims.clone(), data });
         self.by_view.insert(view, tensor.clone());
-        Some(tensor)
+        tensor
     }
 
     /// `parts` is (indices, values, size, …) for the coordinate layout, with two index tensors for compressed ones.
