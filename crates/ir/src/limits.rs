@@ -15,6 +15,12 @@ pub const CONTAINERS: usize = 4;
 /// How many symbols and operations one length's formula may have. A longer one counts as unknown.
 pub const FORMULA_SIZE: usize = 256;
 
+/// How many axes a tensor, or operands an `Einsum`, may have for shape inference to look at it.
+pub const RANK: usize = 64;
+
+/// How deep the sequences, tuples and optionals that operators build may nest. A deeper type counts as unknown.
+pub const INFERRED_NESTING: usize = 8;
+
 /// How many operators shape inference may visit again, for further calls of a function and passes over a loop.
 pub const REVISITS: usize = 2_000_000;
 

@@ -50,6 +50,8 @@ struct Dimension {
     name: String,
     value: Option<i64>,
     depends_on_data: bool,
+    /// The operator at which a length that depends on data arises.
+    origin: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,6 +72,7 @@ impl CostReport {
             name: symbol.name.clone(),
             value: symbol.value,
             depends_on_data: !symbol.is_input,
+            origin: symbol.origin.map(|node| node_name(ir, node).to_owned()),
         });
         Self {
             macs: macs.exact(),
@@ -107,7 +110,7 @@ pub fn node_name(model: &ir::Model, node: ir::NodeId) -> &str {
 }
 
 pub fn costs(report: &Report) -> Option<String> {
-    let CostReport { formulas, dimensions, peak_at, .. } = &report.costs;
+    let CostReport { formulas, peak_at, .. } = &report.costs;
     let place = peak_at.as_ref().filter(|name| !name.is_empty()).map(|name| format!("at {}", shortened(name)));
     let rows = [
         ("Multiply-accumulates", formulas.macs.worded(grouped, "", "operator"), None),
@@ -121,29 +124,54 @@ pub fn costs(report: &Report) -> Option<String> {
             table.row([Cell::left(""), Cell::left(remark).styled(FAINT)]);
         }
     }
-    let unset = |from_data| {
-        let unset = dimensions.iter().filter(|d| d.value.is_none() && d.depends_on_data == from_data);
-        unset.map(|dimension| dimension.name.as_str()).collect::<Vec<_>>().join(", ")
-    };
-    let lists = [("Set with --dim", unset(false)), ("Decided by the data", unset(true))];
-    for (label, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
-        table.row([Cell::left(label).styled(FAINT), Cell::left(shortened(&names)).styled(ACCENT)]);
-    }
     (report.nodes > 0).then(|| section("Costs", "", table))
 }
 
 impl Formula {
     /// The figure, and what it leaves out.
     fn worded(&self, number: fn(u64) -> String, unit: &str, part: &str) -> (String, Option<String>) {
+        let is_partial = self.left_out > 0;
+        let bound = if is_partial { "at least " } else { "" };
         let figure = match &self.known {
-            Length::Fixed(0) if self.left_out > 0 => return ("unknown".to_owned(), None),
-            Length::Fixed(value) => number(value.unsigned_abs()),
-            Length::Expression(formula) if formula.len() <= FORMULA_WIDTH => format!("{formula}{unit}"),
-            Length::Expression(_) | Length::Unknown => "a long formula; see --json, or set the dimensions".to_owned(),
+            Length::Fixed(0) if is_partial => return ("unknown".to_owned(), None),
+            Length::Fixed(value) => format!("{bound}{}", number(value.unsigned_abs())),
+            Length::Expression(formula) if formula.len() <= FORMULA_WIDTH => format!("{bound}{formula}{unit}"),
+            Length::Expression(_) | Length::Unknown => "a long formula: see --json, or set the dimensions".to_owned(),
         };
-        let caveat = format!("partial: leaves out {} of unknown size", counted(self.left_out as u64, part));
-        if self.left_out == 0 { (figure, None) } else { (format!("at least {figure}"), Some(caveat)) }
+        let parts = counted(self.left_out as u64, part);
+        (figure, is_partial.then(|| format!("partial: leaves out {parts} whose size is unknown or depends on data")))
     }
+
+    fn mentions(&self, name: &str) -> bool {
+        matches!(&self.known, Length::Expression(formula) if mentions(formula, name))
+    }
+}
+
+fn mentions(text: &str, name: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+}
+
+/// The inputs' dimensions, and the other symbols that the summary shows.
+pub fn dimensions(report: &Report) -> Option<String> {
+    let Formulas { macs, activation_bytes, peak_bytes } = &report.costs.formulas;
+    let is_shown = |dimension: &&Dimension| {
+        !dimension.depends_on_data
+            || dimension.value.is_some()
+            || [macs, activation_bytes, peak_bytes].iter().any(|formula| formula.mentions(&dimension.name))
+            || report.outputs.iter().take(ROWS_SHOWN).any(|output| mentions(&output.ty, &dimension.name))
+    };
+    let shown: Vec<_> = report.costs.dimensions.iter().filter(is_shown).collect();
+    let mut table = Table::default();
+    for Dimension { name, value, origin, .. } in shown.iter().take(ROWS_SHOWN) {
+        let state = match (value, origin) {
+            (Some(value), _) => Cell::left(grouped(value.unsigned_abs())),
+            (None, Some(origin)) => Cell::left(format!("decided during a run, at {}", shortened(origin))).styled(FAINT),
+            (None, None) => Cell::left("not set").styled(FAINT),
+        };
+        table.row([Cell::left(shortened(name)).styled(ACCENT), state]);
+    }
+    note_rest(&mut table, shown.len());
+    (!table.is_empty()).then(|| section("Dimensions", "set with --dim NAME=N", table))
 }
 
 pub fn stopped(report: &Report) -> Option<String> {

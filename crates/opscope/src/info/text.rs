@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    costs::{costs, stopped},
+    costs::{costs, dimensions, stopped},
     report::{Report, ValueRow},
 };
 use crate::terminal::{
@@ -14,7 +14,7 @@ use crate::terminal::{
 
 /// Each gives a block of text, or nothing if the model has no such thing.
 const SECTIONS: &[fn(&Report) -> Option<String>] =
-    &[summary, inputs, outputs, costs, stopped, super::modules::text, operators, weights, metadata];
+    &[summary, inputs, outputs, dimensions, costs, stopped, super::modules::text, operators, weights, metadata];
 
 /// Longer lists and texts are cut; the JSON has them whole.
 pub const ROWS_SHOWN: usize = 20;

@@ -44,12 +44,18 @@ impl Engine<'_> {
 
     /// Runs the first body if the condition holds, else the second. If it is unknown, the dearer one is counted.
     pub fn branch(&mut self, condition: Option<bool>, bodies: [GraphId; 2], arguments: &[Fact]) -> Outcome {
-        let [then, otherwise] = [(bodies[0], true), (bodies[1], false)].map(|(body, when)| {
-            let reach =
-                condition.map_or(Reach::Maybe, |holds| if holds == when { Reach::Always } else { Reach::Never });
-            self.within(reach, |engine| engine.visit_graph(body, arguments.iter().cloned()))
-        });
-        if let Some(holds) = condition {
+        let had_failed = self.has_failed;
+        let [(then, then_fails), (otherwise, else_fails)] =
+            [(bodies[0], true), (bodies[1], false)].map(|(body, when)| {
+                let reach =
+                    condition.map_or(Reach::Maybe, |holds| if holds == when { Reach::Always } else { Reach::Never });
+                self.has_failed = false;
+                (self.within(reach, |engine| engine.visit_graph(body, arguments.iter().cloned())), self.has_failed)
+            });
+        // A run that gets past the branch did not take a side that cannot run.
+        let taken = condition.or((then_fails != else_fails).then_some(else_fails));
+        self.has_failed = had_failed || if taken == Some(true) { then_fails } else { else_fails };
+        if let Some(holds) = taken {
             return if holds { then } else { otherwise };
         }
         let either = then.outputs.iter().zip(&otherwise.outputs).map(|(a, b)| {
@@ -74,20 +80,22 @@ impl Engine<'_> {
         let mut invariant = initial.clone();
         let (mark, diagnostics) = (self.symbols.list.len(), self.diagnostics.len());
         loop {
-            if self.budget == 0 {
+            let (is_exhausted, had_failed) = (self.budget == 0, self.has_failed);
+            if is_exhausted {
                 invariant.fill(Fact::data(Type::Unknown));
             }
             for (argument, fact) in arguments[carried.clone()].iter_mut().zip(&invariant) {
                 *argument = Fact { ty: self.symbols.name_unknown(&fact.ty, "carried"), ..fact.clone() };
             }
             let outcome = self.visit_graph(body, arguments.iter().cloned());
+            self.has_failed = had_failed;
             let mut settled = true;
             for (fact, next) in invariant.iter_mut().zip(outcome.outputs.iter().skip(first_carried_output)) {
                 let wider = fact.join(&self.outside_loop(next, mark));
                 settled &= wider.ty == fact.ty && wider.contents == fact.contents;
                 *fact = wider;
             }
-            if settled {
+            if settled || is_exhausted {
                 let entering = arguments.drain(carried).collect();
                 return Iteration { outcome, initial, invariant, entering, first_carried_output, mark };
             }
@@ -142,6 +150,7 @@ impl Engine<'_> {
                 return Fact::data(ty);
             }
             Contents::Items(items) => Contents::Items(items.iter().map(|item| self.outside_loop(item, mark)).collect()),
+            Contents::Count(count) if varies(count) => Contents::Unknown,
             other => other.clone(),
         };
         Fact { ty, contents, cause: fact.cause }

@@ -41,6 +41,8 @@ pub struct Engine<'m> {
     pub frames: Vec<Frame<'m>>,
     pub reach: Reach,
     pub diagnostics: Vec<Diagnostic>,
+    /// Whether an operator that surely runs in the current body has a conflict.
+    pub has_failed: bool,
     /// How many more operators may be visited.
     pub budget: usize,
     /// How many graphs are being visited, one inside the other.
@@ -73,6 +75,7 @@ impl<'m> Engine<'m> {
             frames: Vec::new(),
             reach: Reach::Always,
             diagnostics: Vec::new(),
+            has_failed: false,
             budget: model.nodes.len() + limits::REVISITS,
             depth: 0,
             overrides,
@@ -126,6 +129,7 @@ impl<'m> Engine<'m> {
             }
             self.record(input, fact);
         }
+        let owner = self.symbols.node;
         self.depth += 1;
         let mut macs = Dim::ZERO;
         for &node in &orders[graph] {
@@ -138,6 +142,7 @@ impl<'m> Engine<'m> {
             self.macs[node] = Some(if earlier.is_none_or(|earlier| earlier == own) { own } else { Dim::UNKNOWN });
         }
         self.depth -= 1;
+        self.symbols.node = owner;
         Outcome { outputs: model[graph].outputs.iter().map(|&output| self.facts[output].clone()).collect(), macs }
     }
 
@@ -145,6 +150,7 @@ impl<'m> Engine<'m> {
     fn visit_node(&mut self, id: NodeId) -> Dim {
         let node = &self.model[id];
         self.budget = self.budget.saturating_sub(1);
+        self.symbols.node = Some(id);
         let mut report = match self.rules[node.op] {
             Some(Rule::Plain(elements, rule)) => Site::new(self, id).apply(elements, Dim::ZERO, rule),
             Some(Rule::Costly(elements, rule)) => Site::new(self, id).apply(elements, Dim::UNKNOWN, rule),
@@ -157,13 +163,15 @@ impl<'m> Engine<'m> {
             }
         };
         if let Some(Halt::Conflict(clause)) = &report.halt {
+            self.has_failed = true;
             self.report_conflict(id, clause);
         }
         let inputs_cause = node.present_inputs().map(|input| self.facts[input].cause).max().unwrap_or_default();
         let mut stop = None;
         let mut outputs = std::mem::take(&mut report.outcome.outputs).into_iter();
         for output in &node.outputs {
-            let mut fact = outputs.next().unwrap_or_default();
+            let shallow = outputs.next().filter(|fact| super::fact::nests_within(&fact.ty, limits::INFERRED_NESTING));
+            let mut fact = shallow.unwrap_or_default();
             let Some(output) = *output else { continue };
             self.compare_with_stored(id, output, &mut fact);
             fact.cause = match fact.cause {
@@ -241,6 +249,9 @@ impl<'m> Engine<'m> {
                 _ => format!("the values of '{}' could not be computed", model[input].name),
             },
             (Some(Halt::Unknown(reason)), None) => reason.to_string(),
+            (None, None) if model[id].bodies().next().is_some() => {
+                "the rank depends on which path a run takes".to_owned()
+            }
             (None, None) => "its inputs do not determine a formula for the shape".to_owned(),
         };
         self.stop(Subject::Node(id), reason)

@@ -24,6 +24,8 @@ pub enum Contents {
     Numbers(Arc<[Number]>),
     /// The members of a sequence or tuple.
     Items(Arc<[Fact]>),
+    /// The length of a sequence whose members are not followed one by one.
+    Count(Dim),
     /// An optional argument that was left out.
     Absent,
 }
@@ -76,14 +78,19 @@ impl Fact {
         }
     }
 
+    /// A sequence of so many members of one type.
+    pub fn counted(member: Type, count: Dim) -> Self {
+        let contents = if count.is_known() { Contents::Count(count) } else { Contents::Unknown };
+        Self { contents, ..Type::Sequence(member.into()).into() }
+    }
+
     /// A sequence of exactly these members.
-    pub fn sequence(items: Vec<Fact>, element_if_empty: Type) -> Self {
+    pub fn sequence(mut items: Vec<Fact>, element_if_empty: Type) -> Self {
+        // Members keep no members of their own, so that facts stay shallow.
+        items.iter_mut().filter(|item| item.items().is_some()).for_each(|item| item.contents = Contents::Unknown);
         let element = items.iter().map(|item| item.ty.clone()).reduce(|a, b| join_types(&a, &b));
-        let ty = Type::Sequence(element.unwrap_or(element_if_empty).into());
-        Self {
-            contents: if items.len() <= FOLLOWED { Contents::Items(items.into()) } else { Contents::Unknown },
-            ..ty.into()
-        }
+        let counted = Self::counted(element.unwrap_or(element_if_empty), (items.len() as i64).into());
+        if items.len() <= FOLLOWED { Self { contents: Contents::Items(items.into()), ..counted } } else { counted }
     }
 
     pub fn numbers(&self) -> Option<&[Number]> {
@@ -102,6 +109,15 @@ impl Fact {
         match &self.contents {
             Contents::Items(items) => Some(items),
             _ => None,
+        }
+    }
+
+    /// The number of a sequence's members.
+    pub fn count(&self) -> Dim {
+        match &self.contents {
+            Contents::Items(items) => (items.len() as i64).into(),
+            Contents::Count(count) => count.clone(),
+            _ => Dim::UNKNOWN,
         }
     }
 
@@ -153,6 +169,17 @@ pub fn is_complete(ty: &Type) -> bool {
         Type::Optional(inner) => is_complete(inner),
         Type::Tuple(members) => members.iter().all(is_complete),
         Type::Scalar(_) | Type::Sequence(_) | Type::Map(..) | Type::Opaque(_) => true,
+    }
+}
+
+/// Whether containers nest at most so deep in the type.
+pub fn nests_within(ty: &Type, depth: usize) -> bool {
+    match ty {
+        Type::Sequence(inner) | Type::Optional(inner) | Type::Map(_, inner) => {
+            depth > 0 && nests_within(inner, depth - 1)
+        }
+        Type::Tuple(members) => depth > 0 && members.iter().all(|member| nests_within(member, depth - 1)),
+        _ => true,
     }
 }
 

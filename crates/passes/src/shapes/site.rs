@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use opscope_ir::{
-    AttributeValue, DType, Dim, Model, Node, NodeId, SecondaryMap, Shape, Tensor, TensorType, Type, ValueId,
+    AttributeValue, DType, Dim, Model, Node, NodeId, SecondaryMap, Shape, Tensor, TensorType, Type, ValueId, limits,
 };
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -159,6 +159,9 @@ impl<'a, 'm> Site<'a, 'm> {
     pub fn shape(&self, slot: usize) -> Inferred<&'a [Dim]> {
         match &self.required(slot)?.ty {
             Type::Scalar(_) => Ok(&[]),
+            ty if ty.shape().is_some_and(|shape| shape.len() > limits::RANK) => {
+                Err(Halt::unknown("an input has too many axes"))
+            }
             ty => ty.shape().ok_or(Halt::unknown("the rank of an input is unknown")),
         }
     }
@@ -184,7 +187,9 @@ impl<'a, 'm> Site<'a, 'm> {
         let count = self.shape(slot).ok().and_then(|shape| shape.iter().product::<Dim>().fixed());
         let count = count.and_then(|count| usize::try_from(count).ok());
         // A stored list that is too long to follow, such as the sizes of a wide Split.
-        let stored = value.and_then(|value| self.model.stored_tensor(value)).filter(|_| count <= Some(FOLLOWED.pow(3)));
+        let stored = value
+            .and_then(|value| self.model.stored_tensor(value))
+            .filter(|_| count <= Some(self.output_count().max(2 * limits::RANK)));
         if let Some(values) = stored.and_then(|tensor| tensor.to_i64s().ok()) {
             return Ok(values.into_iter().map(Number::from).collect());
         } else if let Some(value) = value.filter(|_| count != Some(0)) {
@@ -279,7 +284,7 @@ impl<'a, 'm> Site<'a, 'm> {
 
     pub fn set_shape(&mut self, slot: usize, dims: &[Dim]) -> Inferred {
         require!(dims.iter().all(|dim| dim.fixed().is_none_or(|n| n >= 0)), "the shape would be {}", Listed(dims));
-        if dims.len() > FOLLOWED {
+        if dims.len() > limits::RANK {
             return Err(Halt::unknown("the result has too many axes"));
         }
         let shape = self.shapes.of(dims);

@@ -1,6 +1,6 @@
 //! The named lengths of a model.
 
-use opscope_ir::{Dim, Type, identifier};
+use opscope_ir::{Dim, NodeId, Type, identifier};
 use rustc_hash::FxHashMap;
 
 use super::{Overrides, fact::map_dims};
@@ -13,6 +13,8 @@ pub struct Symbol {
     pub value: Option<i64>,
     /// Whether it is a dimension of the inputs, and not a length that a run decides.
     pub is_input: bool,
+    /// The operator at which a length that a run decides arises.
+    pub origin: Option<NodeId>,
     /// A typical size, for estimates.
     pub nominal: f64,
 }
@@ -26,15 +28,18 @@ pub struct Symbols<'m> {
     overrides: &'m Overrides,
     pub list: Vec<Symbol>,
     positions: FxHashMap<String, usize>,
-    /// How many of the list the file itself names. They come first.
-    stored: usize,
+    /// The operator being visited.
+    pub node: Option<NodeId>,
+    /// How many symbols of each kind there are, such as `nonzero`.
+    counts: FxHashMap<String, usize>,
     /// What each name in the file stands for.
     meanings: FxHashMap<String, Dim>,
 }
 
 impl<'m> Symbols<'m> {
     pub fn new(overrides: &'m Overrides) -> Self {
-        Self { overrides, list: Vec::new(), positions: FxHashMap::default(), stored: 0, meanings: FxHashMap::default() }
+        let (list, positions, node, counts, meanings) = Default::default();
+        Self { overrides, list, positions, node, counts, meanings }
     }
 
     /// Adds a symbol, and returns it or the number that the overrides give it.
@@ -49,7 +54,7 @@ impl<'m> Symbols<'m> {
         let value = self.overrides.dim(spelling).or_else(|| self.overrides.dim(&name));
         let symbol = if is_input { Dim::named(&name) } else { Dim::count(&name) };
         self.positions.insert(name.clone(), self.list.len());
-        self.list.push(Symbol { name, value, is_input, nominal: Symbol::NOMINAL });
+        self.list.push(Symbol { name, value, is_input, origin: self.node, nominal: Symbol::NOMINAL });
         value.map_or(symbol, Dim::from)
     }
 
@@ -58,16 +63,13 @@ impl<'m> Symbols<'m> {
         if !self.meanings.contains_key(spelling) {
             let dim = self.add(spelling, true);
             self.meanings.insert(spelling.to_owned(), dim);
-            self.stored = self.list.len();
         }
         self.meanings[spelling].clone()
     }
 
     /// A dimension of an input that the file leaves without a name.
     pub fn declare_unnamed(&mut self, input: &str, axis: usize) -> Dim {
-        let dim = self.add(&format!("{input}_dim{axis}"), true);
-        self.stored = self.list.len();
-        dim
+        self.add(&format!("{input}_dim{axis}"), true)
     }
 
     /// Gives a declared name the number that `--input-shape` implies, unless it has one already.
@@ -86,7 +88,10 @@ impl<'m> Symbols<'m> {
 
     /// A new length that only a run decides, such as `nonzero_3`.
     pub fn fresh(&mut self, kind: &str) -> Dim {
-        self.add(&format!("{kind}_{}", self.list.len() - self.stored + 1), false)
+        let count = self.counts.entry(kind.to_owned()).or_default();
+        *count += 1;
+        let name = format!("{kind}_{count}");
+        self.add(&name, false)
     }
 
     /// Gives each unknown length of a tensor a symbol of its own.
@@ -125,7 +130,11 @@ impl<'m> Symbols<'m> {
     pub fn truncate(&mut self, mark: usize) {
         for symbol in self.list.drain(mark..) {
             self.positions.remove(&symbol.name);
-            self.meanings.remove(&symbol.name);
+            let is_stored = self.meanings.remove(&symbol.name).is_some();
+            let kind = symbol.name.rsplit_once('_').filter(|_| !is_stored);
+            if let Some(count) = kind.and_then(|(kind, _)| self.counts.get_mut(kind)) {
+                *count = count.saturating_sub(1);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_ir::Dim;
+use opscope_ir::{Dim, limits};
 
 use super::{Listed, Product, broadcast_dim};
 use crate::shapes::{
@@ -19,6 +19,9 @@ enum Label {
 
 /// The cost is that of contracting the operands pairwise from the left.
 pub fn einsum(equation: &str, operands: &[&[Dim]]) -> Inferred<Product> {
+    if operands.len() > limits::RANK {
+        return Err(Halt::unknown("it has too many operands"));
+    }
     let equation: String = equation.split_whitespace().collect();
     let (left, right) = equation.split_once("->").map_or((&*equation, None), |(left, right)| (left, Some(right)));
     require!(left.split(',').count() == operands.len(), "'{equation}' does not have {} operands", operands.len());

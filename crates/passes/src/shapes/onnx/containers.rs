@@ -81,7 +81,7 @@ fn insert(site: &mut Site) -> Inferred {
             Fact::sequence([&items[..at], std::slice::from_ref(added), &items[at..]].concat(), Type::Unknown)
         }
         None if items.is_some_and(<[_]>::is_empty) => Fact::sequence(vec![added.clone()], Type::Unknown),
-        None => Type::Sequence(join_types(member, &added.ty).into()).into(),
+        None => Fact::counted(join_types(member, &added.ty), site.required(0)?.count() + 1),
     };
     site.set(0, fact);
     Ok(())
@@ -93,7 +93,7 @@ fn erase(site: &mut Site) -> Inferred {
         input.items().and_then(|items| Some((items, place(site, 1, items.len(), items.len().checked_sub(1)?)?)));
     let rest =
         |(items, at): (&[Fact], usize)| Fact::sequence([&items[..at], &items[at + 1..]].concat(), member.clone());
-    site.set(0, known.map_or_else(|| input.ty.clone().into(), rest));
+    site.set(0, known.map_or_else(|| Fact::counted(member.clone(), input.count() - 1), rest));
     Ok(())
 }
 
@@ -106,7 +106,7 @@ fn at(site: &mut Site) -> Inferred {
 }
 
 fn count(site: &mut Site) -> Inferred<Dim> {
-    Ok(site.required(0)?.items().map_or_else(|| site.symbols.fresh("members"), |items| (items.len() as i64).into()))
+    Ok(Some(site.required(0)?.count()).filter(Dim::is_known).unwrap_or_else(|| site.symbols.fresh("members")))
 }
 
 fn length(site: &mut Site) -> Inferred {
@@ -118,29 +118,28 @@ fn length(site: &mut Site) -> Inferred {
 
 fn split(site: &mut Site) -> Inferred {
     let dtype = site.dtype(0);
-    let sequence = |shape| Type::Sequence(Type::Tensor(TensorType { dtype, shape }).into());
-    site.set(0, sequence(None));
+    site.set(0, Fact::counted(Type::Tensor(TensorType { dtype, shape: None }), Dim::UNKNOWN));
     let input = site.shape(0)?;
     let axis = algebra::axis(site.int("axis").unwrap_or(0), input.len())?;
-    let keep = site.has(1) || site.int("keepdims") != Some(0);
-    let shape =
-        |length: Dim| Some(joined(&[&input[..axis], &[length][..usize::from(keep)], &input[axis + 1..]])[..].into());
-    let parts = if site.has(1) && !site.shape(1)?.is_empty() {
-        site.integers(1).ok()
+    let (length, keep) = (&input[axis], site.has(1) || site.int("keepdims") != Some(0));
+    let member = |part: Dim| {
+        let dims = joined(&[&input[..axis], &[part][..usize::from(keep)], &input[axis + 1..]]);
+        Type::Tensor(TensorType { dtype, shape: Some(dims[..].into()) })
+    };
+    let listed =
+        |parts: Dims| Fact::sequence(parts.into_iter().map(|part| member(part).into()).collect(), member(Dim::UNKNOWN));
+    let fact = if site.has(1) && !site.shape(1)?.is_empty() {
+        let parts = site.integers(1).ok().filter(|parts| parts.iter().all(Dim::is_known));
+        let [count] = site.ranked(1)?;
+        parts.map_or_else(|| Fact::counted(member(Dim::UNKNOWN), count), listed)
     } else {
         let part = if site.has(1) { site.integer(1)? } else { Dim::ONE };
-        let Some(count) = input[axis].ceil_div(&part).fixed().filter(|&count| count <= FOLLOWED as i64) else {
-            site.set(0, sequence(shape(if input[axis].modulo(&part) == Dim::ZERO { part } else { Dim::UNKNOWN })));
-            return Ok(());
-        };
-        Some((0..count).map(|i| (&input[axis] - &part * i).min(&part)).collect::<Dims>())
-    };
-    let member = |length| Type::Tensor(TensorType { dtype, shape: shape(length) });
-    let fact = match parts.filter(|parts| parts.iter().all(Dim::is_known)) {
-        Some(parts) => {
-            Fact::sequence(parts.into_iter().map(|part| member(part).into()).collect(), member(Dim::UNKNOWN))
+        match length.ceil_div(&part) {
+            count if let Some(count) = count.fixed().filter(|&count| count <= FOLLOWED as i64) => {
+                listed((0..count).map(|i| (length - &part * i).min(&part)).collect())
+            }
+            count => Fact::counted(member(if length.modulo(&part) == Dim::ZERO { part } else { Dim::UNKNOWN }), count),
         }
-        None => sequence(shape(Dim::UNKNOWN)).into(),
     };
     site.set(0, fact);
     Ok(())

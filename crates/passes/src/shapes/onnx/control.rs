@@ -121,20 +121,14 @@ fn scan(engine: &mut Engine, node: NodeId) -> Inferred<Outcome> {
 fn map(engine: &mut Engine, node: NodeId) -> Inferred<Outcome> {
     let (body, mark) = (body(engine, node, "body")?, engine.symbols.list.len());
     let mut arguments = engine.arguments(node, 0);
-    let passes = arguments.first().and_then(Fact::items).map_or(Dim::UNKNOWN, |items| (items.len() as i64).into());
+    let passes = arguments.first().map_or(Dim::UNKNOWN, Fact::count);
     for argument in &mut arguments {
         if let Type::Sequence(member) = &argument.ty {
             *argument = Fact::data(engine.symbols.name_unknown(member, "member"));
         }
     }
     let each = engine.visit_graph(body, arguments);
-    let sequence = |fact| {
-        let member = Fact::from(engine.outside_loop(fact, mark).ty);
-        match passes.fixed() {
-            Some(count) if member.is_complete() => Fact::sequence(vec![member.clone(); count as usize], member.ty),
-            _ => Type::Sequence(member.ty.into()).into(),
-        }
-    };
+    let sequence = |fact| Fact::counted(engine.outside_loop(fact, mark).ty, passes.clone());
     let macs = if engine.symbols.is_newer(&each.macs, mark) { Dim::UNKNOWN } else { &each.macs * &passes };
     Ok(Outcome { outputs: each.outputs.iter().map(sequence).collect(), macs })
 }

@@ -78,6 +78,12 @@ fn broadcast_all(site: &mut Site) -> Inferred {
     if site.opset() < 7 && site.flag("broadcast") {
         return unchanged(site);
     }
+    // Most operands have one shape, or are scalars.
+    if let (2, Ok(a), Ok(b)) = (site.input_count(), site.shape(0), site.shape(1))
+        && (b.is_empty() || std::ptr::eq(a, b))
+    {
+        return site.copy_shape(0, 0);
+    }
     broadcast_slots(site, 0..site.input_count().max(1))
 }
 
