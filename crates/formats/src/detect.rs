@@ -21,6 +21,7 @@ const FORMATS: &[(Recognise, Read)] = &[
     (checkpoint::shards::recognises, checkpoint::shards::read),
     (netron::recognises, netron::read),
     (json::recognises, json::read),
+    (onnx::text::recognises, onnx::text::read),
     (onnx::recognises, onnx::read),
     (expr::recognises, expr::read),
 ];

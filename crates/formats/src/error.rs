@@ -20,6 +20,18 @@ impl ReadError {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// A fault at a byte offset of a text, with its line, column and surroundings.
+    pub fn at(text: &str, offset: usize, message: &str) -> Self {
+        const CONTEXT: usize = 24;
+        let (before, after) = text.split_at(offset);
+        let line = before.matches('\n').count() + 1;
+        let before: Vec<_> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
+        let left: String = before[before.len().saturating_sub(CONTEXT)..].iter().collect();
+        let right: String = after.lines().next().unwrap_or_default().chars().take(CONTEXT).collect();
+        Self::new(format!("line {line}, column {}: {message}", before.len() + 1))
+            .with_hint(format!("here: {}▸{right}", left.trim_start()))
+    }
+
     /// `what` is a plural, such as "bodies".
     pub fn too_deep(what: &str) -> Self {
         Self::new(format!("{what} are nested more than {} deep, which is opscope's limit", limits::NESTING))

@@ -12,9 +12,18 @@ use crate::ReadError;
 
 const OUTSIDE: &str = "lies outside the model's folder, so it is not read";
 
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
 /// The folder that holds a file.
 pub fn of(path: &Path) -> PathBuf {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new(".")).to_owned()
+}
+
+/// `path`, then each path that its symbolic links lead to. The last need not exist.
+pub fn link_chain(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS)
 }
 
 /// `location` with forward slashes and without `.` or `..`, unless it leaves the folder that it starts in.
@@ -33,12 +42,14 @@ pub fn relative_path(location: &str) -> Result<String, &'static str> {
     Ok(parts.join("/"))
 }
 
-/// The whole of a file below `folder`, or the end of a sentence that says why it is not to be had.
-pub fn find(folder: &Path, relative: &str) -> Result<Source, String> {
-    let unreadable = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => "is missing".to_owned(),
-        _ => format!("cannot be read: {error}"),
-    };
+/// The whole of a file below one of `folders`, or the end of a sentence that says why it is not to be had.
+pub fn find(folders: &[PathBuf], relative: &str) -> Result<Source, String> {
+    let holder = folders.iter().find(|folder| folder.join(relative).exists());
+    find_below(holder.ok_or("is missing")?, relative)
+}
+
+fn find_below(folder: &Path, relative: &str) -> Result<Source, String> {
+    let unreadable = |error: io::Error| format!("cannot be read: {error}");
     let folder = folder.canonicalize().map_err(unreadable)?;
     let path = folder.join(relative).canonicalize().map_err(unreadable)?;
     if !path.starts_with(&folder) && !is_cached_blob(&folder, &path) {

@@ -11,7 +11,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use opscope_ir::{DataFile, Source};
+use opscope_ir::{DataError, DataFile, Source};
 
 use crate::{Archive, ReadError, ReadOptions, folder};
 
@@ -35,8 +35,8 @@ pub struct Input {
 /// Where the files are that a model refers to.
 #[derive(Clone)]
 enum Home {
-    Nowhere,
-    Folder(PathBuf),
+    /// A link to a model adds the folder of what it points at.
+    Folders(Vec<PathBuf>),
     Archive(Archive),
 }
 
@@ -44,16 +44,19 @@ impl Input {
     pub(crate) fn open(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let mut input = Self::load(path).map_err(|error| folder::explain_failure(path, &error))?;
         input.name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        input.home = Home::Folder(options.folder.clone().unwrap_or_else(|| folder::of(path)));
+        input.home = Home::Folders(match &options.folder {
+            Some(folder) => vec![folder.clone()],
+            None => folder::link_chain(path).map(|step| folder::of(&step)).collect(),
+        });
         Ok(input)
     }
 
     pub(crate) fn from_bytes(bytes: Bytes, options: &ReadOptions) -> Self {
-        Self { home: options.folder.clone().map_or(Home::Nowhere, Home::Folder), ..Self::new(bytes, None) }
+        Self { home: Home::Folders(options.folder.iter().cloned().collect()), ..Self::new(bytes, None) }
     }
 
     fn new(bytes: Bytes, file: Option<(Arc<DataFile>, u64)>) -> Self {
-        Self { bytes, file, name: String::new(), home: Home::Nowhere, archive: OnceCell::new() }
+        Self { bytes, file, name: String::new(), home: Home::Folders(Vec::new()), archive: OnceCell::new() }
     }
 
     fn load(path: &Path) -> io::Result<Self> {
@@ -64,11 +67,8 @@ impl Input {
             file.read_to_end(&mut bytes)?;
             return Ok(Self::new(bytes.into(), None));
         }
-        // SAFETY: the mapping is only read, and ends with the parse: `source` hands out positions or copies.
-        #[expect(unsafe_code)]
-        let map = unsafe { memmap2::Mmap::map(&file)? };
         let stored = DataFile::new(std::path::absolute(path)?, &metadata);
-        Ok(Self::new(Bytes::from_owner(map), Some((Arc::new(stored), 0))))
+        Ok(Self::new(map_file(&file)?, Some((Arc::new(stored), 0))))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -83,8 +83,8 @@ impl Input {
     /// The folder that holds the model's other files.
     pub fn folder(&self) -> Option<&Path> {
         match &self.home {
-            Home::Folder(folder) => Some(folder),
-            _ => None,
+            Home::Folders(folders) => folders.first().map(PathBuf::as_path),
+            Home::Archive(_) => None,
         }
     }
 
@@ -120,8 +120,10 @@ impl Input {
     pub fn companion(&self, location: &str) -> Result<Source, String> {
         let relative = folder::relative_path(location)?;
         match &self.home {
-            Home::Nowhere => Err("cannot be found, as the model was not read from a folder".into()),
-            Home::Folder(home) => folder::find(home, &relative),
+            Home::Folders(folders) if folders.is_empty() => {
+                Err("cannot be found, as the model was not read from a folder".into())
+            }
+            Home::Folders(folders) => folder::find(folders, &relative),
             Home::Archive(archive) => {
                 let folder = self.name.rfind('/').map_or("", |slash| &self.name[..=slash]);
                 let member = archive.member(&format!("{folder}{relative}")).map_err(|_| "is not in the archive")?;
@@ -159,4 +161,18 @@ impl Input {
     pub(crate) fn in_archive(self, archive: &Archive, name: &str) -> Self {
         Self { name: name.to_owned(), home: Home::Archive(archive.clone()), ..self }
     }
+}
+
+/// A source's bytes without reading them. Drop them as soon as the job is done.
+pub(crate) fn map(source: &Source) -> Result<Bytes, DataError> {
+    let Source::File(file, range) = source else { return source.read() };
+    let whole = map_file(&file.open()?).map_err(|error| file.failed(error))?;
+    Ok(whole.slice(range.start as usize..range.end as usize))
+}
+
+fn map_file(file: &File) -> io::Result<Bytes> {
+    // SAFETY: the mapping is only read, and lasts for one parse or one write. Models keep positions and copies.
+    #[expect(unsafe_code)]
+    let map = unsafe { memmap2::Mmap::map(file)? };
+    Ok(Bytes::from_owner(map))
 }

@@ -26,7 +26,7 @@ pub use dtype::DType;
 pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value};
 pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use literal::{Literal, float_literal};
-pub use model::{Metadata, Model, Opset};
+pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
 pub use tensor::{Data, DataError, DataFile, Source, Tensor};
 pub use types::{Shape, TensorType, Type};

@@ -6,8 +6,8 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Function, FunctionId, Graph, GraphId, Node, NodeId, OpId, Operator, Origin, Owner, Scope, ScopeId, Tensor, Type,
-    Value, ValueId,
+    Function, FunctionId, Graph, GraphId, Node, NodeId, OpId, Operator, Origin, Owner, Scope, ScopeId, Source, Tensor,
+    Type, Value, ValueId,
 };
 
 /// Index it with any id: `model[node].name`.
@@ -19,8 +19,17 @@ pub struct Model {
     pub values: PrimaryMap<ValueId, Value>,
     pub functions: PrimaryMap<FunctionId, Function>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
+    /// The file's own encoding, for a format that is written by patching it. It does not follow edits.
+    pub stored: Option<Arc<Stored>>,
     operators: PrimaryMap<OpId, Operator>,
     operator_ids: FxHashMap<Operator, OpId>,
+}
+
+#[derive(Debug)]
+pub struct Stored {
+    pub message: Source,
+    /// The weight files, each under the name that the model has for it.
+    pub companions: Vec<(String, Source)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,6 +64,7 @@ impl Model {
             values: PrimaryMap::new(),
             functions: PrimaryMap::new(),
             scopes: PrimaryMap::new(),
+            stored: None,
             operators: PrimaryMap::new(),
             operator_ids: FxHashMap::default(),
         }

@@ -3,15 +3,14 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, ErrorKind, Write},
-    path::{Path, PathBuf},
+    path::Path,
 };
+
+use opscope_formats::link_chain;
 
 use crate::{Error, Result, progress};
 
 const BUFFER_BYTES: usize = 256 << 10;
-
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
 
 /// Lets `produce` write the file at `path`, or standard output for `-`.
 ///
@@ -24,7 +23,8 @@ pub fn write(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>
         // A device or a pipe cannot be replaced.
         File::create(path).and_then(|file| stream(file, produce))
     } else {
-        replace(&behind_links(path), produce)
+        // Links stay as they are.
+        replace(&link_chain(path).last().unwrap_or_default(), produce)
     };
     conclude(written, path)
 }
@@ -60,12 +60,6 @@ fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) 
     stream(draft.as_file_mut(), produce)?;
     draft.persist(path)?;
     Ok(())
-}
-
-/// The file that `path` leads to, which need not exist yet. Replacing that leaves the links as they are.
-fn behind_links(path: &Path) -> PathBuf {
-    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
-    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
 }
 
 fn conclude(written: io::Result<()>, path: &Path) -> Result<()> {

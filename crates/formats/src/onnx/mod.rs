@@ -1,8 +1,12 @@
 //! ONNX.
 
+mod numbers;
 mod read;
 mod sniff;
+pub(crate) mod text;
 mod wire;
+mod write;
 
-pub use read::read;
-pub use sniff::recognises;
+pub(crate) use read::read;
+pub(crate) use sniff::recognises;
+pub use write::{Companion, OnnxFile, WriteError, WriteOptions};

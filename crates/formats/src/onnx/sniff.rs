@@ -9,11 +9,14 @@ use buffa::{
     },
 };
 
-use super::wire::{Field, fields};
+use super::{
+    numbers::{function, graph, model, node, tensor},
+    wire::{Field, fields, payloads},
+};
 use crate::Input;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Message {
+pub enum Kind {
     Model,
     Graph,
     Function,
@@ -27,20 +30,25 @@ pub fn recognises(input: &Input) -> bool {
     input.text().is_none() && sniff(input.bytes()).is_some()
 }
 
-pub fn sniff(bytes: &[u8]) -> Option<Message> {
+pub fn sniff(bytes: &[u8]) -> Option<Kind> {
     let sample: Vec<_> = fields(bytes).take(SAMPLE).map_while(Result::ok).collect();
     let has = |number, wire_type| sample.iter().any(|field| field.number == number && field.wire_type == wire_type);
     let holds_node = |number| sample.iter().any(|field| field.number == number && is_node(field));
-    if has(2, Varint) {
-        is_tensor(&sample).then_some(Message::Tensor)
-    } else if holds_node(1) {
-        Some(Message::Graph)
-    } else if has(1, LengthDelimited) {
-        holds_node(7).then_some(Message::Function)
-    } else if has(7, LengthDelimited) && (has(1, Varint) || has(8, LengthDelimited)) || is_cut_model(bytes) {
-        Some(Message::Model)
+    if has(tensor::DATA_TYPE, Varint) {
+        is_tensor(&sample).then_some(Kind::Tensor)
+    } else if holds_node(graph::NODE) {
+        Some(Kind::Graph)
+    } else if has(function::NAME, LengthDelimited) {
+        holds_node(function::NODE).then_some(Kind::Function)
+    } else if has(model::GRAPH, LengthDelimited)
+        && (has(model::IR_VERSION, Varint) || has(model::OPSET_IMPORT, LengthDelimited))
+        || is_cut_model(bytes)
+    {
+        Some(Kind::Model)
     } else {
-        (has(11, LengthDelimited) || has(5, LengthDelimited) && has(12, LengthDelimited)).then_some(Message::Graph)
+        (has(graph::OUTPUT, LengthDelimited)
+            && (has(graph::INPUT, LengthDelimited) || has(graph::INITIALIZER, LengthDelimited)))
+        .then_some(Kind::Graph)
     }
 }
 
@@ -53,7 +61,7 @@ fn is_node(field: &Field) -> bool {
     let is_name = |bytes: &[u8]| !bytes.is_empty() && !bytes.iter().any(u8::is_ascii_control);
     field.wire_type == LengthDelimited
         && fields(field.payload).all(|part| part.is_ok_and(|part| part.wire_type == LengthDelimited))
-        && fields(field.payload).flatten().any(|part| part.number == 4 && is_name(part.payload))
+        && payloads(field.payload, node::OP_TYPE).any(is_name)
 }
 
 /// Whether the bytes start as every model does, with an IR version and the fields before the graph, and then end.

@@ -2,3 +2,4 @@ mod expr;
 mod json;
 mod netron;
 mod texts;
+mod onnx;

@@ -98,18 +98,29 @@ impl DataFile {
         self.size
     }
 
+    /// Opens the file again, unless it has changed.
+    pub fn open(&self) -> Result<File, DataError> {
+        let file = File::open(&self.path).map_err(|source| self.failed(source))?;
+        let now = file.metadata().map_err(|source| self.failed(source))?;
+        if now.len() != self.size || now.modified().ok() != self.modified {
+            return Err(DataError::Changed(self.path.clone()));
+        }
+        Ok(file)
+    }
+
+    pub fn failed(&self, source: io::Error) -> DataError {
+        DataError::Io { path: self.path.clone(), source }
+    }
+
     fn read(&self, range: Range<u64>) -> Result<Bytes, DataError> {
         if range.end > self.size {
             return Err(DataError::WrongSize { needed: range.end, found: self.size });
         }
-        let failed = |source| DataError::Io { path: self.path.clone(), source };
-        let mut file = File::open(&self.path).map_err(failed)?;
-        let now = file.metadata().map_err(failed)?;
-        if now.len() != self.size || now.modified().ok() != self.modified {
-            return Err(DataError::Changed(self.path.clone()));
-        }
+        let mut file = self.open()?;
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes)).map_err(failed)?;
+        file.seek(SeekFrom::Start(range.start))
+            .and_then(|_| file.read_exact(&mut bytes))
+            .map_err(|source| self.failed(source))?;
         Ok(bytes.into())
     }
 }

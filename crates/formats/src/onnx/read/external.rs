@@ -1,5 +1,8 @@
 //! Tensors whose data is in another file.
 
+use std::ops::Range;
+
+use buffa::DecodeError;
 use opscope_ir::{Diagnostic, Source, Subject};
 use rustc_hash::FxHashMap;
 
@@ -28,21 +31,11 @@ impl<'a> ExternalFiles<'a> {
         Self { input, files: Vec::new(), indices: FxHashMap::default() }
     }
 
-    /// The data that a tensor's `external_data` points at. `size` stands in for a missing length.
+    /// The data that a tensor's `external_data` points at.
     pub fn source(&mut self, entries: &Entries<'a>, size: u64) -> Result<Source> {
-        let (mut location, mut offset, mut length) = (&[][..], Some(0), Some(size));
-        for entry in entries {
-            let entry = entry?;
-            let number = || text(entry.value).trim().parse::<u64>().ok();
-            match entry.key.unwrap_or_default() {
-                b"location" => location = entry.value.unwrap_or_default(),
-                b"offset" => offset = number(),
-                b"length" => length = number(),
-                _ => {}
-            }
-        }
-        let file = self.file(location);
-        let source = file.part(offset, length);
+        let reference = Reference::new(entries, size)?;
+        let file = self.file(reference.location);
+        let source = reference.within(&file.content);
         if let Source::Missing(reason) = &source {
             file.lost.get_or_insert_with(|| (0, reason.to_string())).0 += 1;
         }
@@ -57,6 +50,11 @@ impl<'a> ExternalFiles<'a> {
         })
     }
 
+    /// Each file's location and content.
+    pub fn into_files(self) -> Vec<(String, Source)> {
+        self.files.into_iter().map(|file| (file.location, file.content)).collect()
+    }
+
     fn file(&mut self, location: &'a [u8]) -> &mut ExternalFile {
         let index = *self.indices.entry(location).or_insert_with(|| {
             let location = text(location);
@@ -69,16 +67,38 @@ impl<'a> ExternalFiles<'a> {
     }
 }
 
-impl ExternalFile {
-    fn part(&self, offset: Option<u64>, length: Option<u64>) -> Source {
-        let Ok(size) = self.content.size() else { return self.content.clone() };
-        match offset.zip(length).map(|(offset, length)| offset..offset.saturating_add(length)) {
-            None => missing(&self.location, "is referred to with an offset or length that is no number"),
-            Some(range) if range.end > size => {
-                missing(&self.location, &format!("is truncated: it has {size} bytes of at least {}", range.end))
+/// A tensor's `external_data`.
+pub struct Reference<'a> {
+    pub location: &'a [u8],
+    range: Option<Range<u64>>,
+}
+
+impl<'a> Reference<'a> {
+    /// `size` stands in for a missing length.
+    pub fn new(entries: &Entries<'a>, size: u64) -> std::result::Result<Self, DecodeError> {
+        let (mut location, mut offset, mut length) = (&[][..], Some(0), Some(size));
+        for entry in entries {
+            let entry = entry?;
+            let number = || str::from_utf8(entry.value?).ok()?.trim().parse::<u64>().ok();
+            match entry.key.unwrap_or_default() {
+                b"location" => location = entry.value.unwrap_or_default(),
+                b"offset" => offset = number(),
+                b"length" => length = number(),
+                _ => {}
             }
-            Some(range) => self.content.part(range),
         }
+        Ok(Self { location, range: offset.zip(length).map(|(offset, length)| offset..offset.saturating_add(length)) })
+    }
+
+    /// The tensor's part of its whole file.
+    pub fn within(&self, file: &Source) -> Source {
+        let Ok(size) = file.size() else { return file.clone() };
+        let predicate = match self.range.clone() {
+            Some(range) if range.end <= size => return file.part(range),
+            Some(range) => format!("is truncated: it has {size} bytes of at least {}", range.end),
+            None => "is referred to with an offset or length that is no number".to_owned(),
+        };
+        missing(&text(self.location), &predicate)
     }
 }
 

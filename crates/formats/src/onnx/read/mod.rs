@@ -1,36 +1,42 @@
 //! From ONNX's binary form to a model.
 
 mod attributes;
-mod external;
+pub(super) mod external;
 mod functions;
 mod graph;
 mod names;
 mod notes;
 mod operators;
 mod tensors;
-mod types;
+pub(super) mod types;
 
 use std::{cell::Cell, sync::Arc};
 
 use buffa::{DecodeContext, DecodeError, LazyMessageView};
-use opscope_ir::{Attribute, Diagnostic, GraphId, Metadata, Model, Subject, Type, limits};
+use opscope_ir::{Attribute, Diagnostic, GraphId, Metadata, Model, Stored, Subject, Type, limits};
 use opscope_onnx_proto::ModelProtoLazyView;
 use rustc_hash::FxHashMap;
 
-use super::sniff::{Message, sniff};
+use super::sniff::{Kind, sniff};
 use crate::{Input, Loaded, ReadError, ReadOptions};
 
 type Result<T> = std::result::Result<T, ReadError>;
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded> {
+    read_message(input, sniff(input.bytes()).unwrap_or(Kind::Model))
+}
+
+pub fn read_message(input: &Input, kind: Kind) -> Result<Loaded> {
     let mut reader = Reader::new(input);
-    match sniff(input.bytes()) {
-        Some(Message::Tensor) => return Err(tensors::refuse_bare(input.bytes())),
-        Some(Message::Graph) => reader.bare_graph()?,
-        Some(Message::Function) => reader.bare_function()?,
-        Some(Message::Model) | None => reader.whole_model()?,
+    match kind {
+        Kind::Model => reader.whole_model()?,
+        Kind::Graph => reader.bare_graph()?,
+        Kind::Function => reader.bare_function()?,
+        Kind::Tensor => return Err(tensors::refuse_bare(input.bytes())),
     }
     reader.diagnostics.extend(reader.external.faults());
+    let stored = Stored { message: input.source_of(input.bytes()), companions: reader.external.into_files() };
+    reader.model.stored = Some(Arc::new(stored));
     Ok(Loaded { model: reader.model, diagnostics: reader.diagnostics })
 }
 
@@ -116,7 +122,7 @@ fn metadata(proto: &ModelProtoLazyView) -> Result<Metadata> {
     })
 }
 
-fn decode<'a, V: LazyMessageView<'a>>(message: &'a [u8]) -> std::result::Result<V, DecodeError> {
+pub(super) fn decode<'a, V: LazyMessageView<'a>>(message: &'a [u8]) -> std::result::Result<V, DecodeError> {
     with_limits(|context| V::decode_lazy_with_ctx(message, context))
 }
 
@@ -132,7 +138,7 @@ fn with_limits<T>(decode: impl FnOnce(DecodeContext) -> T) -> T {
     decode(DecodeContext::new(limits::NESTING as u32, &Cell::new(usize::MAX)))
 }
 
-fn text<'a>(bytes: impl Into<Option<&'a [u8]>>) -> String {
+pub(super) fn text<'a>(bytes: impl Into<Option<&'a [u8]>>) -> String {
     let bytes = bytes.into().unwrap_or_default();
     // The strict check is much the faster, and nearly always enough.
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)

@@ -6,13 +6,10 @@ use opscope_ir::{DType, Data, Source, Subject, Tensor};
 use opscope_onnx_proto::{SparseTensorProtoLazyView, TensorHeaderLazyView, tensor_proto::DataLocation};
 
 use super::{Reader, Result, decode, decode_merged, text, types};
-use crate::{ReadError, onnx::wire::fields};
-
-const FLOAT_DATA: u32 = 4;
-const INT32_DATA: u32 = 5;
-const INT64_DATA: u32 = 7;
-const DOUBLE_DATA: u32 = 10;
-const UINT64_DATA: u32 = 11;
+use crate::{
+    ReadError,
+    onnx::{numbers::tensor::*, wire::payloads},
+};
 
 impl<'a> Reader<'a> {
     /// `pieces` are the bytes that `header` was decoded from.
@@ -33,11 +30,8 @@ impl<'a> Reader<'a> {
             _ => self.listed_data(dtype, pieces),
         };
         let tensor = Tensor { dtype, dims, data };
-        if let Data::Raw(source) = &tensor.data
-            && let Some(found) = source.size().ok().filter(|&found| found != tensor.byte_size())
-        {
-            let needed = tensor.byte_size();
-            self.tensor_fault(header.name, &format!("holds {found} bytes where {} needs {needed}", tensor.ty()));
+        if let Some(fault) = size_fault(&tensor) {
+            self.tensor_fault(header.name, &fault);
         }
         Ok(Arc::new(tensor))
     }
@@ -63,8 +57,7 @@ impl<'a> Reader<'a> {
             DType::Uint32 | DType::Uint64 => (UINT64_DATA, Data::Varints),
             _ => (INT32_DATA, Data::Varints),
         };
-        let all = pieces.iter().flat_map(|piece| fields(piece)).flatten();
-        let mut runs = all.filter(|field| field.number == number).map(|field| field.payload);
+        let mut runs = pieces.iter().flat_map(|piece| payloads(piece, number));
         let first = runs.next().unwrap_or_default();
         encoding(match runs.next() {
             None => self.input.source_of(first),
@@ -86,6 +79,18 @@ impl<'a> Reader<'a> {
         };
         self.fault(Subject::Model, format!("{subject} {predicate}"));
     }
+}
+
+/// Whether the data plainly does not fill the shape, told without reading it.
+fn size_fault(tensor: &Tensor) -> Option<String> {
+    let (elements, bytes) = (tensor.elements(), tensor.byte_size());
+    let (found, unit) = match &tensor.data {
+        Data::Raw(source) => (source.size().ok().filter(|&size| size != bytes)?, "bytes"),
+        Data::Varints(source) => (source.size().ok().filter(|&size| size < elements.min(bytes))?, "bytes"),
+        Data::Strings(strings) => (Some(strings.len() as u64).filter(|&count| count != elements)?, "strings"),
+        Data::Strided { .. } | Data::Sparse { .. } => return None,
+    };
+    Some(format!("holds {found} {unit}, which does not fit its type {}", tensor.ty()))
 }
 
 pub fn refuse_bare(message: &[u8]) -> ReadError {

@@ -1,0 +1,141 @@
+//! The walk over a stored message. The reader keeps file order, so the n-th node here is the n-th of its graph.
+
+use buffa::encoding::WireType;
+use bytes::Bytes;
+use opscope_ir::{AttributeValue, GraphId, Model, NodeId, Type, ValueId};
+
+use super::{Result, draft::Draft, tensors::Pack, types::Annotations};
+use crate::onnx::{
+    numbers::{attribute, function, graph, model, node, sparse_tensor},
+    wire::{Field, fields, payloads},
+};
+
+pub struct Rewriter<'a, 'b, 'c> {
+    pub model: &'a Model,
+    pub original: &'b Bytes,
+    pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
+    /// Where tensors' data goes, if it moves.
+    pub pack: Option<&'b mut Pack<'c>>,
+}
+
+/// What becomes of one field.
+pub enum Edit {
+    Keep,
+    Remove,
+    Replace(Draft),
+}
+
+impl Rewriter<'_, '_, '_> {
+    pub fn model(&mut self, message: &[u8]) -> Result<Draft> {
+        if self.types.is_none() && self.pack.is_none() {
+            return Ok(self.original.slice_ref(message).into());
+        }
+        // Protobuf merges a graph that is stored in pieces.
+        let pieces: Vec<_> = payloads(message, model::GRAPH).collect();
+        let mut main = Some(self.graph(&pieces, GraphId::MAIN)?);
+        let mut functions = self.model.functions.values();
+        self.edit(message, |this, field| match field.number {
+            model::GRAPH => Ok(main.take().map_or(Edit::Remove, Edit::Replace)),
+            model::FUNCTIONS => functions
+                .next()
+                .map_or(Ok(Edit::Keep), |function| this.function(field.payload, function.graph).map(Edit::Replace)),
+            _ => Ok(Edit::Keep),
+        })
+    }
+
+    /// A function's types depend on its caller, so only its tensors change.
+    pub fn function(&mut self, message: &[u8], id: GraphId) -> Result<Draft> {
+        let (types, mut nodes) = (self.types.take(), self.model[id].nodes.iter());
+        let draft = self.edit(message, |this, field| match field.number {
+            function::NODE => this.node(field.payload, nodes.next()),
+            function::ATTRIBUTE_PROTO => this.attribute(field.payload, None).map(Edit::Replace),
+            _ => Ok(Edit::Keep),
+        });
+        self.types = types;
+        draft
+    }
+
+    pub fn graph(&mut self, pieces: &[&[u8]], id: GraphId) -> Result<Draft> {
+        let mut annotations = self.types.map(|types| Annotations::new(self.model, id, types));
+        let (mut draft, mut nodes) = (Draft::default(), self.model[id].nodes.iter());
+        for piece in pieces {
+            draft.append(self.edit(piece, |this, field| match (field.number, &mut annotations) {
+                (graph::NODE, _) => this.node(field.payload, nodes.next()),
+                (graph::INITIALIZER, _) => this.tensor(field.payload),
+                (graph::SPARSE_INITIALIZER, _) => this.sparse_tensor(field.payload),
+                (graph::INPUT | graph::OUTPUT | graph::VALUE_INFO, Some(annotations)) => {
+                    annotations.update(&this.original.slice_ref(field.payload))
+                }
+                _ => Ok(Edit::Keep),
+            })?);
+        }
+        draft.push(annotations.map(Annotations::missing).unwrap_or_default());
+        Ok(draft)
+    }
+
+    fn node(&mut self, message: &[u8], id: Option<&NodeId>) -> Result<Edit> {
+        let node = id.map(|&id| &self.model[id]);
+        let Some(node) = node.filter(|node| self.pack.is_some() || node.bodies().next().is_some()) else {
+            return Ok(Edit::Keep);
+        };
+        let mut values = node.attributes.iter().map(|attribute| &attribute.value);
+        let draft = self.edit(message, |this, field| match field.number {
+            node::ATTRIBUTE => this.attribute(field.payload, values.next()).map(Edit::Replace),
+            _ => Ok(Edit::Keep),
+        });
+        draft.map(Edit::Replace)
+    }
+
+    fn attribute(&mut self, message: &[u8], value: Option<&AttributeValue>) -> Result<Draft> {
+        let mut bodies = value.into_iter().flat_map(AttributeValue::graphs);
+        self.edit(message, |this, field| match field.number {
+            attribute::G | attribute::GRAPHS => match bodies.next() {
+                Some(body) => this.graph(&[field.payload], body).map(Edit::Replace),
+                None => Ok(Edit::Keep),
+            },
+            attribute::T | attribute::TENSORS => this.tensor(field.payload),
+            attribute::SPARSE_TENSOR | attribute::SPARSE_TENSORS => this.sparse_tensor(field.payload),
+            _ => Ok(Edit::Keep),
+        })
+    }
+
+    fn sparse_tensor(&mut self, message: &[u8]) -> Result<Edit> {
+        let draft = self.edit(message, |this, field| match field.number {
+            sparse_tensor::VALUES | sparse_tensor::INDICES => this.tensor(field.payload),
+            _ => Ok(Edit::Keep),
+        });
+        draft.map(Edit::Replace)
+    }
+
+    fn tensor(&mut self, message: &[u8]) -> Result<Edit> {
+        self.pack.as_mut().map_or(Ok(Edit::Keep), |pack| pack.relocate(&self.original.slice_ref(message)))
+    }
+
+    fn edit(&mut self, message: &[u8], mut decide: impl FnMut(&mut Self, Field) -> Result<Edit>) -> Result<Draft> {
+        let message = self.original.slice_ref(message);
+        edit(&message, |field| match field.wire_type {
+            WireType::LengthDelimited => decide(self, field),
+            _ => Ok(Edit::Keep),
+        })
+    }
+}
+
+/// A copy of `message` in which `decide` has had its way with each field.
+pub fn edit(message: &Bytes, mut decide: impl FnMut(Field) -> Result<Edit>) -> Result<Draft> {
+    let (mut draft, mut kept) = (Draft::default(), 0..0);
+    for field in fields(message) {
+        let field = field?;
+        let decision = decide(field)?;
+        let end = kept.end + field.size;
+        if matches!(decision, Edit::Keep) {
+            kept.end = end;
+            continue;
+        }
+        draft.push(message.slice(std::mem::replace(&mut kept, end..end)));
+        if let Edit::Replace(replacement) = decision {
+            draft.push_message(field.number, replacement);
+        }
+    }
+    draft.push(message.slice(kept));
+    Ok(draft)
+}
