@@ -22,7 +22,9 @@ def linear(location=None):
         onnx.external_data_helper.set_external_data(weight, location, offset=0, length=64)
         weight.ClearField("raw_data")
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 4]) for name in "xy")
-    return helper.make_model(helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "g", [x], [y], [weight]))
+    return helper.make_model(
+        helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "g", [x], [y], [weight])
+    )
 
 
 def saved(path, content):

@@ -90,6 +90,13 @@ def test_another_models_weight_file_is_left_alone(opscope, tmp_path):
     assert {path.name for path in copy.parent.iterdir()} == {"other.onnx", "weights.bin", "copy.onnx", "copy.onnx.data"}
 
 
+def test_a_model_cannot_plant_hidden_files(opscope, tmp_path):
+    source = save_external(branching(), tmp_path / "in/model.onnx", location=".profile")
+    opscope("export", source, "-o", copy := tmp_path / "copy.onnx")
+    assert run(copy) == run(source)
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "copy.onnx", "copy.onnx.data"}
+
+
 def test_writing_over_the_input_is_safe(opscope, tmp_path):
     model = save_external(branching(), tmp_path / "model.onnx", location="weights.bin")
     expected = run(model)

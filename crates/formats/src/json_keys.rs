@@ -10,6 +10,8 @@ use crate::Input;
 pub(crate) enum JsonFormat {
     Own,
     Netron,
+    OnnxModel,
+    OnnxGraph,
 }
 
 /// Keys after which no other matters. The last three are ONNX's.
@@ -20,10 +22,15 @@ pub(crate) fn json_format(input: &Input) -> Option<JsonFormat> {
     let mut keys = Vec::new();
     let is_broken = serde_json::Deserializer::from_str(&text).deserialize_map(Keys(&mut keys)).is_err();
     let has = |key: &str| keys.iter().any(|found| found == key);
+    let names_onnx_operators = || text.contains("\"opType\"") || text.contains("\"op_type\"");
     if has("nodes") {
         Some(JsonFormat::Own)
     } else if has("signature") || has("graphs") || has("modules") {
         Some(JsonFormat::Netron)
+    } else if has("irversion") || has("ir_version") || has("graph") && names_onnx_operators() {
+        Some(JsonFormat::OnnxModel)
+    } else if has("node") && names_onnx_operators() {
+        Some(JsonFormat::OnnxGraph)
     } else {
         let is_own =
             has("inputs") || has("outputs") || is_broken && has("version") && !DECISIVE.iter().any(|key| has(key));

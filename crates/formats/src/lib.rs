@@ -17,11 +17,11 @@ mod json_keys;
 mod json_text;
 mod labels;
 pub mod netron;
+pub mod onnx;
 pub mod pickle;
 mod provenance;
 mod pt2;
 mod safetensors;
-pub mod onnx;
 mod structure;
 mod torchscript;
 

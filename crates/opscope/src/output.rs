@@ -19,8 +19,7 @@ pub fn write(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>
     let written = if is_standard_output(path) {
         progress::clear();
         stream(io::stdout().lock(), produce)
-    } else if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        // A device or a pipe cannot be replaced.
+    } else if is_stream(path) {
         File::create(path).and_then(|file| stream(file, produce))
     } else {
         // Links stay as they are.
@@ -37,6 +36,11 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn is_standard_output(path: &Path) -> bool {
     ["-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name))
+}
+
+/// Whether `path` is a device, a pipe or anything else that cannot be replaced.
+pub fn is_stream(path: &Path) -> bool {
+    is_standard_output(path) || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
 }
 
 fn stream(sink: impl Write, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

@@ -48,13 +48,6 @@ fn fault<T>(at: usize, message: impl Into<String>) -> Result<T> {
 
 impl Fault {
     fn explain(self, text: &str) -> ReadError {
-        const CONTEXT: usize = 24;
-        let (before, after) = text.split_at(self.at);
-        let line = before.matches('\n').count() + 1;
-        let before: Vec<_> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
-        let left: String = before[before.len().saturating_sub(CONTEXT)..].iter().collect();
-        let right: String = after.lines().next().unwrap_or_default().chars().take(CONTEXT).collect();
-        ReadError::new(format!("line {line}, column {}: {}", before.len() + 1, self.message))
-            .with_hint(format!("here: {}▸{right}", left.trim_start()))
+        ReadError::at(text, self.at, &self.message)
     }
 }

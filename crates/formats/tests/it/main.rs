@@ -1,5 +1,5 @@
 mod expr;
 mod json;
 mod netron;
-mod texts;
 mod onnx;
+mod texts;

@@ -21,6 +21,7 @@ Examples:
   opscope export model.onnx -o model.png --flat --theme dark
   opscope export model.onnx -o model.pdf --direction lr --theme print
   opscope export model.onnx -o model.dot --style values --recursive
+  opscope export model.onnx -o shaped.onnx --infer-shapes
   opscope export model.onnx -o - --format layout | jq .width";
 
 /// Draw a model, or write it in another format
@@ -35,6 +36,9 @@ pub struct Args {
     /// The format, where OUT's extension does not tell it
     #[arg(long, ignore_case = true, value_parser = one_of::<Format>(Format::names()))]
     format: Option<Format>,
+    /// Record the inferred type and shape of every value in ONNX output
+    #[arg(long)]
+    infer_shapes: bool,
     #[command(flatten)]
     picture: PictureArgs,
     #[command(flatten)]
@@ -44,6 +48,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let options = self.format.into_iter().fold(self.style.apply(self.picture.options())?, ExportOptions::format);
+        let options = options.infer_shapes(self.infer_shapes);
         let format = options.format_for(&self.output)?;
         if format.is_binary() && output::is_standard_output(&self.output) && stdout().is_terminal() {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))

@@ -24,6 +24,8 @@ pub enum Format {
     Hidet,
     /// The graph as data, which opscope reads back.
     Json,
+    /// An ONNX model in its binary form, with its weight files. The input must be ONNX.
+    Onnx,
 }
 
 /// Each format with its name and the extensions that stand for it.
@@ -36,6 +38,7 @@ const FORMATS: &[(Format, &str, &[&str])] = &[
     (Format::Netron, "netron", &["netron"]),
     (Format::Hidet, "hidet", &[]),
     (Format::Json, "json", &["json"]),
+    (Format::Onnx, "onnx", &["onnx"]),
 ];
 
 impl Format {
@@ -54,7 +57,7 @@ impl Format {
     }
 
     pub(crate) fn is_binary(self) -> bool {
-        matches!(self, Self::Png | Self::Pdf)
+        matches!(self, Self::Png | Self::Pdf | Self::Onnx)
     }
 }
 

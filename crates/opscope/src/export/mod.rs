@@ -1,6 +1,7 @@
 //! Writing a model as a picture or in another format.
 
 mod format;
+mod onnx;
 mod options;
 mod picture;
 mod selection;
@@ -38,20 +39,30 @@ impl Model {
     /// Writes a file, whole or not at all. Its extension chooses the format, unless the options do.
     pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Exported> {
         let (path, mut exported) = (path.as_ref(), Exported::default());
-        output::write(path, self.job(options.format_for(path)?, options, &mut exported.warnings)?)?;
+        output::write(path, self.job(options.format_for(path)?, Some(path), options, &mut exported.warnings)?)?;
         Ok(exported)
     }
 
     /// Writes to any destination, as SVG unless the options choose another format.
     pub fn export_to(&self, mut out: impl Write, options: &ExportOptions) -> Result<Exported> {
         let mut exported = Exported::default();
-        let job = self.job(options.format.unwrap_or(Format::Svg), options, &mut exported.warnings)?;
+        let job = self.job(options.format.unwrap_or(Format::Svg), None, options, &mut exported.warnings)?;
         job(&mut out).map_err(|error| Error::new(format!("cannot write: {error}")))?;
         Ok(exported)
     }
 
-    fn job(&self, format: Format, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<Job<'_>> {
+    fn job(
+        &self,
+        format: Format,
+        path: Option<&Path>,
+        options: &ExportOptions,
+        warnings: &mut Vec<String>,
+    ) -> Result<Job<'_>> {
+        if options.infer_shapes && format != Format::Onnx {
+            warnings.push(format!("--infer-shapes is only for ONNX output, and changes nothing in {format}"));
+        }
         match format {
+            Format::Onnx => onnx::job(self, path, options, warnings),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {
                 Ok(picture::job(self.scene(options, warnings)?, format, options, warnings))
             }

@@ -22,6 +22,7 @@ pub struct ExportOptions {
     pub(crate) width: Option<u32>,
     pub(super) style: super::style::StyleSettings,
     pub(super) dot: opscope_view::dot::DotOptions,
+    pub(crate) infer_shapes: bool,
 }
 
 impl ExportOptions {
@@ -91,6 +92,11 @@ impl ExportOptions {
     /// Chooses the colours.
     pub fn theme(self, theme: Theme) -> Self {
         Self { theme, ..self }
+    }
+
+    /// Records the inferred type and shape of every value in ONNX output.
+    pub fn infer_shapes(self, infer_shapes: bool) -> Self {
+        Self { infer_shapes, ..self }
     }
 
     /// Makes the picture this many pixels wide. An overview opens only what fits in that width.

@@ -2,17 +2,18 @@
 
 mod syntax;
 
-use std::collections::BTreeMap;
-
 use buffa::{
     Message,
     text::{TextFormat, decode_from_str_with_element_memory_limit},
 };
 use opscope_onnx_proto::{GraphProto, ModelProto, strings};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
 use super::{read::read_message, sniff::Kind};
-use crate::{Input, Loaded, ReadError, ReadOptions};
+use crate::{
+    Input, Loaded, ReadError, ReadOptions,
+    json_keys::{JsonFormat, json_format},
+};
 
 /// The fields that a model or a graph in protobuf's text form may start with.
 const MODEL_FIELDS: &str = "ir_version opset_import producer_name producer_version domain model_version graph";
@@ -26,12 +27,12 @@ enum Form {
 }
 
 pub fn recognises(input: &Input) -> bool {
-    input.text().is_some_and(|text| form(&text).is_some())
+    input.text().is_some_and(|text| form(input, &text).is_some())
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     let text = input.text().unwrap_or_default();
-    let (kind, binary) = match form(&text).unwrap_or(Form::Syntax) {
+    let (kind, binary) = match form(input, &text).unwrap_or(Form::Syntax) {
         Form::Syntax => syntax::parse(&text)?,
         Form::Json(Kind::Model) => (Kind::Model, from_json::<strings::ModelProto>(&text)?),
         Form::Json(kind) => (kind, from_json::<strings::GraphProto>(&text)?),
@@ -41,26 +42,13 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     read_message(&input.with_bytes(binary), kind)
 }
 
-fn form(text: &str) -> Option<Form> {
-    if text.trim_start().starts_with('{') {
-        json_kind(text).map(Form::Json)
-    } else if syntax::recognises(text) {
-        Some(Form::Syntax)
-    } else {
-        protobuf_kind(text).map(Form::Protobuf)
+fn form(input: &Input, text: &str) -> Option<Form> {
+    match json_format(input) {
+        Some(JsonFormat::OnnxModel) => Some(Form::Json(Kind::Model)),
+        Some(JsonFormat::OnnxGraph) => Some(Form::Json(Kind::Graph)),
+        _ if syntax::recognises(text) => Some(Form::Syntax),
+        _ => protobuf_kind(text).map(Form::Protobuf),
     }
-}
-
-fn json_kind(text: &str) -> Option<Kind> {
-    let mentions = |keys: [&str; 2]| keys.iter().any(|key| text.contains(&format!("\"{key}\"")));
-    if !mentions(["irVersion", "ir_version"]) && !mentions(["opType", "op_type"]) {
-        return None;
-    }
-    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(text).ok()?;
-    [("graph", Kind::Model), ("node", Kind::Graph)]
-        .into_iter()
-        .find(|(key, _)| keys.contains_key(*key))
-        .map(|hit| hit.1)
 }
 
 /// TensorFlow's and Caffe's text files start with some of the same words, but name their operators otherwise.

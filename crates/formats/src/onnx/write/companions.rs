@@ -15,7 +15,7 @@ use crate::folder;
 /// Files are copied and compared in pieces of this size.
 const CHUNK_BYTES: u64 = 4 << 20;
 
-/// A weight file to write beside a model. Its folder may not exist yet.
+/// A weight file to write beside a model.
 pub struct Companion {
     pub path: PathBuf,
     pub(super) parts: Vec<Source>,
@@ -35,20 +35,25 @@ pub fn protect(stored: &Stored, destination: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The copies that put every weight file under its own name beside `destination`, unless another file is in the way.
+/// The copies that put every weight file under its own name beside `destination`.
+///
+/// Gives `None` if another file is in the way. A model may name any path, so it is also never
+/// allowed to create a hidden file or one in another folder.
 pub fn copies(stored: &Stored, destination: &Path) -> Result<Option<Vec<Companion>>> {
     let mut companions = Vec::new();
     for (location, content) in stored.companions.iter().filter(|(_, content)| content.size().is_ok()) {
         let Ok(relative) = folder::relative_path(location) else { continue };
-        let path = destination.with_file_name(relative);
+        let path = destination.with_file_name(&relative);
         if path == destination {
             return Ok(None);
         }
         match fs::metadata(&path) {
             Ok(_) if is_at(content, &path) => {}
             Ok(metadata) if same_bytes(content, &path, &metadata)? => {}
-            Ok(_) => return Ok(None),
-            Err(_) => companions.push(Companion { path, parts: vec![content.clone()] }),
+            _ if path.symlink_metadata().is_ok() || relative.starts_with('.') || relative.contains('/') => {
+                return Ok(None);
+            }
+            _ => companions.push(Companion { path, parts: vec![content.clone()] }),
         }
     }
     Ok(Some(companions))

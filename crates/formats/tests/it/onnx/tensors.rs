@@ -78,7 +78,7 @@ fn external_data_is_read_by_offset() {
     fs::create_dir(folder.path().join("data")).unwrap();
     fs::write(folder.path().join("data/w.bin"), [9, 1, 2, 3]).unwrap();
     let text = r#"g () => () <uint8[2] w = ["location": "data\\w.bin", "offset": "1"]> {}"#;
-    let options = ReadOptions { folder: Some(folder.path().into()) };
+    let options = ReadOptions { folder: Some(folder.path().into()), ..Default::default() };
     assert_eq!(numbers(&opscope_formats::read(text, &options).unwrap().model, "w").unwrap(), [1.0, 2.0]);
 }
 
