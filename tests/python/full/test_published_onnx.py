@@ -1,0 +1,23 @@
+"""Published models, straight from a Hugging Face cache."""
+
+import filecmp
+
+import pytest
+from huggingface_hub import hf_hub_download
+
+
+@pytest.mark.parametrize(
+    ("repository", "file", "nodes", "parameters"),
+    [
+        ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", 637, 22_565_888),
+        ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", 772, 22_607_366),
+        ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", 6_423, 15_650_459),
+        ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", 2_463, 81_153_032),
+    ],
+)
+def test_a_published_model_is_counted_and_copied(opscope, tmp_path, repository, file, nodes, parameters):
+    path = hf_hub_download(repository, file)
+    info = opscope.info(path)
+    assert (info["nodes"], info["parameters"]) == (nodes, parameters)
+    opscope("export", path, "-o", tmp_path / "copy.onnx")
+    assert filecmp.cmp(path, tmp_path / "copy.onnx", shallow=False)
