@@ -27,7 +27,7 @@ pub struct Block {
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
     pub parent: Option<u32>,
-    /// Kept free of edges in the top left corner.
+    /// Kept free of edges along the top, as far left as they allow.
     pub title: Size,
     /// Kept free of edges in the top right corner.
     pub badge: Size,

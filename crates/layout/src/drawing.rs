@@ -8,6 +8,8 @@ pub struct Drawing {
     pub size: Size,
     pub blocks: Vec<Rect>,
     pub frames: Vec<Rect>,
+    /// The top left corner of each frame's title.
+    pub titles: Vec<Point>,
     pub routes: Vec<Route>,
 }
 
@@ -15,6 +17,7 @@ impl Drawing {
     /// Moves everything, to leave room at the top and on the left.
     pub fn shift(&mut self, by: Point) {
         self.blocks.iter_mut().chain(&mut self.frames).for_each(|rect| *rect = rect.moved(by));
+        self.titles.iter_mut().for_each(|title| *title = *title + by);
         for route in &mut self.routes {
             route.corners.iter_mut().for_each(|(point, _)| *point = *point + by);
             route.label = route.label.map(|label| label.moved(by));

@@ -72,6 +72,8 @@ pub struct Solution {
     pub size: Size,
     pub nodes: Vec<Rect>,
     pub routes: Vec<Route>,
+    /// How far along the top the frame's title starts.
+    pub title: i32,
     pub crossings: u64,
     /// The nodes at the two ends of the main path, and its weight.
     pub main_ends: Option<(u32, u32)>,

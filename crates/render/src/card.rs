@@ -1,6 +1,6 @@
 //! The sizes of cards, frame titles and labels.
 
-use opscope_layout::Size;
+use opscope_layout::{Rect, Size};
 use opscope_view::{Card, Form, Frame, Tint};
 
 use crate::font::Font;
@@ -8,8 +8,8 @@ use crate::font::Font;
 pub const ROW_HEIGHT: i32 = 13;
 pub const ROW_INSET: i32 = 8;
 pub const FRAME_INSET: i32 = 11;
-/// How far the sheets behind a repeated card show.
-pub const STACK: i32 = 6;
+/// How far each of the two sheets behind a repeat shows.
+const SHEET: i32 = 3;
 pub const BADGE_HEIGHT: i32 = 18;
 const LABEL_HEIGHT: i32 = 12;
 const COLUMN_GAP: i32 = 10;
@@ -47,7 +47,19 @@ pub fn size(card: &Card) -> Size {
     });
     let width = rows.fold((title.max(Font::DETAIL.width(&card.subtitle)) + 2 * padding).max(least), i32::max);
     let details = if card.rows.is_empty() { 0 } else { card.rows.len() as i32 * ROW_HEIGHT + 6 };
-    Size::new(width + width % 2, header_height(card) + details)
+    Size::new(width + width % 2, stack(card.repeat) + header_height(card) + details)
+}
+
+/// The height that a repeat's sheets take above the one that is drawn.
+pub fn stack(repeat: u32) -> i32 {
+    if repeat > 1 { 2 * SHEET } else { 0 }
+}
+
+/// The outlines that a card or frame is drawn as, from the front one back.
+pub fn sheets(rect: Rect, repeat: u32) -> impl Iterator<Item = Rect> {
+    let front = Rect { y: rect.y + stack(repeat), height: rect.height - stack(repeat), ..rect };
+    let behind = move |depth| Rect::new(front.x + 5 * depth, front.y - SHEET * depth, front.width - 10 * depth, 24);
+    std::iter::once(front).chain((1..=stack(repeat) / SHEET).map(behind))
 }
 
 pub fn badge_text(repeat: u32) -> String {
@@ -60,12 +72,12 @@ pub fn badge_width(repeat: u32) -> i32 {
 
 pub fn frame_title(frame: &Frame) -> Size {
     let width = frame.lines.iter().map(|line| Font::DETAIL.width(line)).fold(Font::TITLE.width(&frame.title), i32::max);
-    Size::new(width + FRAME_INSET + 9, 27 + frame.lines.len() as i32 * (ROW_HEIGHT - 1))
+    Size::new(width + FRAME_INSET + 9, stack(frame.repeat) + 27 + frame.lines.len() as i32 * (ROW_HEIGHT - 1))
 }
 
 pub fn frame_badge(frame: &Frame) -> Size {
     if frame.repeat > 1 {
-        Size::new(badge_width(frame.repeat) + FRAME_INSET + 9, BADGE_HEIGHT + 14)
+        Size::new(badge_width(frame.repeat) + FRAME_INSET + 9, stack(frame.repeat) + BADGE_HEIGHT + 14)
     } else {
         Size::default()
     }

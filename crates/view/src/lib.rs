@@ -10,6 +10,7 @@ mod operator;
 mod overview;
 mod select;
 mod settings;
+mod slice;
 pub mod styles;
 pub mod text;
 mod view;

@@ -2,7 +2,7 @@
 
 use opscope_ir::{Category, GraphId, Model, NodeId, ValueId};
 
-use crate::{Card, Form, Row, Subject, Tint, legible, settings, text};
+use crate::{Card, Form, Row, Subject, Tint, legible, settings, slice, text};
 
 const MOST_OPERANDS: usize = 6;
 pub const LONGEST_NAME: usize = 200;
@@ -18,6 +18,11 @@ pub fn card(model: &Model, id: NodeId, operand: impl Fn(ValueId) -> Option<Strin
     card.operators = 1;
     card.weight = weight(op.category);
     card.file_index = file_index(model, id);
+    if let Some(rows) = Some(id).filter(|_| op.name == "Slice").and_then(|id| slice::rows(model, id)) {
+        card.rows.extend(node.input(0).and_then(operand).map(|value| Row { key: "data".to_owned(), value }));
+        card.rows.extend(rows);
+        return card;
+    }
     for (slot, value) in node.inputs.iter().enumerate() {
         let port = op.input_port(slot);
         if let Some(value) = value.filter(|_| !port.is_some_and(|port| port.hidden)).and_then(&operand) {

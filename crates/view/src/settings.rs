@@ -12,6 +12,7 @@ const UNTELLING: &[&str] = &[
     "allow_tf32",
     "allowzero",
     "benchmark",
+    "coordinate_transformation_mode",
     "count_include_pad",
     "cubic_coeff_a",
     "cudnn_enable",

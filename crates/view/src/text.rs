@@ -41,8 +41,8 @@ pub fn shape(dims: &[Dim]) -> String {
         let _ = match dim.fixed() {
             Some(length) => write!(text, "{length}"),
             None => {
-                let name = legible(&dim.to_string().replace(" ", ""), LONGEST_DIM);
-                let is_sum = dims.len() > 1 && name.contains(['+', '-', '*', '/']);
+                let name = legible(&dim.to_string().replace(' ', "").replace('*', "·"), LONGEST_DIM);
+                let is_sum = dims.len() > 1 && name.contains(['+', '-', '·', '/']);
                 if is_sum { write!(text, "({name})") } else { write!(text, "{name}") }
             }
         };
@@ -78,13 +78,17 @@ fn container(kind: &str, element: &Type) -> String {
     }
 }
 
+/// Whether a tensor is a short list that can be had without reading a file.
+pub(crate) fn is_at_hand(tensor: &Tensor) -> bool {
+    let most = if tensor.dtype.is_float() { 1 } else { LISTED as u64 };
+    let in_memory = matches!(&tensor.data, Data::Raw(source) | Data::Varints(source) if source.is_in_memory());
+    in_memory && tensor.dims.len() <= 1 && tensor.elements() <= most
+}
+
 /// A few numbers as they are, and anything else by its shape. No file is read for it.
 pub fn tensor(tensor: &Tensor) -> String {
-    let is_tiny =
-        tensor.dims.len() <= 1 && tensor.elements() <= if tensor.dtype.is_float() { 1 } else { LISTED as u64 };
-    let in_memory = matches!(&tensor.data, Data::Raw(source) | Data::Varints(source) if source.is_in_memory());
     let numbers = match tensor.dtype {
-        _ if !is_tiny || !in_memory => None,
+        _ if !is_at_hand(tensor) => None,
         DType::Bool => tensor.to_i64s().ok().map(|bits| bits.iter().map(|&bit| (bit != 0).to_string()).collect()),
         dtype if dtype.is_integer() => tensor.to_i64s().ok().map(|values| values.into_iter().map(integer).collect()),
         dtype if dtype.is_float() => {

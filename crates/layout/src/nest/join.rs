@@ -8,12 +8,16 @@ pub fn drawing(diagram: &Diagram, parts: &[Part], whole: &Solved) -> Drawing {
         size: whole.solution.size,
         blocks: vec![Rect::default(); diagram.blocks.len()],
         frames: vec![Rect::default(); diagram.frames.len()],
+        titles: vec![Point::default(); diagram.frames.len()],
         routes: vec![Route::default(); diagram.nets.len()],
     };
     let mut placed = vec![(&*whole.solution, Point::default()); parts.len()];
     let mut waiting = vec![(whole, Point::default())];
     while let Some((solved, origin)) = waiting.pop() {
         placed[solved.part] = (&solved.solution, origin);
+        if let Some(frame) = solved.part.checked_sub(1) {
+            drawing.titles[frame] = origin + Point::new(solved.solution.title, 0);
+        }
         for (member, rect) in parts[solved.part].members.iter().zip(&solved.solution.nodes) {
             match *member {
                 Member::Block(block) => drawing.blocks[block as usize] = rect.moved(origin),

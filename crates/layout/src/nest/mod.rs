@@ -14,6 +14,7 @@ pub fn lay_out(diagram: &Diagram, direction: Direction) -> Drawing {
     if sideways {
         drawing.size = drawing.size.transposed();
         drawing.blocks.iter_mut().chain(&mut drawing.frames).for_each(|rect| *rect = Rect::transposed(*rect));
+        drawing.titles.iter_mut().for_each(|title| *title = title.transposed());
         drawing.routes.iter_mut().for_each(crate::Route::transpose);
     }
     drawing

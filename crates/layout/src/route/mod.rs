@@ -27,7 +27,7 @@ const TRACK_GAP: i32 = 8;
 const SLANT: i32 = 40;
 
 pub fn draw(level: &Level, grid: &Grid, order: &Order, placement: &Placement) -> Solution {
-    let (origin, mut size) = bounds::horizontal(level, grid, placement);
+    let bounds::Bounds { origin, mut size, title } = bounds::horizontal(level, grid, placement);
     let mut router = Router {
         level,
         grid,
@@ -57,7 +57,7 @@ pub fn draw(level: &Level, grid: &Grid, order: &Order, placement: &Placement) ->
     };
     let main_ends = placement.spine.cells.map(|(first, last)| (node_at(first), node_at(last)));
     let Router { nodes, routes, .. } = router;
-    Solution { size, nodes, routes, main_ends, weight: placement.spine.weight, crossings: 0 }
+    Solution { size, nodes, routes, title, main_ends, weight: placement.spine.weight, crossings: 0 }
 }
 
 /// How far down a rank reaches.

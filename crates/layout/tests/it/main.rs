@@ -67,8 +67,8 @@ fn assert_sound(diagram: &Diagram, drawing: &Drawing) {
             assert!(contains(drawing.blocks[target as usize], span(path[path.len() - 1], path[path.len() - 1])));
         }
     }
-    for (frame, rect) in diagram.frames.iter().zip(&drawing.frames) {
-        solids.push(Rect::at(rect.corner(), frame.title));
+    for ((frame, rect), &title) in diagram.frames.iter().zip(&drawing.frames).zip(&drawing.titles) {
+        solids.push(Rect::at(title, frame.title));
         solids.push(Rect::at(Point::new(rect.right() - frame.badge.width, rect.y), frame.badge));
     }
     let stretches = stretches(diagram, drawing);

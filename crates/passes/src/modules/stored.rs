@@ -17,7 +17,7 @@ pub(super) fn is_setting(model: &Model, value: ValueId) -> bool {
 }
 
 /// Whether a weight or constant is an array of learned numbers. A lone scale factor is neither this nor a setting.
-pub(super) fn is_learned(model: &Model, value: ValueId) -> bool {
+pub fn is_learned(model: &Model, value: ValueId) -> bool {
     model.stored_tensor(value).is_some_and(|tensor| !tensor.dims.is_empty()) && !is_setting(model, value)
 }
 

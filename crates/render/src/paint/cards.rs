@@ -5,7 +5,7 @@ use opscope_view::{Card, Form, Tint};
 
 use super::Painter;
 use crate::{
-    card::{self, ROW_HEIGHT, ROW_INSET, STACK},
+    card::{self, ROW_HEIGHT, ROW_INSET},
     display::{Anchor, Layer, Line, Shape, ShapeStyle, TextStyle},
     font::Font,
     theme::Shades,
@@ -23,12 +23,11 @@ impl<'a> Painter<'a> {
             dashed: card.tint == Tint::Fault,
             ..Line::new(shades.line, if card.marked { 25 } else { 10 })
         });
-        if card.repeat > 1 {
-            for (height, shift) in [(0, STACK), (1, STACK / 2)] {
-                let style = ShapeStyle { layer: Layer::Stack { height }, fill: Some(shades.wash), line };
-                self.list
-                    .shape(style, Shape::Rect { rect: rect.moved(Point::new(shift, -shift)), radius, tooltip: "" });
-            }
+        let mut sheets = card::sheets(rect, card.repeat);
+        let rect = sheets.next().unwrap_or(rect);
+        for (height, rect) in (0..2).rev().zip(sheets) {
+            let style = ShapeStyle { layer: Layer::Stack { height }, fill: Some(shades.wash), line };
+            self.list.shape(style, Shape::Rect { rect, radius, tooltip: "" });
         }
         let fill = if card.rows.is_empty() { shades.fill } else { shades.wash };
         let style = ShapeStyle { layer: Layer::Cards, fill: Some(fill), line };
@@ -83,7 +82,7 @@ impl<'a> Painter<'a> {
     fn share_bar(&mut self, share: f32, header: Rect, shades: Shades) {
         let width = (share * header.width as f32).round() as i32;
         if width > 0 {
-            let rect = Rect::new(header.x, header.bottom() - 3, width, 3);
+            let rect = Rect::new(header.x, header.bottom() - 1, width, 3);
             let style = ShapeStyle { layer: Layer::Marks, fill: Some(shades.line), line: None };
             self.list.shape(style, Shape::Rect { rect, radius: 0, tooltip: "" });
         }

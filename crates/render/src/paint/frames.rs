@@ -1,22 +1,21 @@
 //! Paints the outlines of opened modules and bodies.
 
-use opscope_layout::{Point, Rect};
+use opscope_layout::{Drawing, Point};
 use opscope_view::Frame;
 
 use super::Painter;
 use crate::{
-    card::{FRAME_INSET, ROW_HEIGHT},
+    card::{self, FRAME_INSET, ROW_HEIGHT},
     display::{Anchor, Layer, Line, Shape, ShapeStyle, TextStyle},
     font::Font,
 };
 
 const RADIUS: i32 = 10;
-const SHEET_SHIFT: i32 = 4;
 
 impl<'a> Painter<'a> {
-    pub(super) fn frames(&mut self, frames: &'a [Frame], rects: &[Rect]) {
+    pub(super) fn frames(&mut self, frames: &'a [Frame], drawing: &Drawing) {
         let mut depths: Vec<u32> = Vec::with_capacity(frames.len());
-        for (frame, &rect) in frames.iter().zip(rects) {
+        for ((frame, &rect), title) in frames.iter().zip(&drawing.frames).zip(&drawing.titles) {
             let depth = frame.parent.map_or(0, |parent| depths[parent as usize] + 3);
             depths.push(depth);
             let shades = self.theme.shades(frame.tint);
@@ -24,16 +23,12 @@ impl<'a> Painter<'a> {
                 shades.line.mix(self.theme.paper(), if frame.is_body || frame.repeat > 1 { 0.1 } else { 0.45 });
             let line = Some(Line { dashed: frame.is_body, ..Line::new(colour, 10) });
             // A repeat is a stack of sheets, with the one that is drawn on top.
-            for sheet in 0..if frame.repeat > 1 { 3 } else { 1 } {
-                let style =
-                    ShapeStyle { layer: Layer::Frames { depth: depth + 2 - sheet }, fill: Some(shades.wash), line };
-                let shift = SHEET_SHIFT * sheet as i32;
-                self.list.shape(
-                    style,
-                    Shape::Rect { rect: rect.moved(Point::new(shift, -shift)), radius: RADIUS, tooltip: "" },
-                );
+            for (depth, rect) in (depth..depth + 3).rev().zip(card::sheets(rect, frame.repeat)) {
+                let style = ShapeStyle { layer: Layer::Frames { depth }, fill: Some(shades.wash), line };
+                self.list.shape(style, Shape::Rect { rect, radius: RADIUS, tooltip: "" });
             }
-            let at = rect.corner() + Point::new(FRAME_INSET, 18);
+            let top = rect.y + card::stack(frame.repeat);
+            let at = Point::new(title.x + FRAME_INSET, top + 18);
             self.list.text(
                 TextStyle { font: Font::TITLE, colour: shades.title, anchor: Anchor::Start },
                 at,
@@ -44,7 +39,7 @@ impl<'a> Painter<'a> {
                 self.list.text(style, at + Point::new(0, row * (ROW_HEIGHT - 1) + 1), line);
             }
             if frame.repeat > 1 {
-                self.badge(frame.repeat, Point::new(rect.right() - FRAME_INSET + 2, rect.y + 8), shades);
+                self.badge(frame.repeat, Point::new(rect.right() - FRAME_INSET + 2, top + 8), shades);
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::{
 pub fn scene(scene: &Scene, theme: Theme) -> DisplayList<'_> {
     let mut painter = Painter { list: DisplayList::new(scene.size, theme.paper()), theme };
     let (view, drawing) = (&scene.view, &scene.drawing);
-    painter.frames(&view.frames, &drawing.frames);
+    painter.frames(&view.frames, drawing);
     for (index, route) in drawing.routes.iter().enumerate() {
         let wire = view.wires.get(index);
         painter.wire(route, wire.map_or("", |wire| &wire.label), wire.is_some_and(|wire| wire.quiet));

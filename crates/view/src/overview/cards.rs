@@ -3,7 +3,7 @@
 use opscope_ir::{Category, NodeId, ValueId};
 use opscope_passes::modules::{GroupKind, Role};
 
-use super::{Load, Overview, folding::Unit, opening::Door};
+use super::{Load, Overview, folding::Unit};
 use crate::{
     Card, Facts, Form, Frame, Row, Subject, Tint, legible,
     numbers::{compact, counted, percent},
@@ -13,6 +13,8 @@ use crate::{
 
 /// Classes that only hold other modules.
 const CONTAINERS: &[&str] = &["", "Sequential", "ModuleList", "ModuleDict"];
+/// Of a longer path through wrappers, a title keeps only the end.
+const LONGEST_PATH: usize = 26;
 
 impl Overview<'_> {
     pub(super) fn operator_card(&self, node: NodeId) -> Card {
@@ -21,7 +23,8 @@ impl Overview<'_> {
         card.operators = load.operators;
         card.file_index = card.file_index.filter(|_| load.operators == 1);
         card.share = self.share(load).map(|share| share as f32);
-        card.weight += self.heft(load);
+        card.rows.extend(self.share(load).map(|share| Row { key: "cost".to_owned(), value: percent(share) }));
+        card.weight += self.heft(load, 0);
         card
     }
 
@@ -40,7 +43,7 @@ impl Overview<'_> {
     pub(super) fn lone_card(&self, unit: Unit, node: NodeId) -> Card {
         let (group, has_bodies) = (&self.outline[unit.inner], self.facts.model[node].bodies().next().is_some());
         let card = self.operator_card(node);
-        if group.synthetic || group.parent.is_none() || has_bodies || !self.has_layer_weights(unit) {
+        if group.synthetic || group.parent.is_none() || has_bodies || !self.has_learned_weights(unit.inner) {
             return Card { repeat: unit.repeat, ..card };
         }
         Card { subject: card.subject, file_index: card.file_index, ..self.module_card(unit) }
@@ -50,23 +53,28 @@ impl Overview<'_> {
         let (group, load) = (&self.outline[unit.inner], self.loads[unit.inner]);
         let (title, class) = self.heading(unit);
         let mut card = Card::new(Form::Module, Tint::Category(group.category), &title);
-        let is_plain = self.is_atom(Door::Unit(unit)) || group.children.len() <= 1;
-        let details = [Some(class), self.main_weight(unit).filter(|_| is_plain), self.stride(unit)];
-        card.subtitle =
-            details.into_iter().flatten().filter(|detail| !detail.is_empty()).collect::<Vec<_>>().join(" · ");
+        let mut details = vec![class];
+        if self.is_atom(unit.inner) {
+            let weight = self.largest_weight(unit.inner).filter(|tensor| tensor.dims.len() > 1);
+            details.extend(weight.map(text::tensor));
+            let nodes = self.outline.visible(unit.inner).iter();
+            details.extend(nodes.filter_map(|&node| settings::stride(self.facts.model, node)).take(1));
+        }
         card.name = legible(&self.outline[unit.outer].path, LONGEST_NAME);
         card.subject = Subject::Group(unit.outer);
         (card.operators, card.repeat) = (load.operators, unit.repeat);
-        card.weight = operator::weight(group.category) + self.heft(load);
+        card.weight = operator::weight(group.category) + self.heft(load, group.parameters);
         card.share = self.share(load).map(|share| share as f32);
-        let size = self.parameters(unit).or_else(|| {
-            let count = self.outline.visible(unit.inner).len() as u64;
-            (count > 0 && (card.subtitle.is_empty() || card.share.is_some())).then(|| counted(count, "operator"))
-        });
-        card.rows.extend(size.map(|size| match self.share(load) {
-            Some(share) => Row { key: size, value: percent(share) },
-            None => Row { key: String::new(), value: size },
-        }));
+
+        details.retain(|detail| !detail.is_empty());
+        let count = self.outline.visible(unit.inner).len() as u64;
+        let operators = (count > 0 && (details.is_empty() || card.share.is_some())).then(|| counted(count, "operator"));
+        match (self.parameters(unit).or(operators), self.share(load)) {
+            (Some(size), Some(share)) => card.rows.push(Row { key: size, value: percent(share) }),
+            (Some(size), None) if details.len() > 1 => card.rows.push(Row { key: String::new(), value: size }),
+            (size, _) => details.extend(size),
+        }
+        card.subtitle = details.join(" · ");
         card
     }
 
@@ -75,23 +83,15 @@ impl Overview<'_> {
         let figures = [self.parameters(unit), self.share(self.loads[unit.inner]).map(percent)];
         let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         let category = self.outline[unit.inner].category;
-        // A frame around many kinds of things takes no side.
-        let is_mixed = unit.repeat > 1 || self.outline.subgroups(unit.inner).any(|inner| !self.is_simple(inner));
         Frame {
             title,
             lines: [class, figures].into_iter().filter(|line| !line.is_empty()).collect(),
-            tint: Tint::Category(if is_mixed { Category::Other } else { category }),
+            tint: Tint::Category(if self.is_mixed(unit) { Category::Other } else { category }),
             is_body: false,
             subject: Subject::Group(unit.outer),
             parent,
             repeat: unit.repeat,
         }
-    }
-
-    fn is_simple(&self, group: opscope_passes::modules::GroupId) -> bool {
-        let unit = self.folding.unit(self.outline, group);
-        let inner = &self.outline[unit.inner];
-        inner.parameters == 0 || inner.children.len() <= 1 || self.is_atom(Door::Unit(unit))
     }
 
     /// What a closed If or Loop says of its bodies.
@@ -115,7 +115,8 @@ impl Overview<'_> {
             if title.is_empty() || (!is_instance && group.name.starts_with(&title)) {
                 title.clone_from(&group.name);
             } else if !is_instance && !group.synthetic {
-                title = format!("{title}.{}", group.name);
+                let is_short = title.len() + group.name.len() < LONGEST_PATH;
+                title = if is_short { format!("{title}.{}", group.name) } else { group.name.clone() };
             }
         }
         let mut classes = groups.iter().map(|&id| outline[id].class.as_str());
@@ -131,41 +132,12 @@ impl Overview<'_> {
             _ if all == each => ", shared",
             _ => " each",
         };
-        (each > 0 && self.has_layer_weights(unit)).then(|| format!("{} params{remark}", compact(each)))
-    }
-
-    /// A few stored numbers, such as an exponent or a target shape, are nothing that was learned.
-    fn has_layer_weights(&self, unit: Unit) -> bool {
-        let group = &self.outline[unit.inner];
-        let is_setting = |&weight: &ValueId| {
-            self.facts.ty(weight).shape().is_some_and(<[_]>::is_empty)
-                || self.facts.ty(weight).dtype() == Some(opscope_ir::DType::Int64)
-        };
-        group.parameters > 64
-            || !group.weights.iter().all(is_setting)
-            || self
-                .outline
-                .subgroups(unit.inner)
-                .any(|inner| self.has_layer_weights(Unit { outer: inner, inner, repeat: 1 }))
-    }
-
-    /// The shape of the largest weight.
-    fn main_weight(&self, unit: Unit) -> Option<String> {
-        let weights =
-            self.outline[unit.inner].weights.iter().filter_map(|&weight| self.facts.model.stored_tensor(weight));
-        weights
-            .rev()
-            .max_by_key(|tensor| tensor.elements())
-            .filter(|tensor| tensor.dims.len() > 1)
-            .map(|tensor| text::tensor(tensor))
-    }
-
-    fn stride(&self, unit: Unit) -> Option<String> {
-        settings::stride(self.facts.model, unit.only_node(self.outline)?)
+        (each > 0 && self.has_learned_weights(unit.inner)).then(|| format!("{} params{remark}", compact(each)))
     }
 
     /// How strongly a part pulls the main path through itself.
-    fn heft(&self, load: Load) -> u32 {
-        (self.share(load).unwrap_or(0.0) * 200.0) as u32
+    fn heft(&self, load: Load, parameters: u64) -> u32 {
+        let stored = parameters as f64 / self.outline[self.root].parameters.max(1) as f64;
+        (self.share(load).unwrap_or(0.0) * 200.0 + stored * 50.0) as u32
     }
 }

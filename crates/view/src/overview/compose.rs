@@ -2,10 +2,10 @@
 
 use opscope_ir::{GraphId, NodeId, ValueId};
 use opscope_passes::modules::{Child, GroupId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Opening, Overview, ends::Family, folding::Unit, opening::Door, symbols};
-use crate::{Card, Form, Tint, View, canvas::Canvas, legible};
+use super::{Opening, Overview, bundles, ends::Family, folding::Unit, opening::Door};
+use crate::{Card, Tint, View, canvas::Canvas, legible};
 
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
@@ -28,14 +28,8 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
             .for_each(|value| composer.output(&Family { name: String::new(), members: vec![value] }));
     }
     let mut view = composer.canvas.finish();
-    view.footnotes.extend(symbols::shorten(overview.facts, &mut view.wires));
+    bundles::label(overview, &mut view);
     view.footnotes.extend_from_slice(&overview.footnotes);
-    for wire in &mut view.wires {
-        if let Some(dtype) = wire.value.and_then(|value| overview.twins.quantized[value]) {
-            wire.label += &format!(" · via {}", dtype.short_name());
-        }
-    }
-    bundle(&mut view);
     view
 }
 
@@ -84,7 +78,13 @@ impl Composer<'_> {
     fn unit(&mut self, unit: Unit, frame: Option<u32>) {
         match unit.only_node(self.overview.outline) {
             Some(node) => self.node(node, Card { frame, ..self.overview.lone_card(unit, node) }),
-            None if self.overview.is_open(self.opening, Door::Unit(unit)) => self.opened(unit, frame),
+            None if self.overview.is_open(self.opening, Door::Unit(unit)) => {
+                if self.overview.needs_no_frame(unit, frame.is_none()) {
+                    self.children(unit.inner, frame);
+                } else {
+                    self.opened(unit, frame);
+                }
+            }
             None => {
                 let card = self.canvas.view.add_card(Card { frame, ..self.overview.module_card(unit) });
                 self.close_over(card, unit.inner);
@@ -149,31 +149,4 @@ fn leaving(overview: &Overview<'_>) -> Vec<ValueId> {
     let mut seen = FxHashSet::default();
     let own = sources.filter(|&value| facts.model[value].producer().is_some_and(is_inside));
     own.filter(|&value| seen.insert(twins.carrier(*facts, value))).collect()
-}
-
-/// Draws as one the wires that leave a closed module for the same cards, such as a sine and a cosine table.
-fn bundle(view: &mut View) {
-    let mut firsts = FxHashMap::default();
-    let mut counts = vec![(1, true); view.wires.len()];
-    for (index, wire) in
-        view.wires.iter().enumerate().filter(|(_, wire)| view.cards[wire.from as usize].form == Form::Module)
-    {
-        let first = *firsts.entry((wire.from, &wire.to)).or_insert(index);
-        if first != index {
-            counts[index].0 = 0;
-            counts[first] = (counts[first].0 + 1, counts[first].1 && view.wires[first].label == wire.label);
-        }
-    }
-    let mut counts = counts.into_iter();
-    view.wires.retain_mut(|wire| {
-        let (count, alike) = counts.next().unwrap_or_default();
-        if count > 1 {
-            wire.label = if alike && !wire.label.is_empty() {
-                format!("{count} of {}", wire.label)
-            } else {
-                format!("{count} tensors")
-            };
-        }
-        count > 0
-    });
 }

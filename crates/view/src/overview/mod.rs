@@ -3,7 +3,9 @@
 //! A [`Folding`] says how repeats are drawn and an [`Opening`] which groups are open. An [`Overview`] reduces the
 //! model to one instance of each repeat, once; after that, a view for any opening costs only what it shows.
 
+mod bundles;
 mod cards;
+mod character;
 mod checkpoint;
 mod compose;
 mod ends;

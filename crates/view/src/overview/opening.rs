@@ -17,6 +17,15 @@ pub(super) enum Door {
     Bodies(NodeId),
 }
 
+impl Door {
+    pub fn unit(self) -> Option<Unit> {
+        match self {
+            Self::Unit(unit) => Some(unit),
+            Self::Bodies(_) => None,
+        }
+    }
+}
+
 impl Overview<'_> {
     /// Opens this many levels.
     pub fn open_to_depth(&self, depth: u32) -> Opening {
@@ -25,7 +34,7 @@ impl Overview<'_> {
 
     /// Opens everything but linear layers, normalizations and their like.
     pub fn open_all_but_atoms(&self) -> Opening {
-        self.open_while(u32::MAX, |door| !self.is_atom(door))
+        self.open_while(u32::MAX, |door| door.unit().is_none_or(|unit| !self.is_atom(unit.inner)))
     }
 
     fn open_while(&self, depth: u32, wanted: impl Fn(Door) -> bool) -> Opening {

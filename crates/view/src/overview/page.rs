@@ -1,11 +1,9 @@
 //! Opens groups by importance until a page is full.
 
-use std::hash::BuildHasher;
+use opscope_passes::modules::{GroupId, GroupKind, Repeat};
+use rustc_hash::FxHashSet;
 
-use opscope_passes::modules::{Child, GroupId, GroupKind, Repeat};
-use rustc_hash::{FxBuildHasher, FxHashSet};
-
-use super::{Opening, Overview, opening::Door};
+use super::{Load, Opening, Overview, opening::Door};
 use crate::{Form, View};
 
 /// No more views than this are laid out on trial.
@@ -14,12 +12,12 @@ const MOST_TRIALS: usize = 48;
 const FEWEST_BOXES: usize = 5;
 /// How far the page may overflow then.
 const OVERFLOW: usize = 3;
-/// A group that carries less of the model than this stays closed, however much room there is.
-const LEAST_IMPORTANCE: f64 = 0.015;
-
-/// Everyone knows what is inside these.
-const ATOMS: &[&str] =
-    &["Linear", "Embedding", "Norm", "GELU", "SiLU", "Swish", "Activation", "Conv1D", "Conv1d", "Conv2d"];
+/// How much of the model a group must carry to be opened: little on an empty page, and more as it fills.
+const LEAST_IMPORTANCE: (f64, f64) = (0.01, 0.14);
+/// A repeated block that carries this much is opened before anything else.
+const CENTREPIECE: f64 = 0.2;
+/// Groups found by structure hold the details between an author's modules, which matter less.
+const SYNTHETIC: f64 = 0.3;
 
 /// The room for a picture.
 pub struct Page<'a> {
@@ -49,17 +47,19 @@ impl Overview<'_> {
         }
         let mut size = (page.measure)(&view);
         let centrepiece = self.centrepiece();
-        let mut doors = self.doors_in(self.top().inner);
+        let ranked = |doors: Vec<Door>| doors.into_iter().map(|door| (self.priority(door, centrepiece), door));
+        let mut doors: Vec<_> = ranked(self.doors_in(self.top().inner)).collect();
         let (mut shown, mut trials) = (FxHashSet::default(), 0);
         while trials < MOST_TRIALS {
-            let rank = |&index: &usize| self.priority(doors[index], centrepiece);
-            let Some(best) = (0..doors.len()).rev().max_by(|a, b| rank(a).total_cmp(&rank(b))) else { break };
-            let door = doors.remove(best);
+            let Some(best) = (0..doors.len()).rev().max_by(|&a, &b| doors[a].0.total_cmp(&doors[b].0)) else { break };
+            let (priority, door) = doors.remove(best);
             let is_bare = view.cards.iter().filter(|card| card.form != Form::Pill).count() < FEWEST_BOXES;
             let slack = if is_bare { OVERFLOW } else { 1 };
             let added: usize = self.rooms(door).iter().map(|&room| self.outline[room].children.len()).sum();
-            let is_dull = self.is_atom(door) || self.priority(door, centrepiece) < LEAST_IMPORTANCE;
-            let look = self.look(door);
+            let fullness = view.cards.len() as f64 / page.boxes as f64;
+            let least = LEAST_IMPORTANCE.0 + LEAST_IMPORTANCE.1 * fullness * fullness;
+            let is_dull = door.unit().is_some_and(|unit| self.is_atom(unit.inner)) || priority < least;
+            let look = door.unit().and_then(|unit| self.look(unit));
             if (is_dull && !is_bare)
                 || view.cards.len() + added > page.boxes * slack + 1
                 || look.is_some_and(|look| shown.contains(&look))
@@ -78,7 +78,7 @@ impl Overview<'_> {
             if width <= size.0.max(page.width * slack as u32) && height <= size.1.max(page.height * slack as u32) {
                 (opening, view, size) = (wider, trial, (width, height));
                 shown.extend(look);
-                doors.extend(self.doors_behind(door));
+                doors.extend(ranked(self.doors_behind(door)));
             }
         }
         opening
@@ -91,7 +91,7 @@ impl Overview<'_> {
         let blocks = runs.filter(|&(id, _)| within(id)).filter_map(|(id, _)| self.folding.shown(self.outline, id));
         blocks
             .max_by(|&a, &b| self.importance(a).total_cmp(&self.importance(b)))
-            .filter(|&block| self.importance(block) > 0.1)
+            .filter(|&block| self.importance(block) > CENTREPIECE)
     }
 
     fn priority(&self, door: Door, centrepiece: Option<GroupId>) -> f64 {
@@ -99,7 +99,8 @@ impl Overview<'_> {
             Door::Unit(unit) => {
                 let leads_there =
                     centrepiece.is_some_and(|block| self.outline.ancestors(block).any(|outer| outer == unit.outer));
-                self.importance(unit.inner) + f64::from(leads_there)
+                let is_detail = self.outline[unit.inner].synthetic && !self.has_learned_weights(unit.inner);
+                self.importance(unit.inner) * if is_detail { SYNTHETIC } else { 1.0 } + f64::from(leads_there)
             }
             Door::Bodies(node) => self.blend(self.load_of(node), 0),
         }
@@ -113,39 +114,16 @@ impl Overview<'_> {
         self.blend(self.loads[group], self.outline[group].parameters.saturating_mul(copies))
     }
 
-    /// The mean of a part's shares of cost, parameters and operators.
-    fn blend(&self, load: super::Load, parameters: u64) -> f64 {
+    /// A mean of a part's shares of cost, parameters and operators.
+    fn blend(&self, load: Load, parameters: u64) -> f64 {
         let whole = self.loads[self.root];
         let parts = [
-            (load.macs, whole.macs),
-            (parameters as f64, self.outline[self.root].parameters as f64),
-            (load.operators as f64, whole.operators as f64),
+            (load.macs, whole.macs, 0.45),
+            (parameters as f64, self.outline[self.root].parameters as f64, 0.35),
+            (load.operators as f64, whole.operators as f64, 0.2),
         ];
-        let shares = || parts.iter().filter(|part| part.1 > 0.0).map(|part| (part.0 / part.1).min(1.0));
-        shares().sum::<f64>() / shares().count().max(1) as f64
-    }
-
-    pub(super) fn is_atom(&self, door: Door) -> bool {
-        let Door::Unit(unit) = door else { return false };
-        let group = &self.outline[unit.inner];
-        let has_layers =
-            self.outline.subgroups(unit.inner).filter(|&inner| self.outline[inner].parameters > 0).count() > 1;
-        !has_layers && ATOMS.iter().any(|atom| group.class.ends_with(atom))
-    }
-
-    /// Equal for blocks that would look the same opened but for their sizes. A mere list of modules has none.
-    fn look(&self, door: Door) -> Option<u64> {
-        let Door::Unit(unit) = door else { return None };
-        let group = &self.outline[unit.inner];
-        let is_list = |child: &Child| matches!(*child, Child::Group(inner) if self.outline[inner].name.ends_with(|c: char| c.is_ascii_digit()));
-        let mut kinds: Vec<_> = (group.children.iter())
-            .map(|child| match *child {
-                Child::Node(node) => self.facts.model.op(node).name.as_str(),
-                Child::Group(inner) => self.outline[inner].class.as_str(),
-            })
-            .collect();
-        kinds.sort_unstable();
-        kinds.dedup();
-        (!group.children.iter().all(is_list)).then(|| FxBuildHasher.hash_one((&group.class, kinds)))
+        let known = || parts.iter().filter(|part| part.1 > 0.0);
+        let weights: f64 = known().map(|part| part.2).sum();
+        known().map(|(part, whole, weight)| (part / whole).min(1.0) * weight / weights).sum()
     }
 }

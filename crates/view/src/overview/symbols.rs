@@ -4,9 +4,9 @@ use opscope_ir::{Dim, TensorType, Type};
 
 use crate::{Facts, Wire, legible};
 
-/// Names up to this long, such as `sequence`, are left as they are.
-const LONGEST_NAME: usize = 8;
-const KEYS_PER_LINE: usize = 3;
+/// While no label is longer than this, names are left as they are.
+const LONGEST_LABEL: usize = 21;
+const KEYS_PER_LINE: usize = 4;
 const MOST_KEYS: usize = 24;
 
 /// Relabels the wires, and returns the lines of the key.
@@ -18,7 +18,7 @@ pub fn shorten(facts: Facts<'_>, wires: &mut [Wire]) -> Vec<String> {
             names.push(name);
         }
     }
-    if names.iter().all(|name| name.len() <= LONGEST_NAME) {
+    if wires.iter().all(|wire| wire.label.chars().count() <= LONGEST_LABEL) {
         return Vec::new();
     }
     let mut keys: Vec<(&str, String)> = Vec::new();

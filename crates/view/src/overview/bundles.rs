@@ -1,0 +1,40 @@
+//! Draws as one the wires that join the same cards, such as a sine and a cosine table, and labels what remains.
+
+use rustc_hash::FxHashMap;
+
+use super::{Overview, symbols};
+use crate::View;
+
+pub fn label(overview: &Overview<'_>, view: &mut View) {
+    let others = merge(overview, view);
+    view.footnotes.extend(symbols::shorten(overview.facts, &mut view.wires));
+    for (wire, (others, alike)) in view.wires.iter_mut().zip(others) {
+        wire.label = match others {
+            0 => std::mem::take(&mut wire.label),
+            _ if wire.label.is_empty() => format!("{} tensors", others + 1),
+            _ if alike => format!("{} of {}", others + 1, wire.label),
+            _ => format!("{} and {others} more", wire.label),
+        };
+        if let Some(dtype) = wire.value.and_then(|value| overview.twins.quantized[value]) {
+            wire.label += &format!(" · via {}", dtype.short_name());
+        }
+    }
+}
+
+/// Keeps the wire of highest rank from each bundle. Returns how many others each stands for, and if all have its type.
+fn merge(overview: &Overview<'_>, view: &mut View) -> Vec<(usize, bool)> {
+    let ty = |index: usize| view.wires[index].value.map(|value| overview.facts.ty(value));
+    let mut bundles = FxHashMap::<_, Vec<usize>>::default();
+    for (index, wire) in view.wires.iter().enumerate() {
+        bundles.entry((wire.from, &wire.to)).or_default().push(index);
+    }
+    let rank = |&index: &usize| ty(index).and_then(|ty| ty.shape()).map(<[_]>::len);
+    let mut kept = vec![None; view.wires.len()];
+    for bundle in bundles.into_values().collect::<Vec<_>>() {
+        let best = bundle.iter().copied().rev().max_by_key(rank).unwrap_or(bundle[0]);
+        kept[best] = Some((bundle.len() - 1, bundle.iter().all(|&other| ty(other) == ty(best))));
+    }
+    let mut keep = kept.iter();
+    view.wires.retain(|_| keep.next().is_some_and(Option::is_some));
+    kept.into_iter().flatten().collect()
+}
