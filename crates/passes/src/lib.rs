@@ -2,5 +2,6 @@
 
 pub mod costs;
 pub mod inline;
+pub mod lower;
 pub mod modules;
 pub mod shapes;
