@@ -56,7 +56,13 @@ impl Editor {
 
     /// Puts a new node between a value's producer and its readers. The new node makes the value; its first input,
     /// before those of `operation`, is what the producer now makes, which has the type `between`.
-    pub fn insert_after(&mut self, value: ValueId, between: Type, name: impl Into<String>, operation: Operation) -> NodeId {
+    pub fn insert_after(
+        &mut self,
+        value: ValueId,
+        between: Type,
+        name: impl Into<String>,
+        operation: Operation,
+    ) -> NodeId {
         let graph = self.model[value].graph;
         let inner = self.model.add_value(graph, "");
         (self.model[inner].origin, self.model[inner].ty) = (self.model[value].origin.clone(), between);
@@ -75,7 +81,11 @@ impl Editor {
     /// Makes all that reads `old`, graph outputs too, read `new`. Its producer stays until it is removed as dead.
     pub fn redirect(&mut self, old: ValueId, new: ValueId) {
         for node in std::mem::take(&mut self.readers[old]) {
-            self.model[node].inputs.iter_mut().filter(|input| **input == Some(old)).for_each(|input| *input = Some(new));
+            self.model[node]
+                .inputs
+                .iter_mut()
+                .filter(|input| **input == Some(old))
+                .for_each(|input| *input = Some(new));
             self.readers[new].push(node);
         }
         let outputs = self.model.graphs.values_mut().flat_map(|graph| &mut graph.outputs);

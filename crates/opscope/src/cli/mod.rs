@@ -3,6 +3,7 @@
 mod completions;
 mod export;
 mod info;
+mod lower;
 mod picture;
 mod schema;
 mod sizes;
@@ -45,6 +46,7 @@ struct Cli {
 enum Command {
     Export(Box<export::Args>),
     Info(info::Args),
+    Lower(lower::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -54,6 +56,7 @@ impl Command {
         match self {
             Self::Export(args) => args.run(),
             Self::Info(args) => args.run(),
+            Self::Lower(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
         }

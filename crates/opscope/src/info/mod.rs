@@ -9,6 +9,7 @@ mod text;
 use std::fmt;
 
 pub use nodes::NodeTable;
+pub use report::Length;
 use report::Report;
 
 use crate::{Model, progress};

@@ -96,7 +96,7 @@ impl Report {
             parameters: total(|total| total.parameters),
             weight_bytes: total(|total| total.bytes),
             weights_by_dtype,
-            modules: modules::rows(ir),
+            modules: modules::rows(model),
             costs: CostReport::new(model),
             warnings: model.warnings().map(str::to_owned).collect(),
         }

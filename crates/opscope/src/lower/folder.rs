@@ -28,7 +28,11 @@ impl Draft {
         // Beside the target or in it, so that moving is renaming.
         let nearest = target.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
         let staging = tempfile::Builder::new().prefix(".opscope-").tempdir_in(nearest);
-        Ok(Self { target: target.to_owned(), staging: staging.map_err(|error| failure(target, &error))?, names: Vec::new() })
+        Ok(Self {
+            target: target.to_owned(),
+            staging: staging.map_err(|error| failure(target, &error))?,
+            names: Vec::new(),
+        })
     }
 
     pub fn add(&mut self, name: &str, content: &[u8]) -> Result<()> {

@@ -26,7 +26,9 @@ pub(super) fn fold(rewriter: &mut Rewriter, node: NodeId) -> Outcome<bool> {
             rewriter.editor.add_weight(GraphId::MAIN, name, tensor)
         }
         (Some("Identity"), Some(weight)) => weight,
-        (Some(name), Some(weight)) if let Some(change) = change_of(rewriter, node, name) => rewriter.changed(weight, change)?,
+        (Some(name), Some(weight)) if let Some(change) = change_of(rewriter, node, name) => {
+            rewriter.changed(weight, change)?
+        }
         _ => return Ok(false),
     };
     rewriter.editor.redirect(output, weight);
@@ -34,7 +36,8 @@ pub(super) fn fold(rewriter: &mut Rewriter, node: NodeId) -> Outcome<bool> {
 }
 
 fn literal(rewriter: &Rewriter, node: NodeId, output: ValueId) -> Outcome<Arc<Tensor>> {
-    let floats = |dims, values: &[f64]| Tensor::from_f32s(dims, &values.iter().map(|&it| it as f32).collect::<Vec<_>>());
+    let floats =
+        |dims, values: &[f64]| Tensor::from_f32s(dims, &values.iter().map(|&it| it as f32).collect::<Vec<_>>());
     Ok(Arc::new(match rewriter.editor[node].attributes.first().map(|attribute| &attribute.value) {
         _ if let Some(tensor) = rewriter.editor.stored_tensor(output) => return Ok(tensor.clone()),
         Some(&AttributeValue::Int(value)) => Tensor::from_i64s(Vec::new(), &[value]),
@@ -92,7 +95,11 @@ impl Change {
                     return Err(format!("a weight of rank {} cannot be transposed so", dims.len()));
                 }
                 let stride = |axis: usize| dims[axis + 1..].iter().fold(1, |size, &dim| dim.saturating_mul(size));
-                let data = Data::Strided { source: raw(tensor)?, offset: 0, strides: axes.iter().map(|&axis| stride(axis)).collect() };
+                let data = Data::Strided {
+                    source: raw(tensor)?,
+                    offset: 0,
+                    strides: axes.iter().map(|&axis| stride(axis)).collect(),
+                };
                 Ok(Tensor { dtype, dims: axes.iter().map(|&axis| dims[axis]).collect(), data })
             }
             Self::Reshape(ref dims) => Ok(Tensor { dtype, dims: dims.clone(), data: Data::Raw(raw(tensor)?) }),

@@ -42,7 +42,9 @@ impl Kind {
             Self::BiasAdd => ("BiasAdd", Category::Math, &["x", "bias"]),
             Self::MatMul => ("MatMul", Category::Layer, &["a", "b"]),
             Self::Add => ("Add", Category::Math, &["a", "b"]),
-            Self::BatchNorm { .. } => ("BatchNorm", Category::Normalization, &["x", "scale", "bias", "mean", "variance"]),
+            Self::BatchNorm { .. } => {
+                ("BatchNorm", Category::Normalization, &["x", "scale", "bias", "mean", "variance"])
+            }
             Self::SoftMax { .. } => ("SoftMax", Category::Activation, &["x"]),
             Self::Flatten { .. } => ("Flatten", Category::Shape, &["x"]),
             Self::Pad { .. } => ("Pad", Category::Tensor, &["x"]),
@@ -73,7 +75,9 @@ impl Kind {
             Self::BatchNorm { epsilon } => vec![("epsilon", Float(epsilon))],
             Self::SoftMax { axes } => vec![("axes", Ints(axes))],
             Self::Flatten { axis } => vec![("axis", Int(axis))],
-            Self::Pad { pads, mode, value } => vec![("pads", Ints(pads)), ("mode", Symbol(mode)), ("value", Float(value))],
+            Self::Pad { pads, mode, value } => {
+                vec![("pads", Ints(pads)), ("mode", Symbol(mode)), ("value", Float(value))]
+            }
             Self::Clip { min, max } => vec![("min", bound(min)), ("max", bound(max))],
             Self::BiasAdd | Self::MatMul | Self::Add | Self::ReLU | Self::Tanh | Self::Identity => Vec::new(),
         }

@@ -18,11 +18,11 @@ mod window;
 
 use opscope_ir::{GraphId, Model, NodeId, SecondaryMap};
 
+use self::rewriter::{Outcome, Rewriter};
 pub use self::{
     program::Program,
     refusal::{LowerError, Unsupported},
 };
-use self::rewriter::{Outcome, Rewriter};
 use crate::{
     inline::inline,
     shapes::{self, Overrides},
@@ -40,7 +40,8 @@ pub fn lower(model: &Model, overrides: &Overrides) -> Result<Program, LowerError
     let mut reasons = SecondaryMap::new();
     for node in order {
         let uses_others = rewriter.editor[node].outputs.iter().skip(1).flatten().any(|&output| needed[output]);
-        let outcome = if uses_others { Err("only its first output can be used".into()) } else { rewrite(&mut rewriter, node) };
+        let outcome =
+            if uses_others { Err("only its first output can be used".into()) } else { rewrite(&mut rewriter, node) };
         reasons[node] = outcome.err();
     }
     rewriter.editor.remove_dead(GraphId::MAIN);

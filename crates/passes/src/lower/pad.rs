@@ -19,7 +19,8 @@ pub(super) fn pad(rewriter: &mut Rewriter, node: NodeId) -> Outcome {
     }
     let pads = for_all_axes(rewriter, node, given)?;
     let known = |mode: &&str| matches!(*mode, "constant" | "reflect" | "edge" | "wrap");
-    let mode = rewriter.attribute(node, "mode", |mode| AttributeValue::as_str(mode).filter(known))?.unwrap_or("constant");
+    let mode =
+        rewriter.attribute(node, "mode", |mode| AttributeValue::as_str(mode).filter(known))?.unwrap_or("constant");
     let value = if mode == "constant" { rewriter.number(node, "value", 2)?.unwrap_or(0.0) } else { 0.0 };
     if !value.is_finite() {
         return Err(format!("it fills with {value}, which JSON cannot hold"));

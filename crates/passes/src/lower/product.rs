@@ -39,7 +39,11 @@ fn bias(rewriter: &mut Rewriter, node: NodeId) -> Outcome<Option<(Kind, ValueId)
     let beta = rewriter.float(node, "beta", 1.0)?;
     let Some(bias) = rewriter.editor[node].input(2).filter(|_| beta != 0.0) else { return Ok(None) };
     let Some(dims) = rewriter.tensor(bias).map(|tensor| tensor.dims.clone()) else {
-        return if beta == 1.0 { Ok(Some((Kind::Add, bias))) } else { Err("it has a beta, and its bias is not constant".into()) };
+        return if beta == 1.0 {
+            Ok(Some((Kind::Add, bias)))
+        } else {
+            Err("it has a beta, and its bias is not constant".into())
+        };
     };
     let bias = rewriter.scaled(bias, beta)?;
     let columns = rewriter.shape(rewriter.output(node)?).and_then(|shape| shape.get(1)?.fixed());

@@ -36,7 +36,11 @@ impl Program {
         let taken = new.values.values().map(|value| value.name.clone()).collect();
         for (&id, name) in old.main().nodes.iter().zip(distinct_names(&old, taken)) {
             let (node, result) = (&old[id], new.add_value(GraphId::MAIN, &name));
-            let mut copy = Node { name, attributes: node.attributes.clone(), ..Node::new(new.intern(old.op(id).clone()), GraphId::MAIN) };
+            let mut copy = Node {
+                name,
+                attributes: node.attributes.clone(),
+                ..Node::new(new.intern(old.op(id).clone()), GraphId::MAIN)
+            };
             copy.inputs = node.present_inputs().map(|input| copies[input]).collect();
             copy.outputs.push(Some(result));
             new.add_node(copy);

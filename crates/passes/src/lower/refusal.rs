@@ -4,7 +4,10 @@ use std::fmt;
 
 use opscope_ir::{DType, Model, NodeId, Origin, SecondaryMap, ValueId};
 
-use crate::{inline::InlineError, modules::{Role, Roles}};
+use crate::{
+    inline::InlineError,
+    modules::{Role, Roles},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LowerError {

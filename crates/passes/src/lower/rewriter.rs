@@ -35,7 +35,8 @@ impl Rewriter {
                 model[node].name = format!("{}_{index}", model.op(node).name);
             }
         }
-        let (file_weights, originals, copies) = (model.main().weights.clone(), FxHashMap::default(), FxHashMap::default());
+        let (file_weights, originals, copies) =
+            (model.main().weights.clone(), FxHashMap::default(), FxHashMap::default());
         Self { editor: Editor::new(model), file_weights, sources, originals, copies, shapes }
     }
 
@@ -110,7 +111,9 @@ impl Rewriter {
 
     /// A number that older opsets give as an attribute and newer ones as an input.
     pub fn number(&self, node: NodeId, name: &str, slot: usize) -> Outcome<Option<f64>> {
-        let Some(value) = self.editor[node].input(slot) else { return self.attribute(node, name, AttributeValue::as_float) };
+        let Some(value) = self.editor[node].input(slot) else {
+            return self.attribute(node, name, AttributeValue::as_float);
+        };
         let tensor = self.tensor(value).filter(|tensor| tensor.elements() == 1);
         let numbers = tensor.ok_or_else(|| format!("its {name} is not one constant number"))?.to_f64s();
         Ok(numbers.map_err(|error| error.to_string())?.first().copied())

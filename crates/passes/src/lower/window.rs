@@ -20,12 +20,15 @@ pub(super) struct Window {
 impl Window {
     /// A node's window, with automatic padding worked out.
     pub fn of(rewriter: &Rewriter, node: NodeId, kernel: &[i64]) -> Outcome<Self> {
-        let pair = |name| Ok::<_, String>(rewriter.attribute(node, name, |value| amounts(value.as_ints()?, 1))?.unwrap_or([1, 1]));
+        let pair = |name| {
+            Ok::<_, String>(rewriter.attribute(node, name, |value| amounts(value.as_ints()?, 1))?.unwrap_or([1, 1]))
+        };
         let kernel = amounts(kernel, 1).ok_or("its window is not two-dimensional")?;
         let mut window = Self { kernel, strides: pair("strides")?, dilations: pair("dilations")?, pads: [0; 4] };
         match rewriter.attribute(node, "auto_pad", AttributeValue::as_str)?.unwrap_or_default() {
             "" | "NOTSET" => {
-                window.pads = rewriter.attribute(node, "pads", |value| amounts(value.as_ints()?, 0))?.unwrap_or_default();
+                window.pads =
+                    rewriter.attribute(node, "pads", |value| amounts(value.as_ints()?, 0))?.unwrap_or_default();
             }
             "VALID" => {}
             "SAME_UPPER" => window.pad_to_same(rewriter, node, 0)?,

@@ -9,7 +9,13 @@ use crate::sketch::Sketch;
 fn define(s: &mut Sketch, name: &str, body: impl FnOnce(&mut Sketch, FunctionId, ValueId) -> ValueId) -> FunctionId {
     let graph = s.model.add_graph(name);
     let attributes = vec![Attribute::new("slope", AttributeValue::Float(0.5))];
-    let id = s.model.functions.push(Function { domain: "lib".into(), name: name.into(), overload: String::new(), graph, attributes });
+    let id = s.model.functions.push(Function {
+        domain: "lib".into(),
+        name: name.into(),
+        overload: String::new(),
+        graph,
+        attributes,
+    });
     (s.model[graph].owner, s.graph) = (Owner::Function(id), graph);
     let x = s.input("x");
     let y = body(s, id, x);

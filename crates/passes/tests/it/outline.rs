@@ -134,7 +134,8 @@ fn torch_doubles_the_name_of_a_sequence() {
 #[test]
 fn weight_names_give_scopes_to_nameless_operators() {
     let model = stack(3, |s, i, x| {
-        let (up, down) = (s.weight(&format!("h.{i}.up.weight"), &[4, 8]), s.weight(&format!("h.{i}.down.weight"), &[8, 4]));
+        let (up, down) =
+            (s.weight(&format!("h.{i}.up.weight"), &[4, 8]), s.weight(&format!("h.{i}.down.weight"), &[8, 4]));
         let y = s.op("", "MatMul", &[x, up]);
         let y = s.op("", "Relu", &[y]);
         let y = s.op("", "MatMul", &[y, down]);

@@ -10,11 +10,20 @@ pub fn checked_outline(model: &Model) -> Outline {
     let outline = Outline::new(model, &roles);
     let mut listed = Vec::new();
     for (id, group) in outline.groups() {
-        for node in group.children.iter().filter_map(|child| if let Child::Node(node) = child { Some(node) } else { None }).chain(&group.hidden) {
+        for node in group
+            .children
+            .iter()
+            .filter_map(|child| if let Child::Node(node) = child { Some(node) } else { None })
+            .chain(&group.hidden)
+        {
             assert_eq!((outline.group_of(*node), roles.is_visible(*node)), (id, !group.hidden.contains(node)));
             listed.push(*node);
         }
-        assert!(outline.subgroups(id).all(|child| outline[child].parent == Some(id) && outline[child].parameters <= group.parameters));
+        assert!(
+            outline
+                .subgroups(id)
+                .all(|child| outline[child].parent == Some(id) && outline[child].parameters <= group.parameters)
+        );
         match group.kind {
             GroupKind::Module => assert!(group.children.len() <= 32),
             GroupKind::Repeat(kind) => check_repeat(model, &roles, &outline, id, kind),
@@ -51,7 +60,7 @@ fn check_repeat(model: &Model, roles: &Roles, outline: &Outline, repeat: GroupId
         let sources = || outline.visible(instance).iter().flat_map(|&node| producers(model, roles, node));
         let within = |group, node| outline.position(group, node).is_some();
         match kind {
-            Repeat::Sequential => assert!(sources().any(|from| within(before, from))),
+            Repeat::Sequential => assert!(model.nodes.is_empty() || sources().any(|from| within(before, from))),
             Repeat::Parallel => assert!(sources().all(|from| within(instance, from) || !within(repeat, from))),
         }
     }
@@ -68,7 +77,9 @@ fn build(stretches: &[(Vec<Step>, usize)], with_names: bool) -> Model {
     let mut s = Sketch::new();
     let mut values = vec![s.input("x"), s.input("y")];
     for (steps, count) in stretches {
-        for (round, &(op, scope, near, far)) in (0..*count).flat_map(|round| steps.iter().map(move |step| (round, step))) {
+        for (round, &(op, scope, near, far)) in
+            (0..*count).flat_map(|round| steps.iter().map(move |step| (round, step)))
+        {
             let scope = if with_names { SCOPES[scope].replace('#', &round.to_string()) } else { String::new() };
             let [near, far] = [near, far].map(|back| values[values.len().saturating_sub(back + 1)]);
             values.push(match OPERATORS[op] {

@@ -1,0 +1,5 @@
+mod inline;
+mod outline;
+mod outline_properties;
+mod roles;
+mod sketch;
