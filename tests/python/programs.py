@@ -10,7 +10,9 @@ def taps(x, kernel, pads, strides, fill, dilations=(1, 1)):
     x = np.pad(x, [(0, 0), (0, 0), pads[0::2], pads[1::2]], constant_values=fill)
     spare = [x.shape[2 + axis] - (kernel[axis] - 1) * dilations[axis] for axis in (0, 1)]
     for place in np.ndindex(*kernel):
-        rows, columns = (slice(p * d, p * d + n, s) for p, d, n, s in zip(place, dilations, spare, strides, strict=True))
+        rows, columns = (
+            slice(p * d, p * d + n, s) for p, d, n, s in zip(place, dilations, spare, strides, strict=True)
+        )
         yield place, x[:, :, rows, columns]
 
 
@@ -75,7 +77,9 @@ def run(folder, feeds):
     program = read(folder)
     known = {entry["id"]: feeds[entry["source"]] for entry in program["inputs"]}
     for entry in program["weights"]:
-        known[entry["id"]] = np.frombuffer((folder / entry["file"]).read_bytes(), entry["dtype"]).reshape(entry["shape"])
+        known[entry["id"]] = np.frombuffer((folder / entry["file"]).read_bytes(), entry["dtype"]).reshape(
+            entry["shape"]
+        )
     for step in program["nodes"]:
         assert step["id"] not in known
         result = known[step["id"]] = STEPS[step["kind"]](*map(known.__getitem__, step["args"]), **step["attrs"])

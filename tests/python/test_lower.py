@@ -288,7 +288,9 @@ def test_refusals_name_their_cause(lower, step, reason):
     assert reason in message[message.index("error:") :]
 
 
-@pytest.mark.parametrize(("count", "heading"), [(10, "Unsupported operators"), (11, "Unsupported operators (first 10)")])
+@pytest.mark.parametrize(
+    ("count", "heading"), [(10, "Unsupported operators"), (11, "Unsupported operators (first 10)")]
+)
 def test_unsupported_operators_are_reported_together(lower, count, heading):
     values = ["x", *(f"v{i}" for i in range(count - 1)), "y"]
     message = lower.refusal([node("Sin", values[i], values[i + 1], f"s{i}") for i in range(count)])

@@ -60,10 +60,8 @@ impl AddAssign for Work {
 
 /// The main graph's groups in preorder. Of a repeat, only the first instance's content is listed.
 pub fn rows(model: &Model) -> Vec<ModuleRow> {
-    let expanded = expanded(model);
-    let model = expanded.as_ref().unwrap_or(model);
-    let (outline, shapes, costs) =
-        (&Outline::new(&model.ir, &opscope_passes::modules::Roles::new(&model.ir)), model.shapes(), model.costs());
+    let model = model.expanded();
+    let (outline, shapes, costs) = (model.outline(), model.shapes(), model.costs());
     let work = outline.totals(|node| {
         let macs = costs.macs_of(shapes, node);
         let fixed = macs.fixed().map(i64::unsigned_abs);
@@ -83,13 +81,6 @@ pub fn rows(model: &Model) -> Vec<ModuleRow> {
         pending.extend(children.into_iter().rev().map(|twins| (twins, depth + 1)));
     }
     rows
-}
-
-fn expanded(model: &Model) -> Option<Model> {
-    let std::borrow::Cow::Owned(ir) = opscope_passes::inline::inline(&model.ir).ok()?.model else { return None };
-    let mut expanded = Model::new(opscope_formats::Loaded { model: ir, diagnostics: Vec::new() });
-    expanded.analysis.overrides = model.analysis.overrides.clone();
-    Some(expanded)
 }
 
 impl ModuleRow {
