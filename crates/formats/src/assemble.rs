@@ -81,6 +81,10 @@ impl ScopePaths {
     }
 }
 
+pub(crate) fn room_for_node(model: &Model) -> Result<(), String> {
+    if model.nodes.len() < limits::OPERATORS { Ok(()) } else { Err(ReadError::too_many_operators().message) }
+}
+
 /// Makes an input of each value that a graph reads and nothing defines.
 pub(crate) fn imply_inputs(model: &mut Model, graph: GraphId) {
     for value in mentioned(model, graph).collect::<Vec<_>>() {

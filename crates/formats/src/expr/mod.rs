@@ -22,7 +22,12 @@ pub(crate) fn recognises(input: &Input) -> bool {
     let first = &first[..first.floor_char_boundary(1000)];
     let kinds: Vec<_> = tokens::Lexer::new(first).map_while(Result::ok).map(|token| token.kind).collect();
     let is_prose = kinds.windows(2).any(|pair| matches!(pair, [Kind::Name, Kind::Name]));
-    let starts_well = matches!(kinds.first(), Some(Kind::Name | Kind::Number | Kind::Mark("(" | "-")));
+    let starts_well = match kinds.first() {
+        Some(Kind::Name | Kind::Mark("(")) => true,
+        // Without a name, this is a row of numbers.
+        Some(Kind::Number | Kind::Mark("-")) => kinds.contains(&Kind::Name),
+        _ => false,
+    };
     let computes = kinds.iter().any(|kind| matches!(kind, Kind::Mark(mark) if !matches!(*mark, "," | ":" | "." | "?")));
     starts_well && !is_prose && computes
         || input.name().to_ascii_lowercase().ends_with(".expr") && !first.starts_with('{')

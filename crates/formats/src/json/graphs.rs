@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{attributes, document, notes, operators::Operators, values::Values};
 use crate::{
     ReadError,
-    assemble::{ScopePaths, imply_inputs, imply_outputs},
+    assemble::{ScopePaths, imply_inputs, imply_outputs, room_for_node},
 };
 
 /// The ids that the document gives its graphs.
@@ -116,6 +116,7 @@ impl Reader {
     }
 
     fn node(&mut self, graph: GraphId, stored: document::Node<'static>) -> Result<Unfinished, String> {
+        room_for_node(&self.model)?;
         let op = self.operators.of(&mut self.model, &stored)?;
         let inputs = stored.inputs.iter().map(|name| Some(self.values.find(&mut self.model, present(name)?))).collect();
         let node = Node {

@@ -1,6 +1,6 @@
 //! Tensors, to and from their stored form. Only small ones keep their values.
 
-use opscope_ir::{DType, Data, Tensor};
+use opscope_ir::{DType, Data, Source, Tensor};
 use serde_json::Value as Json;
 
 use super::document;
@@ -11,6 +11,7 @@ use crate::{
 
 /// Enough for the shapes, axes and scales that inference reads.
 const STORED_ELEMENTS: u64 = 256;
+const NO_VALUES: &str = "the JSON file does not hold its values";
 
 pub fn encode(tensor: &Tensor) -> document::Tensor {
     let mut stored =
@@ -48,7 +49,7 @@ fn elements(tensor: &Tensor) -> Option<Vec<Json>> {
 pub fn decode(stored: &document::Tensor) -> Result<Tensor, String> {
     let dtype = dtype_named(stored.dtype.as_deref().ok_or("a stored tensor needs a \"dtype\"")?)?;
     let dims = stored.shape.clone().ok_or("a stored tensor needs a \"shape\" of whole numbers")?;
-    let absent = Tensor::without_data(dtype, dims.clone(), "the JSON file does not hold its values");
+    let absent = Tensor::without_data(dtype, dims.clone(), NO_VALUES);
     match (&stored.data, &stored.bytes) {
         (Some(data), _) => {
             let data = flattened(data);
@@ -75,6 +76,22 @@ pub fn decode(stored: &document::Tensor) -> Result<Tensor, String> {
             _ => Err(format!("\"bytes\" must be {} bytes in hexadecimal", absent.byte_size())),
         },
         (None, None) => Ok(absent),
+    }
+}
+
+/// A sparse weight is stored dense, so every element counts as present.
+pub fn as_sparse(dense: Tensor) -> Tensor {
+    let count = dense.elements();
+    let indices = match &dense.data {
+        Data::Raw(Source::Memory(_)) => Tensor::from_i64s(vec![count], &(0..count as i64).collect::<Vec<_>>()),
+        Data::Raw(_) => Tensor::without_data(DType::Int64, vec![count], NO_VALUES),
+        _ => return dense,
+    };
+    let values = Tensor { dtype: dense.dtype, dims: vec![count], data: dense.data };
+    Tensor {
+        dtype: dense.dtype,
+        dims: dense.dims,
+        data: Data::Sparse { values: values.into(), indices: indices.into() },
     }
 }
 

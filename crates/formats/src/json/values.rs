@@ -66,7 +66,8 @@ impl Values {
         let length = |dim: &Dim| u64::try_from(dim.fixed()?).ok();
         stored.dtype.get_or_insert_with(|| ty.dtype().map_or("float32", |dtype| dtype.name()).to_owned());
         stored.shape = stored.shape.or_else(|| ty.shape()?.iter().map(length).collect());
-        tensors::decode(&stored).map(Arc::new)
+        let tensor = tensors::decode(&stored)?;
+        Ok(Arc::new(if matches!(ty, Type::Sparse(_)) { tensors::as_sparse(tensor) } else { tensor }))
     }
 
     fn declared_anywhere(&self, id: &str) -> Option<ValueId> {

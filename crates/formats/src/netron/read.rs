@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Dialect, INPUT_PORT, OUTPUT_PORT, attributes, document, operators, values};
 use crate::{
     Input, Loaded, ReadError, ReadOptions,
-    assemble::{ScopePaths, imply_inputs, imply_outputs},
+    assemble::{ScopePaths, imply_inputs, imply_outputs, room_for_node},
     json_keys::{JsonFormat, json_format},
     json_text::{plain_text, tag_non_finite},
 };
@@ -204,6 +204,7 @@ impl Reader {
     }
 
     fn node(&mut self, graph: GraphId, stored: document::Node) -> Result<(), String> {
+        room_for_node(&self.model)?;
         let mut operator = operators::decode(&stored, self.dialect, self.from_onnx)?;
         let callee = stored.r#type.and_then(|ty| ty.graph).filter(|index| (1..self.unread.len()).contains(index));
         operator.function = callee.map(|index| self.function(index));

@@ -38,9 +38,11 @@ fn header(metadata: &Metadata, dialect: Dialect) -> document::Document {
             signature: signature
                 .filter(|s| s.starts_with("netron:") && s.len() <= 32)
                 .or(Some("netron:opscope".into())),
-            format: format.or(Some(format!("{} {}", metadata.format, metadata.format_version).trim().to_owned())),
+            format: Some(format_name(
+                &format.unwrap_or_else(|| format!("{} {}", metadata.format, metadata.format_version)),
+            )),
             description: given(&metadata.description),
-            producer: given(&metadata.producer),
+            producer: given(&producer_name(&metadata.producer)),
             version: take("version").map(Json::from),
             ..<_>::default()
         },
@@ -56,6 +58,21 @@ fn header(metadata: &Metadata, dialect: Dialect) -> document::Document {
     let entry = |(name, text): (String, String)| document::Property { name: Some(name), value: Some(text.into()) };
     document.metadata = (!rest.is_empty()).then(|| rest.into_iter().map(entry).collect());
     document
+}
+
+/// Netron refuses a file unless each word of its format is a letter, then letters, digits, `-` and `.`.
+fn format_name(text: &str) -> String {
+    let word = |word: &str| {
+        let word = word.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-").replace("undefined", "unknown");
+        if word.starts_with(|c: char| c.is_ascii_alphabetic()) { word } else { format!("v{word}") }
+    };
+    let name = text.split_whitespace().map(word).collect::<Vec<_>>().join(" ");
+    if name.is_empty() { "opscope".to_owned() } else { name }
+}
+
+/// Netron refuses a file whose producer has other than Latin and Greek letters.
+fn producer_name(text: &str) -> String {
+    text.replace(|c| !matches!(c, ' '..='~' | '\u{c0}'..='\u{ff}' | '\u{370}'..='\u{3ff}'), "?")
 }
 
 /// Writes one graph.

@@ -13,7 +13,7 @@ fn the_whole_operator_table_is_read() {
         ("A / B", "Div(A, B)"),
         ("(-A)", "Negative(A)"),
         ("(1e-07)", "Scalar(value=1e-07)"),
-        ("-2", "Scalar(value=-2.0)"),
+        ("(-2)", "Scalar(value=-2.0)"),
         ("T.identity(3)", "Identity(size=3)"),
         ("T.ones([3, n])", "Ones(shape=[3, n])"),
         ("T.ones([])", "Ones(shape=[])"),
@@ -92,6 +92,7 @@ fn faults_have_a_line_and_a_column() {
     assert_refused("T.power(A)", "two operands");
     assert_refused("A: real[3]", "column 4: `real` is not an element type");
     assert_refused("A: [3, , 4]", "column 8: expected a size");
+    assert_refused("0.5,-1,2\n3,4,5", "no model");
     assert_refused("Dear reader, this (short) note is prose.", "no model");
 }
 

@@ -27,11 +27,10 @@ fn the_current_dialect_is_read_and_written_back() {
         serde_json::from_slice::<Json>(&fixture("netron/current_minimal.json")).unwrap(),
         written(&model, Dialect::Current),
     );
-    for key in
-        ["/signature", "/format", "/producer", "/description", "/metadata", "/graphs/0/inputs", "/graphs/0/nodes/0"]
-    {
+    for key in ["/signature", "/producer", "/description", "/metadata", "/graphs/0/inputs", "/graphs/0/nodes/0"] {
         assert_eq!(copy.pointer(key), stored.pointer(key), "{key}");
     }
+    assert_eq!(copy["format"], "Example v1.0");
     assert!(text(&model, Dialect::Current).starts_with("{\n  \"signature\": \"netron:example\","));
 }
 

@@ -61,6 +61,7 @@ impl Model {
         if options.infer_shapes && format != Format::Onnx {
             warnings.push(format!("--infer-shapes is only for ONNX output, and changes nothing in {format}"));
         }
+        warnings.extend(options.ignored_by(format));
         match format {
             Format::Onnx => onnx::job(self, path, options, warnings),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {

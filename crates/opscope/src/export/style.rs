@@ -85,6 +85,13 @@ impl ExportOptions {
             (values.net_drawer, "--net-drawer", Style::Values),
             (!values.shapes.is_empty(), "--shapes", Style::Values),
             (!cuts.is_empty(), "--cut", Style::Expression),
+            (self.depth.is_some(), "--depth", Style::Operators),
+            (!self.expand.is_empty(), "--expand", Style::Operators),
+            (!self.collapse.is_empty(), "--collapse", Style::Operators),
+            (self.unroll, "--unroll", Style::Operators),
+            (self.scope.is_some(), "--scope", Style::Operators),
+            (self.around.is_some(), "--around", Style::Operators),
+            (!self.hide.is_empty(), "--hide", Style::Operators),
         ];
         needs.into_iter().filter(|need| need.0).try_fold(*style, |chosen, (_, flag, needed)| match chosen {
             Some(other) if other != needed => {

@@ -22,12 +22,17 @@ impl ExportOptions {
         self.dot.graph_attributes.push((key.into(), value.into()));
         self
     }
+
+    pub(super) fn ignored_by(&self, format: Format) -> Option<String> {
+        let is_for_dot = !self.dot.prefix.is_empty() || !self.dot.graph_attributes.is_empty();
+        (is_for_dot && format != Format::Dot).then(|| "--prefix and --graph-attr apply only to DOT".to_owned())
+    }
 }
 
 impl Model {
     /// Every value's inferred type.
     pub(crate) fn types(&self) -> SecondaryMap<ValueId, Type> {
-        let shapes = opscope_passes::shapes::infer(&self.ir, &Default::default());
+        let shapes = self.shapes();
         let mut types = SecondaryMap::with_capacity(self.ir.values.len());
         self.ir.values.keys().for_each(|value| types[value] = shapes.ty(value).clone());
         types

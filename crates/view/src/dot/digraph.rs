@@ -39,6 +39,11 @@ pub struct Edge {
 
 /// A label of plain text.
 pub fn label<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
+    format!("\"{}\"", escaped(lines))
+}
+
+/// What goes between a label's quotes.
+pub fn escaped<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
     let mut text = String::new();
     for (i, line) in lines.into_iter().enumerate() {
         text.push_str(if i == 0 { "" } else { "\\n" });
@@ -48,7 +53,7 @@ pub fn label<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
         }
         text += &legible(line, LONGEST_LINE).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
     }
-    format!("\"{text}\"")
+    text
 }
 
 /// Text within an HTML-like label.

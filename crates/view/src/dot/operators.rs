@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{
     DotOptions,
-    digraph::{Digraph, Edge, Part, html, label},
+    digraph::{Digraph, Edge, Part, escaped, html, label},
 };
 use crate::{Card, Form, Frame, Tint, View, Wire};
 
@@ -33,7 +33,8 @@ pub fn write_view(
         ("nodesep", "0.25".into()),
         ("ranksep", "0.3".into()),
     ];
-    attributes.extend((!view.footnotes.is_empty()).then(|| ("label", view.footnotes.join("\\n"))));
+    attributes
+        .extend((!view.footnotes.is_empty()).then(|| ("label", escaped(view.footnotes.iter().map(String::as_str)))));
     let digraph = Digraph {
         attributes,
         node_defaults:

@@ -23,6 +23,8 @@ impl Figure {
             _ => {
                 let (form, tint) = match item.role {
                     Role::Input => (Form::Pill, Tint::Input),
+                    // Only the model's own outputs stand out.
+                    Role::Output if item.group.is_some() => (Form::Pill, Tint::Input),
                     Role::Output => (Form::Pill, Tint::Output),
                     Role::Weight => (Form::Operator, Tint::Category(Category::Constant)),
                     Role::Intermediate | Role::Operator => (Form::Pill, Tint::Quiet),

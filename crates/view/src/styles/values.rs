@@ -166,13 +166,13 @@ fn operator_lines(model: &Model, node: NodeId) -> Vec<String> {
         let room = 30usize.saturating_sub(attribute.name.chars().count()).max(10);
         format!("{}={}", attribute.name, cut(Literal(&attribute.value).to_string(), room))
     });
-    [model.op(node).key.clone()].into_iter().chain(lines).collect()
+    [model.op(node).name.clone()].into_iter().chain(lines).collect()
 }
 
 fn net_drawer_lines(model: &Model, id: NodeId, index: usize) -> Vec<String> {
     let node = &model[id];
     let separator = if node.name.is_empty() { "" } else { "/" };
-    let mut lines = vec![format!("{}{separator}{} (op#{index})", node.name, model.op(id).key)];
+    let mut lines = vec![format!("{}{separator}{} (op#{index})", node.name, model.op(id).name)];
     for (side, slots) in [("input", &node.inputs), ("output", &node.outputs)] {
         lines.extend(
             slots
