@@ -32,11 +32,7 @@ def as_declared(graph, inputs):
 def with_constant_inputs(graph, inputs):
     for value, data in zip(list(graph.input), inputs, strict=False):
         if value.type.HasField("tensor_type") and as_array(data) is not None:
-            tensor = (
-                copy.copy(data)
-                if isinstance(data, onnx.TensorProto)
-                else numpy_helper.from_array(as_array(data))
-            )
+            tensor = copy.copy(data) if isinstance(data, onnx.TensorProto) else numpy_helper.from_array(as_array(data))
             tensor.name = value.name
             graph.initializer.append(tensor)
             graph.input.remove(value)
@@ -63,9 +59,9 @@ def with_symbolic_dimensions(graph, inputs):
 @pytest.mark.parametrize(
     ("prepare", "least_exact"),
     [
-        (as_declared, 0.75),
-        (with_constant_inputs, 0.98),
-        (with_symbolic_dimensions, 0.9),
+        (as_declared, 0.85),
+        (with_constant_inputs, 0.97),
+        (with_symbolic_dimensions, 0.95),
     ],
 )
 def test_no_rule_contradicts_the_standard(opscope, cases, prepare, least_exact):
@@ -77,18 +73,12 @@ def test_no_rule_contradicts_the_standard(opscope, cases, prepare, least_exact):
         for output in model.graph.output:
             output.ClearField("type")
         values = inferred_values(opscope, model)
-        for output, real in zip(
-            model.graph.output, map(as_array, outputs), strict=False
-        ):
+        for output, real in zip(model.graph.output, map(as_array, outputs), strict=False):
             if real is not None and (value := values.get(output.name)):
                 found = f"{case.name}: {value['type']} for {real.dtype}{list(real.shape)} {value.get('stopped_at', '')}"
-                verdicts[verdict(value, dtype_name(real), real.shape, sizes)].append(
-                    found
-                )
+                verdicts[verdict(value, dtype_name(real), real.shape, sizes)].append(found)
     assert verdicts["wrong"] == []
-    assert [
-        found for found in verdicts["unknown"] if "the operator is unknown" in found
-    ] == []
-    assert len(verdicts["exact"]) >= least_exact * sum(map(len, verdicts.values())), (
-        verdicts["unknown"][:20]
-    )
+    assert [found for found in verdicts["unknown"] if "the operator is unknown" in found] == []
+    # The rest have symbols for lengths that only a run decides, as after Unique or NonMaxSuppression.
+    assert len(verdicts["unknown"]) <= 0.01 * sum(map(len, verdicts.values())), verdicts["unknown"][:20]
+    assert len(verdicts["exact"]) >= least_exact * sum(map(len, verdicts.values())), verdicts["unknown"][:20]

@@ -57,11 +57,7 @@ GRAPHS = [
     (
         13,
         IMAGE,
-        ints("k", [4])
-        + ints("o", [2])
-        + ints("e", [4])
-        + ints("z", [0] * 6)
-        + "d = Shape(x) t = Slice(d, o, e) "
+        ints("k", [4]) + ints("o", [2]) + ints("e", [4]) + ints("z", [0] * 6) + "d = Shape(x) t = Slice(d, o, e) "
         "n = Neg(t) m = Mod(n, k) a = Concat<axis=0>(z, m) y = Pad(x, a)",
     ),
     (
@@ -164,7 +160,10 @@ GRAPHS = [
     (
         21,
         "uint8[b,4] x, uint8[5,4] k, float c, uint8 z",
-        "y = com.microsoft.QGemm<transB=1>(x, c, z, k, c, z) q = com.microsoft.QGemm<transB=1>(x, c, z, k, c, z, , c, z)",
+        (
+            "y = com.microsoft.QGemm<transB=1>(x, c, z, k, c, z) "
+            "q = com.microsoft.QGemm<transB=1>(x, c, z, k, c, z, , c, z)"
+        ),
     ),
     (
         21,
@@ -200,8 +199,8 @@ GRAPHS = [
         TOKENS,
         (
             "d = Shape<start=1, end=2>(x) n = Squeeze(d) yes = Constant<value=bool {1}>() "
-            "grown, all = Loop(n, yes, x) <body = each (int64 i, bool c, float[?,?,?] a) => (bool more, float[?,?,?] e, "
-            "float[?,?,?] f) { more = Identity(c) e = Concat<axis=1>(a, x) f = Relu(x) }>"
+            "grown, all = Loop(n, yes, x) <body = each (int64 i, bool c, float[?,?,?] a) => "
+            "(bool more, float[?,?,?] e, float[?,?,?] f) { more = Identity(c) e = Concat<axis=1>(a, x) f = Relu(x) }>"
         ),
     ),
 ]
@@ -213,9 +212,7 @@ def confirm(opscope, model, sizes=SIZES):
         assert inexact(values, run(model, ones(model, size)), size) == {}
 
 
-@pytest.mark.parametrize(
-    ("opset", "inputs", "operators"), GRAPHS, ids=range(len(GRAPHS))
-)
+@pytest.mark.parametrize(("opset", "inputs", "operators"), GRAPHS, ids=range(len(GRAPHS)))
 def test_formulas_match_a_run(opscope, opset, inputs, operators):
     confirm(opscope, parse(f"g ({inputs}) => () {{ {operators} }}", opset))
 
@@ -223,11 +220,7 @@ def test_formulas_match_a_run(opscope, opset, inputs, operators):
 def test_every_kind_of_slice(opscope):
     bounds = [-(2**63), -9, -3, -1, 0, 1, 2, 9, 2**63 - 1]
     # On reversing up to the largest integer, onnxruntime departs from the standard.
-    cases = [
-        case
-        for case in itertools.product(bounds, bounds, [-3, -1, 1, 2])
-        if case[2] > 0 or case[1] < 2**63 - 1
-    ]
+    cases = [case for case in itertools.product(bounds, bounds, [-3, -1, 1, 2]) if case[2] > 0 or case[1] < 2**63 - 1]
     operators = ints("axis", [0]) + "".join(
         ints(f"a{i}", [start])
         + ints(f"e{i}", [end])

@@ -11,16 +11,11 @@ CONCAT = "g (float[batch,past] a, float[batch,sequence] b) => (float[?,?] y) { y
 
 
 def types(opscope, model, *flags):
-    return {
-        name: value["type"]
-        for name, value in inferred_values(opscope, model, *flags).items()
-    }
+    return {name: value["type"] for name, value in inferred_values(opscope, model, *flags).items()}
 
 
 def info(opscope, model, *flags):
-    return json.loads(
-        opscope("info", "-", "--json", *flags, stdin=model.SerializeToString()).stdout
-    )
+    return json.loads(opscope("info", "-", "--json", *flags, stdin=model.SerializeToString()).stdout)
 
 
 def test_shape_arithmetic_is_followed_and_simplified(opscope):
@@ -60,12 +55,7 @@ def test_overrides(opscope, flags, shape):
     ],
 )
 def test_overrides_that_do_not_apply_are_errors(opscope, flags, message):
-    assert (
-        message
-        in opscope(
-            "info", "-", *flags, stdin=parse(CONCAT).SerializeToString(), status=2
-        ).stderr
-    )
+    assert message in opscope("info", "-", *flags, stdin=parse(CONCAT).SerializeToString(), status=2).stderr
 
 
 def test_a_new_input_shape_outranks_stored_shapes(opscope):
@@ -81,14 +71,9 @@ def test_a_new_input_shape_outranks_stored_shapes(opscope):
 def test_any_name_of_a_dimension_gives_a_python_expression(opscope):
     model = parse("g (float[a,b,c,d,e,?] x) => () { y = Relu(x) }")
     names = ["batch size", "batch-size", "past + 1", "?", "?"]
-    for dim, name in zip(
-        model.graph.input[0].type.tensor_type.shape.dim, names, strict=False
-    ):
+    for dim, name in zip(model.graph.input[0].type.tensor_type.shape.dim, names, strict=False):
         dim.dim_param = name
-    assert (
-        types(opscope, model)["y"]
-        == "float32[batch_size, batch_size_1, past + 1, x_dim3, x_dim4, x_dim5]"
-    )
+    assert types(opscope, model)["y"] == "float32[batch_size, batch_size_1, past + 1, x_dim3, x_dim4, x_dim5]"
     flags = [
         "--dim=batch size=2",
         "--dim=batch-size=3",
@@ -116,9 +101,7 @@ def test_lengths_that_depend_on_data_are_named_and_can_be_set(opscope):
 
 
 def test_an_unknown_operator_stops_only_what_depends_on_it(opscope):
-    model = parse(
-        "g (float[n,3] x) => () { a = local.Mystery(x) b = Relu(a) c = Neg(b) d = Relu(x) }"
-    )
+    model = parse("g (float[n,3] x) => () { a = local.Mystery(x) b = Relu(a) c = Neg(b) d = Relu(x) }")
     values = inferred_values(opscope, model)
     stop = {"name": "a", "op": "local::Mystery", "reason": "the operator is unknown"}
     assert (values["c"]["shape"], values["c"]["stopped_at"], values["d"]["shape"]) == (
@@ -127,25 +110,18 @@ def test_an_unknown_operator_stops_only_what_depends_on_it(opscope):
         ["n", 3],
     )
     assert info(opscope, model)["stopped"] == [stop]
-    assert (
-        "local::Mystery  the operator is unknown"
-        in opscope("info", "-", stdin=model.SerializeToString()).stdout
-    )
+    assert "local::Mystery  the operator is unknown" in opscope("info", "-", stdin=model.SerializeToString()).stdout
 
 
 def test_a_stored_type_bridges_an_unknown_operator(opscope):
-    model = parse(
-        "g (float[n,3] x) => () <float[n,5] a> { a = local.Mystery(x) b = Transpose(a) }"
-    )
+    model = parse("g (float[n,3] x) => () <float[n,5] a> { a = local.Mystery(x) b = Transpose(a) }")
     assert types(opscope, model, "--dim", "n=2")["b"] == "float32[5, 2]"
 
 
 def test_absent_weights_stop_only_what_needs_their_values(opscope, tmp_path):
     model = parse("g (float[n,4] x) => () { y = MatMul(x, w) z = Reshape(y, target) }")
     for name, dtype, dims, size in ("w", 1, [4, 6], 96), ("target", 7, [3], 24):
-        model.graph.initializer.append(
-            onnx.helper.make_tensor(name, dtype, dims, bytes(size), raw=True)
-        )
+        model.graph.initializer.append(onnx.helper.make_tensor(name, dtype, dims, bytes(size), raw=True))
     onnx.save(
         model,
         tmp_path / "m.onnx",
@@ -156,19 +132,12 @@ def test_absent_weights_stop_only_what_needs_their_values(opscope, tmp_path):
     (tmp_path / "data").unlink()
     values = inferred_values(opscope, tmp_path / "m.onnx")
     assert (values["y"]["shape"], values["z"]["shape"]) == (["n", 6], [None] * 3)
-    assert (
-        values["z"]["stopped_at"]["reason"]
-        == "the stored values of 'target' are not available"
-    )
+    assert values["z"]["stopped_at"]["reason"] == "the stored values of 'target' are not available"
 
 
 def test_a_contradicted_stored_shape_warns_once(opscope):
-    model = parse(
-        "g (float[n,3] x) => (float[n,4] b) <float[n,4] a> { a = Relu(x) b = Relu(a) }"
-    )
-    assert info(opscope, model)["warnings"] == [
-        "'a' is stored as float32[n, 4], but inferred as float32[n, 3]"
-    ]
+    model = parse("g (float[n,3] x) => (float[n,4] b) <float[n,4] a> { a = Relu(x) b = Relu(a) }")
+    assert info(opscope, model)["warnings"] == ["'a' is stored as float32[n, 4], but inferred as float32[n, 3]"]
 
 
 @pytest.mark.parametrize(
@@ -184,9 +153,7 @@ def test_a_contradicted_stored_shape_warns_once(opscope):
 )
 def test_a_conflict_is_reported_once_at_its_cause(opscope, operator, clause):
     inputs = "(float[n,4,8,8] x, float[6,3,3,3] w) => () <int64[2] five = {5, -1}>"
-    (warning,) = info(
-        opscope, parse(f"g {inputs} {{ a = {operator} b = Relu(a) c = Conv(b, w) }}")
-    )["warnings"]
+    (warning,) = info(opscope, parse(f"g {inputs} {{ a = {operator} b = Relu(a) c = Conv(b, w) }}"))["warnings"]
     assert warning.endswith(f"that makes 'a' cannot run: {clause}")
 
 
@@ -211,18 +178,14 @@ def test_branches(opscope):
     assert types(opscope, squeezed, "--dim=m=1")["y"] == "float32[n]"
     assert types(opscope, squeezed, "--dim=m=5")["y"] == "float32[n, 5]"
     assert info(opscope, squeezed, "--dim=m=5")["warnings"] == []
-    assert (
-        types(opscope, branches("Concat<axis=0>(x, x)", "Neg(x)"))["y"]
-        == "float32[branch_1, m]"
-    )
-    assert (
-        types(opscope, branches("Flatten<axis=7>(x)", "Neg(x)"))["y"] == "float32[n, m]"
-    )
+    assert types(opscope, branches("Concat<axis=0>(x, x)", "Neg(x)"))["y"] == "float32[branch_1, m]"
+    assert types(opscope, branches("Flatten<axis=7>(x)", "Neg(x)"))["y"] == "float32[n, m]"
 
 
 def test_a_loop_that_data_ends(opscope):
     model = parse("""g (float[n] x, bool go) => () {
-        last, all = Loop("", go, x) <body = b (i, c, a) => (d, e, f) { d = Identity(go) e = Concat<axis=0>(a, x) f = Neg(x) }>
+        last, all = Loop("", go, x)
+            <body = b (i, c, a) => (d, e, f) { d = Identity(go) e = Concat<axis=0>(a, x) f = Neg(x) }>
     }""")
     assert types(opscope, model) == {
         "last": "float32[iterations_1*n + n]",
@@ -267,20 +230,13 @@ def test_damaged_operators_never_crash_inference(opscope):
     numbers, pick = [0, 1, -1, 2, 3, 2**63 - 1, -(2**63)], random.Random(0)
     for schema in onnx.defs.get_all_schemas() * 40:
         inputs = pick.choices(values, k=pick.randint(0, len(schema.inputs) + 1))
-        outputs = [
-            f"v{len(model.graph.node)}_{i}"
-            for i in range(pick.randint(0, len(schema.outputs) + 1))
-        ]
-        node = model.graph.node.add(
-            op_type=schema.name, domain=schema.domain, input=inputs, output=outputs
-        )
+        outputs = [f"v{len(model.graph.node)}_{i}" for i in range(pick.randint(0, len(schema.outputs) + 1))]
+        node = model.graph.node.add(op_type=schema.name, domain=schema.domain, input=inputs, output=outputs)
         for name, attribute in sorted(schema.attributes.items()):
             if attribute.type.name in ("INT", "INTS") and pick.random() < 0.7:
                 value = pick.choices(numbers, k=pick.choice([1, 2, 4]))
                 node.attribute.append(
-                    onnx.helper.make_attribute(
-                        name, value if attribute.type.name == "INTS" else value[0]
-                    )
+                    onnx.helper.make_attribute(name, value if attribute.type.name == "INTS" else value[0])
                 )
     for opset in 1, 8, 13, 29:
         model.opset_import[0].version = opset
