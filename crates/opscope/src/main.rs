@@ -2,6 +2,10 @@
 
 use std::process::ExitCode;
 
+/// A large model is millions of small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     opscope::run(std::env::args_os()).into()
 }
