@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import select
 import stat
 import subprocess
 
@@ -38,6 +39,18 @@ def test_info_reads_well(opscope, model):
 def test_colour_is_only_for_terminals_that_want_it(opscope, model):
     assert "\x1b[1mtiny" in at_terminal(opscope, "info", model)
     assert "\x1b" not in at_terminal(opscope, "info", model, NO_COLOR="1")
+
+
+def test_a_slow_job_shows_its_phase_at_a_terminal(opscope, tmp_path):
+    os.mkfifo(slow := tmp_path / "slow")
+    screen, device = pty.openpty()
+    with subprocess.Popen([opscope, "info", slow], stdout=subprocess.PIPE, stderr=device, env={"TERM": "xterm"}) as job:
+        shown = b""
+        while b"reading" not in shown and select.select([screen], [], [], 60)[0]:
+            shown += os.read(screen, 1024)
+        slow.write_text(MODEL)
+        assert job.stdout.read().startswith(b"tiny")
+    assert "reading…" in shown.decode(errors="replace")
 
 
 def test_a_models_text_cannot_drive_the_terminal(opscope, model):

@@ -28,8 +28,9 @@ Examples:
   opscope export model.onnx -o model.svg    Draw it; also .png and .pdf
   opscope info model.onnx                   Inputs, outputs, operators and parameters
 
-Models: ONNX, Netron and Hidet JSON, graph JSON and tensor expressions, also inside gzip or zip.
-The format is told from the content.
+Models: ONNX (binary or text), TorchScript, torch.export (.pt2), checkpoints, safetensors, opscope's JSON,
+Netron's and Hidet's JSON and tensor expressions, also inside gzip or zip. The format is told from the content.
+
 Exit status: 0 if the job was done, 2 if it could not be.";
 
 /// See inside neural networks: draw, explain and lower computation graphs.

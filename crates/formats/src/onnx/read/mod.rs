@@ -147,7 +147,7 @@ pub(super) fn text<'a>(bytes: impl Into<Option<&'a [u8]>>) -> String {
 impl From<DecodeError> for ReadError {
     fn from(error: DecodeError) -> Self {
         match error {
-            DecodeError::RecursionLimitExceeded => Self::too_deep("messages"),
+            DecodeError::RecursionLimitExceeded => Self::too_deep("types"),
             _ => Self::new(format!("this ONNX model is damaged: {error}"))
                 .with_hint("fetch or export it again; a transfer in text mode, for one, corrupts binary files"),
         }

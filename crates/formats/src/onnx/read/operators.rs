@@ -58,6 +58,9 @@ impl<'a> Reader<'a> {
             (operator.function, operator.category) = (Some(*function), Category::Custom);
             (operator.inputs, operator.outputs) = (inputs.clone(), outputs.clone());
         }
+        if name.is_empty() {
+            self.fault(Subject::Model, "a node has no op_type".to_owned());
+        }
         if opset.is_none() && self.operators.unimported.insert(domain.clone()) {
             let domain = if domain.is_empty() { "ai.onnx" } else { &domain };
             self.warn(

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use buffa::Message;
-use opscope_ir::{DType, Dim, TensorType, Type};
+use buffa::DecodeOptions;
+use opscope_ir::{DType, Dim, TensorType, Type, limits};
 use opscope_onnx_proto::{TensorShapeProto, TypeProto, tensor_shape_proto::dimension, type_proto::Value};
 
 use super::{Reader, Result, text};
 
 impl<'a> Reader<'a> {
     pub(super) fn value_type(&mut self, pieces: &[&'a [u8]]) -> Result<Type> {
-        let decode = |message: &[u8]| Ok(convert(&TypeProto::decode_from_slice(message)?));
+        let decode = |message: &[u8]| {
+            // A container takes two messages, and the tensor inside it three more.
+            let options = DecodeOptions::new().with_recursion_limit(2 * limits::NESTING as u32 + 5);
+            Ok(convert(&options.decode_from_slice(message)?))
+        };
         let &[message] = pieces else { return decode(&pieces.concat()) };
         if let Some(known) = self.types.get(message) {
             return Ok(known.clone());

@@ -42,6 +42,7 @@ fn broken_wiring_is_reported_once_at_its_cause() {
         ("[twin] a = Relu(x)  [twin] b = Relu(a)  [twin] y = Relu(b)", "3 nodes share the name 'twin'"),
         ("y = Relu(x)  y = Neg(y)", "the value 'y' is defined more than once"),
         ("y, y = Split(x)", "the value 'y' is defined more than once"),
+        ("y = \"\"(x)", "a node has no op_type"),
         ("y = vendor.Op(x)", "the model uses 'Op' but imports no opset for its domain 'vendor'"),
     ] {
         assert_eq!(messages(&parse(&format!("g (float[2] x) => (y) {{ {nodes} }}"))), [message]);
@@ -98,6 +99,14 @@ fn every_kind_of_type_is_read() {
     assert_eq!(types[..3], ["float32[N, ?, ?, 3]", "int64[]", "bool"]);
     assert_eq!(types[3..6], containers);
     assert_eq!(types[6..], ["opaque<com.example.Blob>", "?"]);
+}
+
+#[test]
+fn types_nest_as_deep_as_bodies() {
+    let model =
+        parse(&format!("g ({}float[1]{} x) => () {{}}", "seq(".repeat(limits::NESTING), ")".repeat(limits::NESTING)))
+            .model;
+    assert_eq!(model[value(&model, "x")].ty.to_string().matches("sequence").count(), limits::NESTING);
 }
 
 #[test]
