@@ -74,7 +74,8 @@ def test_similar_names_stay_apart(draw):
 
 def test_values_have_the_looks_of_to_dot(draw, tmp_path):
     model = onnx.parser.parse_model(
-        HEADER + """g (float[N, 3] x) => (float[N, 3] y) <float top = {6}> {
+        HEADER
+        + """g (float[N, 3] x) => (float[N, 3] y) <float top = {6}> {
             h = MatMul(x, w)
             c = Clip(h, , top)
             y = Custom <z = 0.1, a = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]> (c) }"""

@@ -85,14 +85,11 @@ def test_nodes_edges_and_weights_are_shown(opscope, show, fixtures, name):
     graph = document["graphs"][0]
     assert len(window.each(".graph-node")) == opscope.info(fixtures / name)["nodes"]
 
-    def values(ports):
-        return [graph["values"][index] for port in ports for index in port["value"]]
-
-    ports = [port for node in graph["nodes"] for port in node["inputs"]]
-    edges = [value for value in values(ports + graph["outputs"]) if "initializer" not in value]
-    assert len(window.each("path.edge-path")) == len(edges)
-    weights = [port for port in ports if len(port["value"]) == 1 and "initializer" in values([port])[0]]
-    assert len(window.each(".graph-node .node-argument")) == len(weights)
+    readers = [node["inputs"] for node in graph["nodes"]] + [[port] for port in graph["outputs"]]
+    uses = [(reader, index) for reader, ports in enumerate(readers) for port in ports for index in port["value"]]
+    weights = [use for use in uses if "initializer" in graph["values"][use[1]]]
+    assert len(window.each("path.edge-path")) == len(set(uses) - set(weights))
+    assert len(window.each(".graph-node .node-argument")) == sum(reader < len(graph["nodes"]) for reader, _ in weights)
 
 
 def test_a_hidet_graph_has_its_colours_and_weight_shapes(show, fixtures):

@@ -24,7 +24,7 @@ pub fn encode(attributes: &[Attribute], labels: &Labels) -> Object {
     entries.collect()
 }
 
-fn encode_value(value: &AttributeValue, labels: &Labels) -> Json {
+pub fn encode_value(value: &AttributeValue, labels: &Labels) -> Json {
     let float = |value: f64| if value.is_finite() { value.into() } else { json!({ "float": float_to_json(value) }) };
     match value {
         AttributeValue::None => Json::Null,
@@ -72,7 +72,7 @@ fn decode_entry(key: &str, stored: &Json, find_graph: FindGraph) -> Result<Attri
     })
 }
 
-fn decode_value(stored: &Json, find_graph: FindGraph) -> Result<AttributeValue, String> {
+pub fn decode_value(stored: &Json, find_graph: FindGraph) -> Result<AttributeValue, String> {
     let mut list = |items: &[Json]| items.iter().map(|item| decode_value(item, find_graph)).collect::<Result<_, _>>();
     let tagged = stored.as_object().filter(|object| object.len() == 1).and_then(|object| object.iter().next());
     let Some((tag, inner)) = tagged else {

@@ -11,6 +11,7 @@ mod types;
 mod values;
 mod write;
 
+pub(crate) use attributes::{decode_value, encode_value};
 pub(crate) use read::{read, recognises};
 pub use write::write;
 

@@ -143,7 +143,10 @@ impl Writer<'_> {
     }
 
     fn value(&self, id: ValueId, first_holders: &mut FxHashMap<*const Tensor, ValueId>) -> document::Value<'_> {
-        let (value, ty, label) = (&self.model[id], &self.types[id], self.labels.of(id));
+        let (value, label) = (&self.model[id], self.labels.of(id));
+        // Inference treats a sparse weight as dense.
+        let sparse = value.weight().map(|tensor| tensor.ty()).filter(|ty| matches!(ty, Type::Sparse(_)));
+        let ty = sparse.as_ref().unwrap_or(&self.types[id]);
         let weight = value.weight().map(|tensor| match *first_holders.entry(Arc::as_ptr(tensor)).or_insert(id) {
             first if first == id => weight(tensor, ty),
             first => document::Tensor { tied: Some(self.labels.of(first).to_owned()), ..<_>::default() },

@@ -4,17 +4,22 @@ use opscope_ir::{Attribute, AttributeValue, Literal, Notes};
 use serde_json::Value as Json;
 
 use super::{Dialect, TYPE_NAME, document, property, python};
-use crate::json_text::{attribute_from_json, attribute_list, float_to_json, plain_text};
+use crate::{
+    json,
+    json_text::{attribute_from_json, attribute_list, float_to_json, plain_text},
+    labels::Labels,
+};
 
 /// The largest integer that JavaScript holds exactly.
 const EXACT_INTEGER: u64 = 1 << 53;
 
 pub fn decode(stored: document::Attribute, dialect: Dialect) -> Attribute {
     let (type_name, given) = (stored.r#type.unwrap_or_default(), stored.value.unwrap_or_default());
-    let value = match (dialect, &given) {
+    let exact = stored.exact.and_then(|exact| json::decode_value(&exact, &mut |_| Err(String::new())).ok());
+    let value = exact.unwrap_or_else(|| match (dialect, &given) {
         (Dialect::Hidet, Json::String(text)) => python::parse(text, &type_name),
         _ => typed(&given, &type_name),
-    };
+    });
     let mut notes =
         Notes { doc: description(stored.description), hidden: stored.visible == Some(false), ..<_>::default() };
     if dialect == Dialect::Hidet && !type_name.is_empty() && type_name != python::type_name(&value) {
@@ -38,7 +43,7 @@ fn typed(given: &Json, type_name: &str) -> AttributeValue {
     }
 }
 
-pub fn encode(attribute: &Attribute, dialect: Dialect) -> document::Attribute {
+pub fn encode(attribute: &Attribute, labels: &Labels, dialect: Dialect) -> document::Attribute {
     let (doc, hidden) = attribute.notes.as_ref().map_or(("", false), |notes| (&notes.doc, notes.hidden));
     let (type_name, value) = match dialect {
         Dialect::Current => (type_name(&attribute.value), shown(&attribute.value)),
@@ -54,6 +59,17 @@ pub fn encode(attribute: &Attribute, dialect: Dialect) -> document::Attribute {
         visible: dialect.visible(hidden),
         description: (dialect == Dialect::Hidet || !doc.is_empty()).then(|| doc.into()),
         graphs: None,
+        exact: (!is_plain(&attribute.value)).then(|| json::encode_value(&attribute.value, labels)),
+    }
+}
+
+/// Whether both dialects can say the value itself.
+fn is_plain(value: &AttributeValue) -> bool {
+    match value {
+        AttributeValue::Text(bytes) => str::from_utf8(bytes).is_ok(),
+        AttributeValue::Symbol(_) | AttributeValue::Tensor(_) | AttributeValue::Type(_) => false,
+        AttributeValue::Reference(_) | AttributeValue::List(_) => false,
+        _ => true,
     }
 }
 

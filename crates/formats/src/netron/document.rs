@@ -110,6 +110,8 @@ records! {
         description: Json,
         /// Ours: the indices of the bodies that it holds.
         graphs: Vec<usize>,
+        /// Ours: the value as in graph JSON, where `value` only describes it.
+        exact: Json,
     }
 }
 

@@ -153,7 +153,7 @@ impl Writer<'_> {
         document::Port { captured: Some(true), ..self.port(self.labels.of(value), false, &[Some(value)]) }
     }
 
-    /// Slots under one variadic port are written together.
+    /// Slots under one variadic port are written together, but Netron shows a weight only in a port of its own.
     fn ports<'p>(
         &mut self,
         slots: &[Option<ValueId>],
@@ -163,7 +163,9 @@ impl Writer<'_> {
         while start < slots.len() {
             let port = port_at(start);
             let joined = |&slot: &usize| {
-                slots[slot].is_some() && port.is_some_and(|port| port.variadic) && port_at(slot) == port
+                slots[slot].is_some_and(|value| self.model[value].weight().is_none())
+                    && port.is_some_and(|port| port.variadic)
+                    && port_at(slot) == port
             };
             let end = start + (start..slots.len()).take_while(joined).count().max(1);
             let name = port.map_or_else(|| start.to_string(), |port| port.name.clone());
@@ -196,7 +198,7 @@ impl Writer<'_> {
     fn attribute(&self, attribute: &opscope_ir::Attribute) -> document::Attribute {
         let bodies: Vec<_> = attribute.value.graphs().collect();
         if bodies.is_empty() {
-            return attributes::encode(attribute, self.dialect);
+            return attributes::encode(attribute, self.labels, self.dialect);
         }
         let name = |&body: &GraphId| {
             format!("graph {} {}", self.labels.position(body), self.graph_name(body)).trim().to_owned()
@@ -205,7 +207,7 @@ impl Writer<'_> {
         let graphs = Some(bodies.iter().map(|&body| self.labels.position(body)).collect());
         document::Attribute {
             graphs,
-            ..attributes::encode(&opscope_ir::Attribute { value, ..attribute.clone() }, self.dialect)
+            ..attributes::encode(&opscope_ir::Attribute { value, ..attribute.clone() }, self.labels, self.dialect)
         }
     }
 }

@@ -147,6 +147,18 @@ fn what_netron_would_leave_blank_or_shorten_is_spelled_out() {
 }
 
 #[test]
+fn attributes_that_netron_only_describes_come_back_as_they_were() {
+    let original = model(fixture("json/version-1.json"));
+    let attributes = |model: &Model| {
+        let probe = &model[model.main().nodes[1]];
+        ["blob", "layout", "words", "value", "like"].map(|name| format!("{:?}", probe.attribute(name).unwrap()))
+    };
+    for dialect in [Dialect::Current, Dialect::Hidet] {
+        assert_eq!(attributes(&model(text(&original, dialect))), attributes(&original));
+    }
+}
+
+#[test]
 fn modules_and_indices_past_the_table_are_read() {
     let ports = |index: u32| json!([{"name": "p", "value": [index]}]);
     let graph = json!({"inputs": ports(7), "outputs": ports(8), "nodes": [{"type": {"name": "A"}, "inputs": ports(7), "outputs": ports(8)}]});
