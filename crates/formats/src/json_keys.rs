@@ -1,10 +1,10 @@
 //! Telling the JSON formats apart by their top-level keys, even if the text is broken further on.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
-use crate::Input;
+use crate::{Input, ReadError, json_text::tag_non_finite};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum JsonFormat {
@@ -19,8 +19,9 @@ const DECISIVE: &[&str] = &["signature", "nodes", "graph", "node", "irversion"];
 
 pub(crate) fn json_format(input: &Input) -> Option<JsonFormat> {
     let text = input.text()?;
+    let text = if has_preamble(&text) { &text[text.find("\n{")?..] } else { &text };
     let mut keys = Vec::new();
-    let is_broken = serde_json::Deserializer::from_str(&text).deserialize_map(Keys(&mut keys)).is_err();
+    let is_broken = serde_json::Deserializer::from_str(text).deserialize_map(Keys(&mut keys)).is_err();
     let has = |key: &str| keys.iter().any(|found| found == key);
     let names_onnx_operators = || text.contains("\"opType\"") || text.contains("\"op_type\"");
     if has("nodes") {
@@ -36,6 +37,19 @@ pub(crate) fn json_format(input: &Input) -> Option<JsonFormat> {
             has("inputs") || has("outputs") || is_broken && has("version") && !DECISIVE.iter().any(|key| has(key));
         is_own.then_some(JsonFormat::Own)
     }
+}
+
+fn has_preamble(text: &str) -> bool {
+    ["//", "/*", "#", "```"].iter().any(|start| text.trim_start().starts_with(start))
+}
+
+/// The text, ready for a JSON parser.
+pub(crate) fn prepared(text: &str) -> Result<Cow<'_, str>, ReadError> {
+    if has_preamble(text) {
+        return Err(ReadError::new("a comment or code fence comes before the JSON, which allows neither")
+            .with_hint("keep only what is between the outer braces, and the braces"));
+    }
+    Ok(tag_non_finite(text))
 }
 
 struct Keys<'a>(&'a mut Vec<String>);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
 
 pub const VERSION: u64 = 1;
@@ -14,18 +14,27 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// Programs write `null` for what they lack.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(source: D) -> Result<T, D::Error> {
+    Option::deserialize(source).map(Option::unwrap_or_default)
+}
+
 /// The main graph's keys are at the top, so that a small file needs no more.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object with \"nodes\"")]
 pub struct Document<'a> {
-    pub version: Option<u64>,
+    pub version: Option<Json>,
     #[serde(rename = "$schema")]
     _schema: Option<String>,
+    #[serde(deserialize_with = "or_default")]
     pub producer: String,
+    #[serde(deserialize_with = "or_default")]
     pub description: String,
+    #[serde(deserialize_with = "or_default")]
     pub class: String,
     pub opsets: Vec<Opset<'a>>,
     pub metadata: Object,
+    #[serde(deserialize_with = "or_default")]
     pub name: String,
     pub notes: Option<Notes<'a>>,
     pub inputs: Option<Vec<Text<'a>>>,
@@ -58,13 +67,13 @@ pub struct Node<'a> {
     /// Which entry of `operators`, where several have this `op`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operator: Option<usize>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub name: Text<'a>,
     #[serde(default)]
     pub inputs: Vec<Option<Text<'a>>>,
     #[serde(default)]
     pub outputs: Vec<Option<Text<'a>>>,
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Map::is_empty")]
     pub attributes: Object,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Text<'a>>,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use opscope_ir::{Diagnostic, Function, GraphId, Model, Opset, Owner, Subject};
 use serde::Deserialize;
+use serde_json::Value as Json;
 
 use super::{
     FORMAT, attributes,
@@ -15,8 +16,8 @@ use super::{
 };
 use crate::{
     Input, Loaded, ReadError, ReadOptions,
-    json_keys::{JsonFormat, json_format},
-    json_text::tag_non_finite,
+    json_keys::{JsonFormat, json_format, prepared},
+    json_text::float_from_json,
 };
 
 pub fn recognises(input: &Input) -> bool {
@@ -25,7 +26,7 @@ pub fn recognises(input: &Input) -> bool {
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     let text = input.text().unwrap_or_default();
-    let text = tag_non_finite(&text);
+    let text = prepared(&text)?;
     let (document, mut diagnostics) = parse(&text)?;
     let (model, found) = build(document).map_err(invalid)?;
     diagnostics.extend(found);
@@ -41,7 +42,7 @@ fn invalid(problem: impl std::fmt::Display) -> ReadError {
 fn parse(text: &str) -> Result<(Document<'static>, Vec<Diagnostic>), ReadError> {
     #[derive(Deserialize)]
     struct Versioned {
-        version: Option<u64>,
+        version: Option<Json>,
     }
     let mut unknown = BTreeSet::new();
     let mut source = serde_json::Deserializer::from_str(text);
@@ -51,10 +52,10 @@ fn parse(text: &str) -> Result<(Document<'static>, Vec<Diagnostic>), ReadError> 
         unknown.insert(keys.collect::<Vec<_>>().join("."));
     });
     let version = match &parsed {
-        Ok(document) => document.version,
+        Ok(document) => document.version.clone(),
         Err(_) => serde_json::from_str::<Versioned>(text).ok().and_then(|document| document.version),
     };
-    if let Some(version) = version.filter(|&version| version != VERSION) {
+    if let Some(version) = version.filter(|version| float_from_json(version) != Some(VERSION as f64)) {
         let message = format!("the graph JSON has version {version}, and this opscope reads version {VERSION}");
         return Err(
             ReadError::new(message).with_hint("\"version\" is the format's version; a newer opscope may read it")

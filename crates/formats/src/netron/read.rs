@@ -10,8 +10,8 @@ use super::{Dialect, INPUT_PORT, OUTPUT_PORT, attributes, document, operators, v
 use crate::{
     Input, Loaded, ReadError, ReadOptions,
     assemble::{ScopePaths, imply_inputs, imply_outputs, room_for_node},
-    json_keys::{JsonFormat, json_format},
-    json_text::{plain_text, tag_non_finite},
+    json_keys::{JsonFormat, json_format, prepared},
+    json_text::plain_text,
 };
 
 pub fn recognises(input: &Input) -> bool {
@@ -22,7 +22,7 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     let text = input.text().unwrap_or_default();
     let invalid = |problem: String| ReadError::new(format!("invalid Netron JSON: {problem}"));
     let mut document: document::Document =
-        serde_json::from_str(&tag_non_finite(&text)).map_err(|error| invalid(error.to_string()))?;
+        serde_json::from_str(&prepared(&text)?).map_err(|error| invalid(error.to_string()))?;
     let graphs = document.graphs.take().filter(|graphs| !graphs.is_empty());
     let mut reader = Reader {
         dialect: if document.signature.is_some() { Dialect::Current } else { Dialect::Hidet },

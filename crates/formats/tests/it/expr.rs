@@ -72,7 +72,7 @@ fn comments_bindings_and_declarations() {
 fn a_hundred_thousand_terms_deep_do_not_overflow() {
     let depth = 100_000;
     for (open, close) in [("(", "+B)"), ("T.norm(", ")"), ("-", ""), ("B**", ""), ("", "-B")] {
-        assert_eq!(model(format!("{}A{}", open.repeat(depth), close.repeat(depth))).nodes.len(), depth);
+        assert_eq!(model(format!("y = {}A{}", open.repeat(depth), close.repeat(depth))).nodes.len(), depth);
     }
     assert_refused(&format!("T.ones({}1{})", "[".repeat(depth), "]".repeat(depth)), "cannot hold a list");
 }

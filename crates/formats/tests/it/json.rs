@@ -100,6 +100,13 @@ fn what_python_writes_is_read() {
 }
 
 #[test]
+fn nulls_and_a_quoted_version_are_read() {
+    let model =
+        model(r#"{"version": "1", "description": null, "nodes": [{"op": "A", "name": null, "attributes": null}]}"#);
+    assert_eq!(lines(&model), [" = A()"]);
+}
+
+#[test]
 fn a_misspelt_key_is_named() {
     let loaded = load(r#"{"nodes": [{"op": "A", "input": ["x"]}, {"op": "B", "input": ["x"]}]}"#);
     assert_eq!(loaded.diagnostics.len(), 1);
@@ -111,6 +118,7 @@ fn faults_are_placed() {
     assert_refused("{\"version\": 1,\n \"nodes\": [{\"op\": \"A\"},]}", "line 2 column");
     assert_refused(r#"{"version": 1, "inputs": ["x" "y"], "nodes": []}"#, "line 1 column 31");
     assert_refused(r#"{"nodes": [{"type": "A"}]}"#, "missing field `op`");
+    assert_refused("// my graph\n{\"nodes\": []}", "comment or code fence");
     assert_refused(r#"{"Nodes": []}"#, "lower case");
     assert_refused(r#"{"version": 2, "nodes": 7}"#, "version 2");
     assert_refused(r#"{"nodes": [{"op": "A", "category": "blue"}]}"#, "nodes[0]: \"blue\" is not a category");
