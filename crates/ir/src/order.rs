@@ -7,7 +7,7 @@ use crate::{GraphId, Model, NodeId, ValueId};
 impl Model {
     /// Everything that a node reads: its inputs, then what its bodies capture.
     pub fn reads(&self, node: NodeId) -> impl Iterator<Item = ValueId> + '_ {
-        let has_bodies = self[node].bodies().next().is_some();
+        let has_bodies = self.has_inner_graphs() && self[node].bodies().next().is_some();
         self[node].present_inputs().chain(if has_bodies { self.captures(node) } else { Vec::new() })
     }
 

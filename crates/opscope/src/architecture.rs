@@ -42,8 +42,14 @@ impl Model {
 
     pub(crate) fn outline(&self) -> &Outline {
         self.architecture.outline.get_or_init(|| {
-            progress::phase("finding modules");
-            Outline::new(&self.ir, self.roles())
+            // Neither needs the other, and whoever wants modules wants shapes too.
+            let find = || Outline::new(&self.ir, self.roles());
+            std::thread::scope(|scope| {
+                let outline = scope.spawn(find);
+                self.costs();
+                progress::phase("finding modules");
+                outline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         })
     }
 

@@ -95,7 +95,7 @@ impl Markup {
 
     /// The view has already replaced what XML cannot hold.
     fn escaped(&mut self, mut text: &str) -> &mut Self {
-        while let Some(at) = text.bytes().position(|byte| matches!(byte, b'&' | b'<' | b'>')) {
+        while let Some(at) = memchr::memchr3(b'&', b'<', b'>', text.as_bytes()) {
             self.raw(&text[..at]).number("&#", text.as_bytes()[at].into()).raw(";");
             text = &text[at + 1..];
         }

@@ -41,9 +41,7 @@ pub fn around(facts: Facts<'_>, outline: &Outline, name: &str, radius: u32) -> R
             edge = edge.into_iter().flat_map(step).filter_map(in_graph).filter(|&node| near.insert(node)).collect();
         }
     };
-    spread(&|node| {
-        model[node].present_inputs().chain(model.captures(node)).filter_map(|value| model[value].producer()).collect()
-    });
+    spread(&|node| model.reads(node).filter_map(|value| model[value].producer()).collect());
     spread(&|node| model[node].present_outputs().flat_map(readers).collect());
 
     let nodes: Vec<_> = model[graph].nodes.iter().copied().filter(|node| near.contains(node)).collect();

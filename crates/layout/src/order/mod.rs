@@ -12,7 +12,7 @@ use crate::grid::{Grid, Link};
 
 /// Link visits to spend on a small level. A large one gets the least effort, in proportion to its size.
 const BUDGET: usize = 40_000;
-const ATTEMPTS: std::ops::RangeInclusive<usize> = 2..=16;
+const ATTEMPTS: std::ops::RangeInclusive<usize> = 2..=10;
 const SWEEPS: usize = 4;
 const REINSERTIONS: std::ops::RangeInclusive<usize> = 1..=4;
 

@@ -8,8 +8,10 @@ use std::ops::Range;
 use super::Order;
 use crate::grid::{Cell, Grid, Link};
 
-/// How many places a cell may move in one pass.
+/// How many places a cell may move in one pass. The work grows with its square, so a large level gets less.
 const REACH: usize = 10;
+const REACH_WHEN_LARGE: usize = 3;
+const LARGE: usize = 50_000;
 /// Paths stop at a channel with more links than this, where every step would be too dear.
 const CROWDED: usize = 400;
 /// Steps of work per link and pass, so that a tangled graph costs no more than its size.
@@ -18,7 +20,8 @@ const LEAST_WORK: usize = 4_000_000;
 
 pub fn improve(grid: &Grid, order: &mut Order, seed: u64, passes: usize) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut threader = Threader::default();
+    let reach = if grid.links().len() < LARGE { REACH } else { REACH_WHEN_LARGE };
+    let mut threader = Threader { reach, ..Threader::default() };
     for _ in 0..passes {
         if order.crossings() == 0 {
             return;
@@ -78,9 +81,9 @@ struct Mover {
 impl Mover {
     const IDLE: Self = Self { cell: u32::MAX, slot: 0, first: 0, choices: 1 };
 
-    fn new(cell: u32, slot: usize, rank: Range<usize>) -> Self {
-        let first = slot.saturating_sub(REACH).max(rank.start);
-        Self { cell, slot, first, choices: (slot + REACH + 1).min(rank.end) - first }
+    fn new(cell: u32, slot: usize, rank: Range<usize>, reach: usize) -> Self {
+        let first = slot.saturating_sub(reach).max(rank.start);
+        Self { cell, slot, first, choices: (slot + reach + 1).min(rank.end) - first }
     }
 
     /// How one link's end compares with another's as `(split, flipped)`: it is on the left for choices below `split`,
@@ -100,6 +103,7 @@ impl Mover {
 
 #[derive(Default)]
 struct Threader {
+    reach: usize,
     movers: Vec<Mover>,
     /// The crossings in one channel, for each pair of choices above and below it.
     table: Vec<i32>,
@@ -112,9 +116,10 @@ struct Threader {
 
 impl Threader {
     fn thread(&mut self, grid: &Grid, order: &mut Order, first_rank: u32, path: &[u32]) {
+        let reach = self.reach;
         self.movers.clear();
         self.movers.push(Mover::IDLE);
-        let mover = |(rank, &cell): (u32, &u32)| Mover::new(cell, order.slot(cell) as usize, grid.rank(rank));
+        let mover = |(rank, &cell): (u32, &u32)| Mover::new(cell, order.slot(cell) as usize, grid.rank(rank), reach);
         self.movers.extend((first_rank..).zip(path).map(mover));
         self.movers.push(Mover::IDLE);
         self.trail.clear();
@@ -203,7 +208,7 @@ mod tests {
             let mut order = start::depth_first(&grid, seed);
             for_each_path(&grid, &mut random, |rank, path| {
                 let before = order.crossings();
-                Threader::default().thread(&grid, &mut order, rank, path);
+                Threader { reach: REACH, ..Threader::default() }.thread(&grid, &mut order, rank, path);
                 order.recount(&grid);
                 gained += before.checked_sub(order.crossings()).expect("crossings grew");
             });

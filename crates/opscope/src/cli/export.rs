@@ -12,7 +12,7 @@ use super::{
     source::ModelSource,
     style::StyleArgs,
 };
-use crate::{Error, ExportOptions, Format, Result, output, terminal};
+use crate::{Error, ExportOptions, Format, Result, export::discard, output, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +54,11 @@ impl Args {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))
                 .with_hint("name a file after -o, or pipe the output"));
         }
-        terminal::warn(self.source.open()?.export(&self.output, &options)?.warnings());
+        let model = self.source.read()?;
+        let exported = model.export(&self.output, &options);
+        terminal::warn(model.warnings());
+        terminal::warn(exported?.warnings());
+        discard(model);
         Ok(())
     }
 }

@@ -28,6 +28,11 @@ pub struct ModelSource {
 impl ModelSource {
     /// Opens the model and prints its warnings.
     pub fn open(&self) -> Result<Model> {
+        self.read().inspect(|model| terminal::warn(model.warnings()))
+    }
+
+    /// Opens the model and leaves its warnings for later, as they cost a pass of shape inference.
+    pub fn read(&self) -> Result<Model> {
         let mut options = self.sizes.apply(OpenOptions::new());
         if let Some(folder) = &self.data_folder {
             options = options.data_folder(folder);
@@ -35,13 +40,11 @@ impl ModelSource {
         if let Some(method) = &self.method {
             options = options.method(method);
         }
-        let model = if self.model == Path::new("-") {
-            standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))?
+        if self.model == Path::new("-") {
+            standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))
         } else {
-            options.open(&self.model)?
-        };
-        terminal::warn(model.warnings());
-        Ok(model)
+            options.open(&self.model)
+        }
     }
 }
 

@@ -73,6 +73,11 @@ impl Model {
     }
 }
 
+/// Frees something large on another thread, so that a program that is done need not wait for it.
+pub(crate) fn discard(value: impl Send + 'static) {
+    _ = std::thread::Builder::new().spawn(move || drop(value));
+}
+
 impl ExportOptions {
     pub(crate) fn format_for(&self, path: &Path) -> Result<Format> {
         let implied = || Format::of_path(path).or(output::is_standard_output(path).then_some(Format::Svg));

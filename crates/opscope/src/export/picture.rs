@@ -35,11 +35,13 @@ pub(crate) fn job(scene: Scene, format: Format, options: &ExportOptions, warning
     }
     Box::new(move |out: &mut dyn Write| {
         progress::phase("drawing");
-        match format {
+        let written = match format {
             Format::Png => scene.write_png(theme, raster, out),
             Format::Pdf => scene.write_pdf(theme, scale.unwrap_or(1.0), out),
             Format::Layout => scene.write_geometry(out),
             _ => scene.write_svg(theme, scale.unwrap_or(1.0), out),
-        }
+        };
+        super::discard(scene);
+        written
     })
 }

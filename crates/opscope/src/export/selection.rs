@@ -25,7 +25,7 @@ impl Model {
                 .apply(&self.ir, opscope_view::flat(facts)));
         }
         let model = self.expanded();
-        let (facts, outline) = (model.facts(), model.outline());
+        let (outline, facts) = (model.outline(), model.facts());
         progress::phase("choosing the view");
         let hidden = Hidden::new(&model.ir, &options.hide).map_err(Error::no_match)?;
         let mut view = match (&options.around, &options.scope) {

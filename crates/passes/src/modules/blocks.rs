@@ -14,6 +14,8 @@ use super::{
 
 /// No group keeps more children than this, apart from a repeat.
 const WIDEST: usize = 32;
+/// A longer chain would fill a page before any link of it is opened.
+const LONGEST_CHAIN: usize = 16;
 /// How many sections a group that is too wide is cut into, at most.
 const SECTIONS: usize = 8;
 /// A group with no more children than this is easy enough to read.
@@ -123,10 +125,11 @@ fn anchors(parts: &Parts, siblings: &Siblings) -> Vec<bool> {
 /// Cuts a group that is still too wide into sections of similar length, where few values cross.
 pub(super) fn cut_into_sections(parts: &mut Parts, siblings: Siblings) -> Siblings {
     let length = siblings.len();
-    if length <= WIDEST {
+    let most = if length > LONGEST_CHAIN && siblings.is_chain() { LONGEST_CHAIN } else { WIDEST };
+    if length <= most {
         return siblings;
     }
-    let sections = (length * 2).div_ceil(WIDEST).min(SECTIONS);
+    let sections = (length * 2).div_ceil(most).min(SECTIONS);
     let (bypasses, leeway) = (bypasses(&siblings), length / sections / 3);
     let census = |sibling: usize| &parts.all[siblings.parts[sibling]].census;
     let best_near = |ideal: usize| {

@@ -11,7 +11,8 @@ const NUMBER_LIST: u64 = 8;
 pub(super) fn is_setting(model: &Model, value: ValueId) -> bool {
     let Some(tensor) = model.stored_tensor(value) else { return true };
     match tensor.dtype {
-        DType::Int64 | DType::Bool => tensor.elements() <= INDEX_LIST,
+        DType::Bool => true,
+        DType::Int64 => tensor.elements() <= INDEX_LIST,
         _ => tensor.elements() <= NUMBER_LIST && (model[value].weight().is_none() || is_generated(&model[value].name)),
     }
 }

@@ -85,6 +85,8 @@ impl Overview<'_> {
         kinds.dedup();
         let is_list =
             self.needs_no_frame(unit, false) || group.class.is_empty() && self.is_mixed(Unit { repeat: 1, ..unit });
-        (!is_list).then(|| FxBuildHasher.hash_one((&group.class, kinds)))
+        // A few boxes, such as a projection with its sum and norm, are worth seeing twice.
+        (!is_list && (group.children.len() > 3 || unit.repeat > 1 || self.is_mixed(unit)))
+            .then(|| FxBuildHasher.hash_one((&group.class, kinds)))
     }
 }

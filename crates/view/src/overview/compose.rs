@@ -144,7 +144,7 @@ fn leaving(overview: &Overview<'_>) -> Vec<ValueId> {
     let is_inside = |node| outline.position(*root, node).is_some();
     let graph = &facts.model[outline.visible(*root).first().map_or(GraphId::MAIN, |&node| facts.model[node].graph)];
     let readers = graph.nodes.iter().filter(|&&node| facts.roles.is_visible(node) && !is_inside(node));
-    let read = readers.flat_map(|&node| facts.model[node].present_inputs().chain(facts.model.captures(node)));
+    let read = readers.flat_map(|&node| facts.model.reads(node));
     let sources = read.chain(graph.outputs.iter().copied()).filter_map(|value| facts.roles.source(value));
     let mut seen = FxHashSet::default();
     let own = sources.filter(|&value| facts.model[value].producer().is_some_and(is_inside));

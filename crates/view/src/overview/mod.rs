@@ -87,6 +87,9 @@ impl<'a> Overview<'a> {
     /// What a node's closed card stands for: itself, its twins, and their bodies.
     fn load_of(&self, node: NodeId) -> Load {
         let Facts { model, roles, .. } = self.facts;
+        if self.twins.copies(node) == 0 {
+            return Load::default();
+        }
         let bodies = model[node].bodies().flat_map(|(_, body)| model.graphs_within(body));
         let inner = bodies.flat_map(|body| &model[body].nodes).filter(|&&inner| roles.is_visible(inner)).count();
         Load { operators: self.twins.copies(node) * (1 + inner), macs: self.node_macs[node] }

@@ -19,6 +19,9 @@ const CENTREPIECE: f64 = 0.2;
 /// Groups found by structure hold the details between an author's modules, which matter less.
 const SYNTHETIC: f64 = 0.3;
 
+/// Each level further from the centrepiece waits this much longer, so that a figure is about equally deep throughout.
+const DEEPER: f64 = 0.5;
+
 /// The room for a picture.
 pub struct Page<'a> {
     pub width: u32,
@@ -47,12 +50,18 @@ impl Overview<'_> {
         }
         let mut size = (page.measure)(&view);
         let centrepiece = self.centrepiece();
-        let ranked = |doors: Vec<Door>| doors.into_iter().map(|door| (self.priority(door, centrepiece), door));
-        let mut doors: Vec<_> = ranked(self.doors_in(self.top().inner)).collect();
+        let ranked = |doors: Vec<Door>, nearness: f64| {
+            doors.into_iter().map(move |door| (self.priority(door, centrepiece), nearness, door))
+        };
+        let urgency = |&(priority, nearness, _): &(f64, f64, Door)| priority * nearness;
+        let mut doors: Vec<_> = ranked(self.doors_in(self.top().inner), 1.0).collect();
         let (mut shown, mut trials) = (FxHashSet::default(), 0);
         while trials < MOST_TRIALS {
-            let Some(best) = (0..doors.len()).rev().max_by(|&a, &b| doors[a].0.total_cmp(&doors[b].0)) else { break };
-            let (priority, door) = doors.remove(best);
+            let Some(best) = (0..doors.len()).rev().max_by(|&a, &b| urgency(&doors[a]).total_cmp(&urgency(&doors[b])))
+            else {
+                break;
+            };
+            let (priority, nearness, door) = doors.remove(best);
             let is_bare = view.cards.iter().filter(|card| card.form != Form::Pill).count() < FEWEST_BOXES;
             let slack = if is_bare { OVERFLOW } else { 1 };
             let added: usize = self.rooms(door).iter().map(|&room| self.outline[room].children.len()).sum();
@@ -78,7 +87,8 @@ impl Overview<'_> {
             if width <= size.0.max(page.width * slack as u32) && height <= size.1.max(page.height * slack as u32) {
                 (opening, view, size) = (wider, trial, (width, height));
                 shown.extend(look);
-                doors.extend(ranked(self.doors_behind(door)));
+                let nearness = if priority > 1.0 { nearness } else { nearness * DEEPER };
+                doors.extend(ranked(self.doors_behind(door), nearness));
             }
         }
         opening
@@ -102,24 +112,26 @@ impl Overview<'_> {
                 let is_detail = self.outline[unit.inner].synthetic && !self.has_learned_weights(unit.inner);
                 self.importance(unit.inner) * if is_detail { SYNTHETIC } else { 1.0 } + f64::from(leads_there)
             }
-            Door::Bodies(node) => self.blend(self.load_of(node), 0),
+            Door::Bodies(node) => self.blend(self.load_of(node), 0.0),
         }
     }
 
     fn importance(&self, group: GroupId) -> f64 {
-        let folded =
-            self.outline.ancestors(group).skip(1).filter(|&outer| self.folding.shown(self.outline, outer).is_some());
-        let copies =
-            folded.fold(1, |copies: u64, outer| copies.saturating_mul(self.outline[outer].children.len() as u64));
-        self.blend(self.loads[group], self.outline[group].parameters.saturating_mul(copies))
+        // Instances that share their weights hold no more parameters than one does.
+        let growth = |outer: GroupId| {
+            let each = self.outline[self.folding.shown(self.outline, outer)?].parameters;
+            Some(self.outline[outer].parameters as f64 / each.max(1) as f64)
+        };
+        let copies: f64 = self.outline.ancestors(group).skip(1).filter_map(growth).product();
+        self.blend(self.loads[group], self.outline[group].parameters as f64 * copies)
     }
 
     /// A mean of a part's shares of cost, parameters and operators.
-    fn blend(&self, load: Load, parameters: u64) -> f64 {
+    fn blend(&self, load: Load, parameters: f64) -> f64 {
         let whole = self.loads[self.root];
         let parts = [
             (load.macs, whole.macs, 0.45),
-            (parameters as f64, self.outline[self.root].parameters as f64, 0.35),
+            (parameters, self.outline[self.root].parameters as f64, 0.35),
             (load.operators as f64, whole.operators as f64, 0.2),
         ];
         let known = || parts.iter().filter(|part| part.1 > 0.0);

@@ -91,8 +91,7 @@ impl Twins {
     fn gather_inputs(&mut self, facts: Facts<'_>, outline: &Outline, folding: &Folding, top: GroupId, node: NodeId) {
         let Facts { model, roles, .. } = facts;
         let twin = self.node(node);
-        let captures = if model[node].bodies().next().is_some() { model.captures(node) } else { Vec::new() };
-        for value in model[node].present_inputs().chain(captures) {
+        for value in model.reads(node) {
             let value = before_idle_cast(facts, outline, value, node);
             let Some((source, carrier)) = roles.source(value).zip(self.carrier(facts, value)) else { continue };
             // The edge from one instance to the next is what the repeat's mark stands for.

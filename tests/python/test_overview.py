@@ -1,0 +1,150 @@
+"""The default picture, and the flags that choose what it shows."""
+
+import pytest
+from picture_checks import assert_sound, labels, layout, links, save
+
+
+@pytest.fixture
+def llama(fixtures):
+    return fixtures.parents[1] / "examples/llama.onnx.gz"
+
+
+def repeats(scene):
+    return {item["label"]: item["repeat"] for item in scene["nodes"] + scene["groups"] if "repeat" in item}
+
+
+def stack(path, activations):
+    """Residual layers, named as PyTorch names them."""
+    nodes = []
+    for i, activation in enumerate(activations):
+        nodes += [
+            ("MatMul", f"v{i} layers.{i}.up.weight", f"a{i}", f"/layers.{i}/up/MatMul"),
+            (activation, f"a{i}", f"b{i}", f"/layers.{i}/act/{activation}"),
+            ("MatMul", f"b{i} layers.{i}.down.weight", f"c{i}", f"/layers.{i}/down/MatMul"),
+            ("Add", f"v{i} c{i}", f"v{i + 1}", f"/layers.{i}/Add"),
+        ]
+    weights = {f"layers.{i}.{name}.weight": (4, 4) for i in range(len(activations)) for name in ("up", "down")}
+    return save(path, nodes, inputs=["v0"], outputs=[f"v{len(activations)}"], weights=weights)
+
+
+@pytest.mark.parametrize(
+    ("name", "repeat"),
+    [
+        ("bert-base-noweights.onnx.gz", 12),
+        ("gpt2-noweights.onnx.gz", 12),
+        ("llama-16l-dynamo-noweights.onnx.gz", 16),
+        ("mixtral-40l-noweights.onnx.gz", 40),
+        ("resnet50-noweights.onnx.gz", 5),
+        ("t5-tiny-legacy-opset17.onnx", 2),
+    ],
+)
+def test_a_deep_model_fits_a_page_with_its_block_opened_once(opscope, fixtures, name, repeat):
+    model = fixtures / "onnx" / name
+    scene = layout(opscope, model)
+    assert_sound(scene, opscope.info(model)["nodes_total"])
+    assert 15 <= len(scene["nodes"]) <= 40 and scene["width"] <= 1400 and scene["height"] <= 1800
+    assert [frame.get("repeat") for frame in scene["groups"]].count(repeat) >= 1
+
+
+def test_llama_reads_like_its_paper(opscope, llama):
+    scene = layout(opscope, llama)
+    assert repeats(scene) == {"past_key_values": 64, "present": 64, "layers.0–31": 32}
+    assert labels(scene["groups"]) == ["layers.0–31", "self_attn", "mlp"]
+    residuals = {("embed_tokens", "Add"), ("o_proj", "Add"), ("Add", "Add"), ("down_proj", "Add"), ("Add", "norm")}
+    assert residuals | {("gate_proj", "act_fn"), ("up_proj", "Mul"), ("lm_head", "logits")} <= set(links(scene))
+    assert {box["label"]: box["operators"] for box in scene["nodes"]}["q_proj"] == 32
+    svg = opscope("export", llama, "-o", "-").stdout
+    assert all(text in svg for text in ["× 32", "RMSNorm", "B×S×64", "B = batch", "4.10K params", "on shapes"])
+
+
+def test_a_layer_that_differs_stands_alone(opscope, tmp_path):
+    scene = layout(opscope, stack(tmp_path / "m.onnx", ["Tanh"] + ["Relu"] * 19), "--depth", 0)
+    assert links(scene) == [("layers.0", "layers.1–19"), ("layers.1–19", "v20"), ("v0", "layers.0")]
+    assert repeats(scene) == {"layers.1–19": 19}
+
+
+def test_a_small_model_is_drawn_whole(opscope, tmp_path):
+    scene = layout(opscope, stack(tmp_path / "m.onnx", ["Relu"] * 3))
+    assert labels(scene["groups"]) == ["layers.0", "layers.1", "layers.2"]
+    assert [box["operators"] for box in scene["nodes"]] == [0, *[1] * 12, 0]
+
+
+def test_depth_expand_collapse_and_unroll(opscope, llama):
+    assert labels(layout(opscope, llama, "--depth", 0)["groups"]) == []
+    assert labels(layout(opscope, llama, "--depth", 2)["groups"]) == ["layers.0–31"]
+    assert labels(layout(opscope, llama, "--depth", 0, "--expand", "*.mlp")["groups"]) == ["layers.0–31", "mlp"]
+    assert labels(layout(opscope, llama, "--collapse", "self_attn")["groups"]) == ["layers.0–31", "mlp"]
+    assert "ReduceMean" in labels(layout(opscope, llama, "--expand", "RMSNorm")["nodes"])
+    assert "layers.17" in labels(layout(opscope, llama, "--unroll", "--depth", 2)["nodes"])
+
+
+def test_any_instance_of_a_repeat_can_be_the_one_shown(opscope, llama):
+    first, later = (layout(opscope, llama, "--depth", 0, "--expand", f"layers.{i}.mlp") for i in (0, 7))
+    assert links(first) == links(later)
+    assert "model.layers.7.mlp.up_proj" in opscope("export", llama, "--expand", "layers.7.mlp", "-o", "-").stdout
+
+
+@pytest.mark.parametrize("name", ["model.layers.3.mlp", "layers.3.mlp", "/model/layers.3/mlp/", "Layers.3.MLP"])
+def test_scope_draws_one_module(opscope, llama, name):
+    scene = layout(opscope, llama, "--scope", name)
+    assert_sound(scene, 8033)
+    inside = [box["label"] for box in scene["nodes"] if box["operators"]]
+    assert sorted(inside) == ["Mul", "act_fn", "down_proj", "gate_proj", "up_proj"]
+    flat = layout(opscope, llama, "--scope", name, "--flat")
+    assert sorted(box["label"] for box in flat["nodes"] if box["operators"]) == [*["MatMul"] * 3, "Mul", "Mul", "Sigmoid"]
+
+
+def test_around_draws_the_neighbours_of_a_node_or_value(opscope, tmp_path):
+    model = stack(tmp_path / "m.onnx", ["Relu"] * 20)
+    for name in "/layers.5/act/Relu", "b5":
+        scene = layout(opscope, model, "--around", name, "--radius", 1)
+        assert_sound(scene, 80)
+        assert links(scene) == [("MatMul", "Relu"), ("MatMul", "c5"), ("Relu", "MatMul"), ("v5", "MatMul")]
+
+
+def test_hide_joins_edges(opscope, tmp_path):
+    scene = layout(opscope, stack(tmp_path / "m.onnx", ["Relu"]), "--flat", "--hide", "relu", "--hide", "MatMul")
+    assert (links(scene), scene["folded"]) == ([("Add", "v1"), ("v0", "Add")], 3)
+
+
+def test_width_limits_what_is_opened(opscope, llama):
+    narrow, wide = layout(opscope, llama, "--width", 620), layout(opscope, llama)
+    assert len(narrow["nodes"]) < len(wide["nodes"]) and narrow["width"] < wide["width"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "meant"),
+    [
+        ("--scope", "self_atn", "self_attn"),
+        ("--expand", "*.mpl", "mlp"),
+        ("--collapse", "lm_haed", "lm_head"),
+        ("--around", "/lm_head/Matmul", "/lm_head/MatMul"),
+        ("--hide", "Sofmax", "Softmax"),
+    ],
+)
+def test_a_name_that_matches_nothing_is_an_error_with_near_matches(opscope, llama, flag, name, meant):
+    error, hint = opscope("export", llama, flag, name, "-o", "-", status=2).stderr.splitlines()
+    assert name in error and meant in hint
+
+
+def test_quantize_pairs_fold_away_counted_and_marked(opscope, fixtures):
+    model = fixtures / "onnx/resnet-qdq-int8.onnx"
+    scene = layout(opscope, model, "--depth", 9)
+    assert_sound(scene, opscope.info(model)["nodes_total"])
+    assert not any("uantize" in label for label in labels(scene["nodes"]))
+    assert any(" via " in edge["label"]["text"] for edge in scene["edges"])
+    assert "quantizing" in opscope("export", model, "-o", "-").stdout
+
+
+def test_functions_open_as_modules(opscope, fixtures):
+    model = fixtures / "onnx/resnet-functions-legacy-opset17.onnx"
+    assert "Add" not in labels(layout(opscope, model, "--flat")["nodes"])
+    assert "Add" in labels(layout(opscope, model, "--depth", 9)["nodes"])
+
+
+@pytest.mark.parametrize("depth", [0, 1, 9])
+def test_bodies_open_and_close(opscope, fixtures, depth):
+    model = fixtures / "onnx/nested-loop-if-scan.onnx"
+    scene = layout(opscope, model, "--depth", depth)
+    assert_sound(scene, opscope.info(model)["nodes_total"])
+    assert len(scene["groups"]) == {0: 0, 1: 1, 9: 6}[depth]
