@@ -71,7 +71,7 @@ def test_a_small_model_is_drawn_whole(opscope, tmp_path):
 
 def test_depth_expand_collapse_and_unroll(opscope, llama):
     assert labels(layout(opscope, llama, "--depth", 0)["groups"]) == []
-    assert labels(layout(opscope, llama, "--depth", 2)["groups"]) == ["layers.0–31"]
+    assert labels(layout(opscope, llama, "--depth", 2)["groups"]) == ["rotary_emb", "layers.0–31", "norm"]
     assert labels(layout(opscope, llama, "--depth", 0, "--expand", "*.mlp")["groups"]) == ["layers.0–31", "mlp"]
     assert labels(layout(opscope, llama, "--collapse", "self_attn")["groups"]) == ["layers.0–31", "mlp"]
     assert "ReduceMean" in labels(layout(opscope, llama, "--expand", "RMSNorm")["nodes"])

@@ -15,7 +15,7 @@ const OVERFLOW: usize = 3;
 /// How much of the model a group must carry to be opened: little on an empty page, and more as it fills.
 const LEAST_IMPORTANCE: (f64, f64) = (0.01, 0.14);
 /// A repeated block that carries this much is opened before anything else.
-const CENTREPIECE: f64 = 0.2;
+const CENTREPIECE: f64 = 0.12;
 /// Groups found by structure hold the details between an author's modules, which matter less.
 const SYNTHETIC: f64 = 0.3;
 
