@@ -26,7 +26,10 @@ def rewritten(source, target, change):
 @pytest.mark.parametrize("version", ["23", "25"])
 def test_older_layouts_open(opscope, pt2, version):
     info = opscope.info(pt2(f"masked-torch{version}"), "--dim", "batch=5")
-    assert [(weight["name"], weight["shape"]) for weight in info["weights"]] == [("fc.weight", [6, 4]), ("fc.bias", [6])]
+    assert [(weight["name"], weight["shape"]) for weight in info["weights"]] == [
+        ("fc.weight", [6, 4]),
+        ("fc.bias", [6]),
+    ]
     assert (info["macs"], info["warnings"]) == (5 * 24, [])
     assert inferred_values(opscope, pt2(f"masked-torch{version}"))["cat"]["shape"] == ["2*batch", 2]
 
@@ -87,4 +90,6 @@ def test_a_broken_program_is_refused(opscope, pt2, tmp_path, program, message):
     def replace(name, content):
         return program if name.endswith("model.json") else content
 
-    assert message in opscope("info", rewritten(pt2("tied-torch216"), tmp_path / "broken.pt2", replace), status=2).stderr
+    assert (
+        message in opscope("info", rewritten(pt2("tied-torch216"), tmp_path / "broken.pt2", replace), status=2).stderr
+    )

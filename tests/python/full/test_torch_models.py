@@ -9,6 +9,9 @@ import torch
 import torchvision
 import transformers
 from shape_checks import inferred_values, verdict
+from torch.jit._script import script
+from torch.jit._serialization import load
+from torch.jit._trace import trace
 
 IMAGE = (2, 3, 64, 64)
 TEXT = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
@@ -70,10 +73,12 @@ def shape_flags(opscope, path, examples):
 
 def judge(opscope, path, examples):
     """Runs a TorchScript file, and counts the verdicts on the tensors that its top-level operators make."""
-    module = torch.jit.load(path)
+    module = load(path)
     graph = module.inlined_graph.copy()
     nodes = [node for node in graph.nodes() if not node.kind().startswith("prim::")]
-    tensors = [(node.kind(), value) for node in nodes for value in node.outputs() if value.type().kind() == "TensorType"]
+    tensors = [
+        (node.kind(), value) for node in nodes for value in node.outputs() if value.type().kind() == "TensorType"
+    ]
     for _, value in tensors:
         graph.registerOutput(value)
     graph.makeMultiOutputIntoTuple()
@@ -110,7 +115,7 @@ def without_stored_shapes(source, target):
 @pytest.mark.parametrize("name", MODELS)
 def test_traced_shapes_match_a_run(opscope, tmp_path, name):
     model, example = build(name)
-    torch.jit.trace(model, example, check_trace=False).save(tmp_path / "model.pt")
+    trace(model, example, check_trace=False).save(tmp_path / "model.pt")
     verdicts = judge(opscope, tmp_path / "model.pt", [example])
     assert verdicts["wrong"] == 0
     assert verdicts["exact"] >= 0.98 * verdicts.total()
@@ -119,7 +124,7 @@ def test_traced_shapes_match_a_run(opscope, tmp_path, name):
 @pytest.mark.parametrize("name", ["resnet", "shufflenet", "mobilenet", "vit", "swin", "recurrent"])
 def test_scripted_models_get_their_output_shape(opscope, tmp_path, name):
     model, example = build(name)
-    torch.jit.script(model).save(tmp_path / "model.pt")
+    script(model).save(tmp_path / "model.pt")
     info = opscope.info(tmp_path / "model.pt", *shape_flags(opscope, tmp_path / "model.pt", [example]))
     assert (info["outputs"][0]["shape"], info["warnings"]) == (list(model(example).shape), [])
     assert info["macs"] > 0
@@ -129,7 +134,9 @@ def test_scripted_models_get_their_output_shape(opscope, tmp_path, name):
 def test_exported_shapes_match_a_run(opscope, tmp_path, name):
     model, example = build(name)
     free = torch.export.Dim.AUTO
-    program = torch.export.export(model, (example,), dynamic_shapes=({0: free} | {1: free} if example.dim() == 2 else {0: free},))
+    program = torch.export.export(
+        model, (example,), dynamic_shapes=({0: free} | {1: free} if example.dim() == 2 else {0: free},)
+    )
     torch.export.save(program, tmp_path / "model.pt2")
     results = without_stored_shapes(tmp_path / "model.pt2", tmp_path / "bare.pt2")
     info = opscope.info(tmp_path / "model.pt2")
@@ -155,7 +162,9 @@ def test_loops_and_branches_of_export_are_followed(opscope, tmp_path):
             return torch.cond(states.sum() > 0, lambda s: s @ w, lambda s: s + 1, (states,))
 
     with torch.no_grad():
-        torch.export.save(torch.export.export(Control(), (torch.rand(3, 4), torch.rand(4, 4))), tmp_path / "control.pt2")
+        torch.export.save(
+            torch.export.export(Control(), (torch.rand(3, 4), torch.rand(4, 4))), tmp_path / "control.pt2"
+        )
     info = opscope.info(tmp_path / "control.pt2", "--input-shape", "x=5,4")
     assert (info["outputs"][0]["shape"], info["macs"], info["warnings"]) == ([5, 4], 3 * 5 * 16, [])
 
@@ -163,7 +172,9 @@ def test_loops_and_branches_of_export_are_followed(opscope, tmp_path):
 def test_resnet50_costs_the_same_in_every_format(opscope, tmp_path):
     model, image = torchvision.models.resnet50().eval(), torch.rand(1, 3, 224, 224)
     torch.onnx.export(model, (image,), tmp_path / "model.onnx", dynamo=False, input_names=["x"])
-    torch.jit.trace(model, image, check_trace=False).save(tmp_path / "model.pt")
+    trace(model, image, check_trace=False).save(tmp_path / "model.pt")
     torch.export.save(torch.export.export(model, (image,)), tmp_path / "model.pt2")
-    infos = [opscope.info(tmp_path / f"model.{kind}", "--input-shape", "x=1,3,224,224") for kind in ("onnx", "pt", "pt2")]
+    infos = [
+        opscope.info(tmp_path / f"model.{kind}", "--input-shape", "x=1,3,224,224") for kind in ("onnx", "pt", "pt2")
+    ]
     assert [info["macs"] for info in infos] == [4_089_184_256] * 3

@@ -15,9 +15,51 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 SAMPLES = 24
 
-COMMON = """add addmm arange avg_pool2d batch_norm bmm cat chunk conv2d conv_transpose2d convolution div einsum embedding
-expand flatten gather index layer_norm linear matmul max max_pool2d mean pad permute repeat reshape select slice softmax
-scaled_dot_product_attention split squeeze stack stft sum topk transpose unfold upsample_bilinear2d view where""".split()
+COMMON = [
+    "add",
+    "addmm",
+    "arange",
+    "avg_pool2d",
+    "batch_norm",
+    "bmm",
+    "cat",
+    "chunk",
+    "conv2d",
+    "conv_transpose2d",
+    "convolution",
+    "div",
+    "einsum",
+    "embedding",
+    "expand",
+    "flatten",
+    "gather",
+    "index",
+    "layer_norm",
+    "linear",
+    "matmul",
+    "max",
+    "max_pool2d",
+    "mean",
+    "pad",
+    "permute",
+    "repeat",
+    "reshape",
+    "select",
+    "slice",
+    "softmax",
+    "scaled_dot_product_attention",
+    "split",
+    "squeeze",
+    "stack",
+    "stft",
+    "sum",
+    "topk",
+    "transpose",
+    "unfold",
+    "upsample_bilinear2d",
+    "view",
+    "where",
+]
 
 ENUMERATIONS = {
     torch.dtype: ("as_scalar_type", serialize._TORCH_TO_SERIALIZE_DTYPE),
@@ -85,7 +127,9 @@ class Recorder(TorchDispatchMode):
 def record_samples():
     recorder = Recorder()
     for info, dtype in itertools.product(op_db, [torch.float32, torch.int32]):
-        if not info.supports_dtype(dtype, "cpu") or info.name.startswith(("sparse", "to_sparse", "linalg.", "special.")):
+        if not info.supports_dtype(dtype, "cpu") or info.name.startswith(
+            ("sparse", "to_sparse", "linalg.", "special.")
+        ):
             continue
         for sample in itertools.islice(info.sample_inputs("cpu", dtype), SAMPLES if dtype.is_floating_point else 4):
             # Inference mode keeps composite operators such as `linear` whole. Some samples need a GPU.

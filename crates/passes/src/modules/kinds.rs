@@ -15,13 +15,15 @@ pub(super) enum Kind {
     Lookup,
     /// Hidden where it reads no data.
     Foldable,
+    /// A TorchScript branch or loop: hidden where it only tests or computes sizes.
+    Check,
     /// Never hidden.
     Essential,
 }
 
 impl Kind {
     pub fn of(op: &Operator) -> Self {
-        let torch = matches!(&*op.domain, "aten" | "prim" | "_operator" | "operator");
+        let torch = matches!(&*op.domain, "aten" | "prim" | "prims" | "_operator" | "operator" | "math" | "torch");
         let name = op.name.to_ascii_lowercase();
         let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
         match &*op.name {
@@ -42,6 +44,26 @@ impl Kind {
             | "ones_like"
             | "empty_like"
             | "_assert_tensor_metadata" => Self::Size,
+            "len" | "stride" | "sym_stride" | "sym_storage_offset" | "layout" | "type" | "requires_grad" | "__is__"
+            | "__isnot__" | "is_cuda" | "is_nested" | "is_floating_point" | "isinstance"
+                if torch =>
+            {
+                Self::Size
+            }
+            "unchecked_cast" if torch => Self::Identity,
+            "type_as" | "expand_as" | "view_as" | "reshape_as" if torch => Self::CastLike,
+            "new_zeros" | "new_ones" | "new_empty" if torch => Self::Size,
+            "_assert_scalar"
+            | "_assert_async"
+            | "sym_constrain_range"
+            | "sym_constrain_range_for_size"
+            | "RaiseException"
+            | "warn"
+                if torch =>
+            {
+                Self::Foldable
+            }
+            "If" | "Loop" if torch => Self::Check,
             "QuantizeLinear" | "quantize_per_tensor" | "quantize_per_channel" => Self::Quantize,
             "DequantizeLinear" | "dequantize" => Self::Dequantize,
             "fake_quantize_per_tensor_affine" | "fake_quantize_per_channel_affine" => Self::FakeQuantize,

@@ -1,6 +1,7 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
-use opscope_ir::{Category, GraphId, Model, NodeId, OpId, Origin, PrimaryMap, SecondaryMap, ValueId};
+use opscope_ir::{Category, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type, ValueId};
+use rustc_hash::FxHashSet;
 
 use super::{kinds::Kind, stored::is_learned};
 
@@ -63,6 +64,11 @@ impl Roles {
         let mut demands = SecondaryMap::new();
         for graph in graphs_outside_in(model) {
             let order = model.topological_order(graph);
+            if matches!(model[graph].owner, Owner::Node(owner) if !roles.is_visible(owner)) {
+                order.iter().for_each(|&node| roles.hide(model, node));
+                roles.orders[graph] = order;
+                continue;
+            }
             order.iter().for_each(|&node| roles.classify(model, node, kinds[model[node].op], &kept));
             roles.reveal_outputs(model, graph);
             roles.hide_measured(model, graph, &order, &kinds, &mut demands);
@@ -128,7 +134,8 @@ impl Roles {
             }
             (Kind::Dequantize, Some(source)) if self.is_pair(model, id) => (Role::Quantization, Basis::Passed(source)),
             (Kind::FakeQuantize, Some(source)) if fixed_scale() => (Role::Quantization, Basis::Passed(source)),
-            (Kind::Essential, _) | (_, Some(_)) => return,
+            (Kind::Check, _) if self.only_checks(model, id) => (Role::ShapeArithmetic, Basis::Sizes(None)),
+            (Kind::Essential | Kind::Check, _) | (_, Some(_)) => return,
             _ => match self.derived(model, id, kind) {
                 Some(basis) => (role_of(basis), basis),
                 None => return,
@@ -136,6 +143,24 @@ impl Roles {
         };
         self.roles[id] = role;
         node.present_outputs().for_each(|value| self.bases[value] = basis);
+    }
+
+    fn hide(&mut self, model: &Model, node: NodeId) {
+        self.roles[node] = Role::ShapeArithmetic;
+        model[node].present_outputs().for_each(|value| self.bases[value] = Basis::Sizes(None));
+    }
+
+    /// Whether a node and its bodies make no tensor and only measure data, as `if x.dim() != 4: raise …` does.
+    fn only_checks(&self, model: &Model, id: NodeId) -> bool {
+        let graphs: FxHashSet<_> = model[id].bodies().flat_map(|(_, body)| model.graphs_within(body)).collect();
+        let reads_no_data = |value: ValueId| graphs.contains(&model[value].graph) || self.source(value).is_none();
+        let is_harmless = |node: NodeId| {
+            let results = model[node].bodies().flat_map(|(_, body)| model[body].outputs.iter().copied());
+            model[node].present_outputs().all(|value| is_bookkeeping(&model[value].ty))
+                && (Kind::of(model.op(node)) == Kind::Size
+                    || model[node].present_inputs().chain(results).all(reads_no_data))
+        };
+        is_harmless(id) && graphs.iter().flat_map(|&graph| &model[graph].nodes).all(|&node| is_harmless(node))
     }
 
     fn is_pair(&self, model: &Model, dequantize: NodeId) -> bool {
@@ -179,8 +204,7 @@ impl Roles {
         for &node in order.iter().rev() {
             let demand = || model[node].present_outputs().map(|value| demands[value]).max();
             if self.is_visible(node) && kinds[model[node].op] == Kind::Foldable && demand() == Some(Demand::Size) {
-                self.roles[node] = Role::ShapeArithmetic;
-                model[node].present_outputs().for_each(|value| self.bases[value] = Basis::Sizes(None));
+                self.hide(model, node);
             }
             let own = if self.roles[node] == Role::ShapeArithmetic { Demand::Size } else { Demand::Elements };
             model.reads(node).for_each(|value| demands[value] = demands[value].max(own));
@@ -201,6 +225,15 @@ impl Roles {
                 !(literal || sized && self.is_constant(input))
             }));
         }
+    }
+}
+
+fn is_bookkeeping(ty: &Type) -> bool {
+    match ty {
+        Type::Scalar(_) | Type::Opaque(_) => true,
+        Type::Sequence(inner) | Type::Optional(inner) => is_bookkeeping(inner),
+        Type::Tuple(members) => members.iter().all(is_bookkeeping),
+        _ => false,
     }
 }
 

@@ -121,11 +121,12 @@ impl<'m> Engine<'m> {
                 self.fill_from_stored(input, &mut fact);
             }
             if !fact.is_complete() && !matches!(fact.cause, Cause::Stop(_)) {
-                let varies = graph != GraphId::MAIN;
-                fact.cause = self.stop(
-                    Subject::Value(input),
-                    if varies { "its shape may vary" } else { "it has no declared shape" },
-                );
+                let reason = match graph {
+                    GraphId::MAIN if fact.ty.shape().is_some() => "it has no declared element type",
+                    GraphId::MAIN => "it has no declared shape",
+                    _ => "its shape may vary",
+                };
+                fact.cause = self.stop(Subject::Value(input), reason);
             }
             self.record(input, fact);
         }

@@ -59,6 +59,11 @@ impl<'s, 'a, 'm> Call<'s, 'a, 'm> {
         torch::family_name(&self.operator.name)
     }
 
+    /// The 2 of `max_pool2d`.
+    pub fn rank_in_name(&self) -> Inferred<usize> {
+        self.name().chars().find_map(|c| c.to_digit(10)).map(|rank| rank as usize).ok_or(UNKNOWN_ARGUMENT)
+    }
+
     pub fn domain(&self) -> &'m str {
         &self.operator.domain
     }

@@ -13,10 +13,13 @@ use crate::shapes::{
     rule::Inferred,
 };
 
+/// The opaque type of a value that is never read.
+pub const UNINITIALIZED: &str = "uninitialized";
+
 pub fn rule(call: &Call) -> Option<fn(&mut Call) -> Inferred> {
     Some(match call.name() {
         "Constant" => from_attribute,
-        "Uninitialized" => |call| call.give_fact(Type::Opaque("uninitialized".into()).into()),
+        "Uninitialized" => |call| call.give_fact(Type::Opaque(UNINITIALIZED.into()).into()),
         "ListConstruct" => |call| call.give_fact(list(inputs(call))),
         "TupleConstruct" => |call| call.give_fact(tuple(inputs(call))),
         "DictConstruct" => dictionary,

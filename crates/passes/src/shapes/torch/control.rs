@@ -5,6 +5,7 @@ use opscope_ir::{Dim, GraphId, NodeId, Operator, TensorType, Type, ValueId};
 use super::{
     Call,
     call::{integer, number_of},
+    containers::UNINITIALIZED,
 };
 use crate::shapes::{
     Halt,
@@ -55,13 +56,12 @@ fn branch(engine: &mut Engine, node: NodeId) -> Inferred<Outcome> {
     let bodies = [body(engine, node, "then_branch")?, body(engine, node, "else_branch")?];
     let tested = argument(engine, node, "condition").or_else(|| argument(engine, node, "pred"));
     let model = engine.model;
-    let is_prim = |node, name| model.op(node).domain == "prim" && model.op(node).name == name;
     // Whatever follows runs only if no exception was raised.
-    let raises = bodies.map(|body| model[body].nodes.iter().any(|&node| is_prim(node, "RaiseException")));
+    let raises = bodies.map(|body| model[body].nodes.iter().any(|&node| model.op(node).key == "prim::RaiseException"));
     let condition = tested.and_then(|fact| number_of(&fact).truth()).or((raises[0] != raises[1]).then_some(raises[1]));
     let mut outcome = engine.branch(condition, bodies, &[]);
     // A branch gives an uninitialized value for what is not read after it.
-    let is_unset = |value: ValueId| model[value].producer().is_some_and(|node| is_prim(node, "Uninitialized"));
+    let is_unset = |value: ValueId| matches!(&engine.facts[value].ty, Type::Opaque(name) if &**name == UNINITIALIZED);
     let pairs = model[bodies[0]].outputs.iter().zip(&model[bodies[1]].outputs);
     for (output, (&first, &second)) in outcome.outputs.iter_mut().zip(pairs).filter(|_| condition.is_none()) {
         if is_unset(first) || is_unset(second) {

@@ -18,6 +18,11 @@ pub fn recipe(name: &str) -> Option<Recipe> {
     Some(match name {
         "cat" | "concat" | "concatenate" => (SAME, concatenate),
         "stack" => (SAME, stack),
+        "hstack" => (SAME, |call| join_raised(call, 1)),
+        "row_stack" | "vstack" => (SAME, |call| join_raised(call, 2)),
+        "dstack" => (SAME, |call| join_raised(call, 3)),
+        "take_along_dim" => (SAME, take_along),
+        "unique" | "unique2" => (WITH_INDICES, unique),
         "slice" => (SAME, slice),
         "narrow" => (SAME, |call| with_length(call, call.dim("length"))),
         "select" => (SAME, select),
@@ -72,6 +77,36 @@ fn stack(call: &mut Call) -> Inferred {
     let raised =
         call.shapes(0)?.iter().map(|shape| algebra::unsqueeze(shape, &[along])).collect::<Inferred<Vec<_>>>()?;
     call.give(&algebra::concat(&raised.iter().map(|shape| &shape[..]).collect::<Vec<_>>(), along)?)
+}
+
+/// `hstack` and its kin, which first give their inputs at least this rank.
+fn join_raised(call: &mut Call, rank: usize) -> Inferred {
+    let raised: Vec<_> = call.shapes(0)?.iter().map(|shape| super::layout::raised(shape, rank)).collect();
+    let along = match rank {
+        1 => i64::from(raised.first().is_some_and(|first| first.len() > 1)),
+        2 => 0,
+        _ => 2,
+    };
+    call.give(&algebra::concat(&raised.iter().map(|shape| &shape[..]).collect::<Vec<_>>(), along)?)
+}
+
+fn take_along(call: &mut Call) -> Inferred {
+    let indices = call.shape("indices")?;
+    if !call.has("dim") {
+        return call.give(&[indices.iter().product()]);
+    }
+    let (shape, axis) = call.along("dim")?;
+    call.give(&algebra::broadcast(&algebra::reduce(&shape, &[axis], true), &indices)?)
+}
+
+/// The distinct elements, then each element's place among them and their counts, if asked for.
+fn unique(call: &mut Call) -> Inferred {
+    let (count, input) = ([call.site.fresh()], call.shape(0)?);
+    call.site.set_shape(0, &count)?;
+    if call.flag("return_inverse")? {
+        call.site.set_shape(1, &input)?;
+    }
+    if call.flag("return_counts")? { call.site.set_shape(2, &count) } else { Ok(()) }
 }
 
 /// The span that the arguments `start`, `end` and `step` take of a length.

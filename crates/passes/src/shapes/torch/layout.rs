@@ -17,7 +17,7 @@ pub fn recipe(name: &str) -> Option<Recipe> {
     let rule: fn(&mut Call) -> Inferred = match name {
         "reshape" | "reshape_alias" | "unsafe_view" | "view" => view,
         "reshape_as" | "view_as" | "expand_as" | "resize_as" => |call| call.give(&call.shape(1)?),
-        "as_strided" | "resize" | "sum_to_size" => |call| call.give(&call.dims("size")?),
+        "as_strided" | "resize" => |call| call.give(&call.dims("size")?),
         "flatten" | "ravel" => flatten,
         "unflatten" => unflatten,
         "squeeze" => squeeze,
@@ -34,6 +34,9 @@ pub fn recipe(name: &str) -> Option<Recipe> {
         "pad" | "constant_pad_nd" | "pad_circular" => pad,
         _ if name.starts_with("reflection_pad") && name.ends_with('d') && !name.ends_with("backward") => pad,
         "replication_pad1d" | "replication_pad2d" | "replication_pad3d" => pad,
+        "atleast_1d" | "atleast_2d" | "atleast_3d" => at_least,
+        "rot90" => rotate,
+        "diag_embed" => embed_diagonal,
         "unfold" => unfold,
         "diagonal" => diagonal,
         "view_as_real" => return Some((&[Real(&Like(0))], |call| call.give(&joined(&[&call.shape(0)?, &[2.into()]])))),
@@ -195,6 +198,29 @@ fn unfold(call: &mut Call) -> Inferred {
     shape[axis] = (&shape[axis] - &size).floor_div(call.dim("step")) + 1;
     shape.push(size);
     call.give(&shape)
+}
+
+/// The shape with axes of length 1 added where `atleast_2d` and its kin add them.
+pub fn raised(shape: &[Dim], rank: usize) -> Dims {
+    let ones = |count: usize| vec![Dim::ONE; count.saturating_sub(shape.len())];
+    joined(&[&ones(rank.min(2)), shape, &[Dim::ONE][..usize::from(rank == 3 && shape.len() < 3)]])
+}
+
+fn at_least(call: &mut Call) -> Inferred {
+    regrouped(call, &raised(&call.shape(0)?, call.rank_in_name()?))
+}
+
+fn rotate(call: &mut Call) -> Inferred {
+    let [a, b] = call.ints("dims")?[..] else { return Err(UNKNOWN_ARGUMENT) };
+    swap(call, a, if call.int("k")? % 2 == 0 { a } else { b })
+}
+
+fn embed_diagonal(call: &mut Call) -> Inferred {
+    let (shape, offset, placed) = (call.shape(0)?, call.int("offset")?, [call.int("dim1")?, call.int("dim2")?]);
+    let (length, batch) = shape.split_last().ok_or(UNKNOWN_ARGUMENT)?;
+    let mut result = algebra::unsqueeze(batch, &placed)?;
+    algebra::axes(&placed, result.len())?.into_iter().for_each(|axis| result[axis] = length + offset.saturating_abs());
+    call.give(&result)
 }
 
 fn diagonal(call: &mut Call) -> Inferred {

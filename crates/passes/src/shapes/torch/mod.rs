@@ -14,6 +14,7 @@ mod pointwise;
 mod products;
 mod reduction;
 mod scalars;
+mod signal;
 mod spatial;
 
 use call::Call;
@@ -70,6 +71,7 @@ fn recipe(call: &Call) -> Option<Recipe> {
             reduction::recipe,
             indexing::recipe,
             creation::recipe,
+            signal::recipe,
         ];
         families.iter().find_map(|family| family(name))
     };

@@ -75,6 +75,9 @@ pub fn recipe(name: &str) -> Option<Recipe> {
         | "mish"
         | "nan_to_num"
         | "prelu"
+        | "prelu_kernel"
+        | "msort"
+        | "square"
         | "put"
         | "random"
         | "relu"
@@ -133,8 +136,9 @@ pub fn recipe(name: &str) -> Option<Recipe> {
         "argsort" => (INDEX, same),
         "native_dropout" => (&[Like(0), Is(DType::Bool)], same),
         "dequantize" => (&[Is(DType::Float32)], same),
-        "isfinite" | "isin" | "isinf" | "isnan" | "isneginf" | "isposinf" | "logical_not" | "signbit" => (BOOL, same),
-        "square" => (SAME, same),
+        "isfinite" | "isin" | "isinf" | "isnan" | "isneginf" | "isposinf" | "isreal" | "logical_not" | "signbit" => {
+            (BOOL, same)
+        }
         "add"
         | "and"
         | "bitwise_and"
@@ -148,6 +152,9 @@ pub fn recipe(name: &str) -> Option<Recipe> {
         | "fmax"
         | "fmin"
         | "fmod"
+        | "gcd"
+        | "heaviside"
+        | "lcm"
         | "iand"
         | "ior"
         | "ixor"

@@ -68,6 +68,10 @@ fn contract(call: &mut Call, equation: &str, operands: std::ops::Range<usize>) -
 
 fn einsum(call: &mut Call) -> Inferred {
     let shapes = call.shapes("tensors")?;
+    // Whether integers widen depends on how the sums are arranged.
+    if call.site.output(0).is_some_and(|output| output.ty.dtype().is_some_and(|dtype| !dtype.is_float())) {
+        call.declare_outputs(&[Requested]);
+    }
     call.give_product(algebra::einsum(
         &call.text("equation")?,
         &shapes.iter().map(|shape| &**shape).collect::<Vec<_>>(),

@@ -14,7 +14,7 @@ use crate::shapes::{
 
 pub fn recipe(name: &str) -> Option<Recipe> {
     Some(match name {
-        "nansum" | "prod" | "sum" => (&[Summed], reduce),
+        "nansum" | "prod" | "sum" | "trace" => (&[Summed], reduce),
         "amax" | "amin" | "aminmax" | "mean" | "nanmean" => (SAME, reduce),
         "logsumexp" => (&[Floating(&Like(0))], reduce),
         "frobenius_norm" | "linalg_matrix_norm" | "linalg_norm" | "linalg_vector_norm" | "norm" | "std" | "var" => {
@@ -26,7 +26,7 @@ pub fn recipe(name: &str) -> Option<Recipe> {
         "kthvalue" | "median" | "mode" | "nanmedian" => (WITH_INDICES, reduce),
         "max" | "min" => (WITH_INDICES, extreme),
         "cosine_similarity" => (SAME, |call| reduce_pair(call, call.int("dim")?)),
-        "pairwise_distance" => (SAME, |call| reduce_pair(call, -1)),
+        "pairwise_distance" => (&[Floating(&Like(0))], |call| reduce_pair(call, -1)),
         "cdist" | "cdist_forward" => (SAME, distances),
         "binary_cross_entropy"
         | "binary_cross_entropy_with_logits"

@@ -4,7 +4,6 @@ use opscope_ir::Dim;
 
 use super::{
     Call, Recipe,
-    call::UNKNOWN_ARGUMENT,
     element::{Element::*, SAME, WITH_INDICES},
 };
 use crate::shapes::{
@@ -46,14 +45,8 @@ pub fn recipe(name: &str) -> Option<Recipe> {
         "roi_align" | "roi_pool" => (SAME, pool_regions),
         "im" => (SAME, image_to_columns),
         "col" => (SAME, columns_to_image),
-        "stft" => (&[Complex(&Like(0))], short_time_transform),
         _ => return None,
     })
-}
-
-/// The 2 of `max_pool2d`.
-fn spatial_rank(call: &Call) -> Inferred<usize> {
-    call.name().chars().find_map(|c| c.to_digit(10)).map(|rank| rank as usize).ok_or(UNKNOWN_ARGUMENT)
 }
 
 /// One number for each axis. A single one stands for all, and none for `default`.
@@ -128,7 +121,7 @@ fn deformable(call: &mut Call) -> Inferred {
 }
 
 fn pool(call: &mut Call) -> Inferred {
-    call.give(&algebra::pool(&call.shape(0)?, &kernel_windows(call, spatial_rank(call)?, true)?)?)
+    call.give(&algebra::pool(&call.shape(0)?, &kernel_windows(call, call.rank_in_name()?, true)?)?)
 }
 
 /// The input with these lengths for its last axes. A single length stands for all.
@@ -144,7 +137,7 @@ fn resized(call: &mut Call, rank: usize, lengths: &[Dim]) -> Inferred {
 }
 
 fn adaptive_pool(call: &mut Call) -> Inferred {
-    resized(call, spatial_rank(call)?, &call.dims("output_size")?)
+    resized(call, call.rank_in_name()?, &call.dims("output_size")?)
 }
 
 fn resample(call: &mut Call) -> Inferred {
@@ -212,20 +205,4 @@ fn columns_to_image(call: &mut Call) -> Inferred {
     };
     let size: Dims = call.dims("output_size")?.iter().cycle().take(2).cloned().collect();
     call.give(&joined(&[batch, &[rows.floor_div(area)], &size]))
-}
-
-fn short_time_transform(call: &mut Call) -> Inferred {
-    let (input, size) = (call.shape(0)?, call.int("n_fft")?);
-    let (length, batch) = input.split_last().ok_or_else(|| Halt::Conflict("a scalar is no signal".to_owned()))?;
-    let is_complex =
-        ["self", "window"].into_iter().any(|name| call.dtype(name).is_some_and(|dtype| dtype.is_complex()));
-    let padding = if call.flag("center")? { size / 2 * 2 } else { 0 };
-    let frames = (length + padding - size).floor_div(call.int_or("hop_length", size / 4)?) + 1;
-    let frequencies = if call.int_or("onesided", (!is_complex).into())? != 0 { size / 2 + 1 } else { size };
-    let mut shape = joined(&[batch, &[frequencies.into(), frames]]);
-    if call.int_or("return_complex", is_complex.into())? == 0 {
-        call.declare_outputs(&[Real(&Like(0))]);
-        shape.push(2.into());
-    }
-    call.give(&shape)
 }
