@@ -54,6 +54,7 @@ MODELS = {
     "swin": lambda: (torchvision.models.SwinTransformer([4, 4], 8, [2, 2], [2, 2], [7, 7]), torch.rand(IMAGE)),
     "segmenter": lambda: (First(vision("lraspp_mobilenet_v3_large", weights_backbone=None)()[0]), torch.rand(IMAGE)),
     "recurrent": lambda: (Recurrent(), torch.rand(5, 2, 4)),
+    "encoder": lambda: (torch.nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), torch.rand(2, 5, 8)),
     "bert": text(transformers.BertConfig(**TEXT)),
     "gpt2": text(transformers.GPT2Config(**TEXT, use_cache=False)),
     "llama": text(transformers.LlamaConfig(**TEXT, num_key_value_heads=1, use_cache=False)),
@@ -121,7 +122,7 @@ def test_traced_shapes_match_a_run(opscope, tmp_path, name):
     assert verdicts["exact"] >= 0.98 * verdicts.total()
 
 
-@pytest.mark.parametrize("name", ["resnet", "shufflenet", "mobilenet", "vit", "swin", "recurrent"])
+@pytest.mark.parametrize("name", ["resnet", "shufflenet", "mobilenet", "vit", "swin", "recurrent", "encoder"])
 def test_scripted_models_get_their_output_shape(opscope, tmp_path, name):
     model, example = build(name)
     script(model).save(tmp_path / "model.pt")

@@ -97,7 +97,9 @@ fn unwrap(call: &mut Call) -> Inferred {
 
 fn member(call: &mut Call) -> Inferred {
     let container = call.site.input(0).cloned().or_else(|| call.get(0)).ok_or(UNKNOWN_ARGUMENT)?;
-    let at = container.items().and_then(|items| position(&call.number(1), items.len()));
+    let length =
+        if let Type::Tuple(members) = &container.ty { Some(members.len()) } else { container.items().map(<[_]>::len) };
+    let at = length.and_then(|length| position(&call.number(1), length));
     call.give_fact(member_at(&container, at))
 }
 

@@ -1,6 +1,6 @@
 //! Matrix products, attention and recurrent layers.
 
-use opscope_ir::{DType, Dim, Shape};
+use opscope_ir::{DType, Dim, Shape, Type};
 
 use super::{
     Call, Recipe,
@@ -128,6 +128,8 @@ fn multi_head_attention(call: &mut Call) -> Inferred {
         let ((batch, queries, _), (_, keys, _)) = (matrices(&query)?, matrices(&key)?);
         let heads = if call.flag("average_attn_weights")? { &[][..] } else { &[call.dim("num_head")] };
         call.site.set_shape(1, &joined(&[batch, heads, &[queries.clone(), keys.clone()]]))?;
+    } else {
+        call.site.set(1, Type::Opaque("undefined".into()));
     }
     Ok(())
 }
