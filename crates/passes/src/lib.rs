@@ -5,3 +5,4 @@ pub mod inline;
 pub mod lower;
 pub mod modules;
 pub mod shapes;
+pub mod weights;

@@ -1,0 +1,183 @@
+//! The range, mean and spread of a tensor's values.
+
+use opscope_ir::{Data, DataError, Tensor};
+use rayon::prelude::*;
+
+use super::{Piece, Pieces};
+
+/// Independent running values, which the compiler keeps in vector registers.
+const LANES: usize = 8;
+
+/// NaNs and infinities are counted; the other figures describe the finite elements. A complex element stands for its
+/// magnitude. The result does not depend on the number of threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Statistics {
+    pub finite: u64,
+    pub zeros: u64,
+    pub nans: u64,
+    pub positive_infinities: u64,
+    pub negative_infinities: u64,
+    min: f64,
+    max: f64,
+    mean: f64,
+    /// The sum of squared distances from the mean.
+    squares: f64,
+}
+
+impl Statistics {
+    /// Reads the tensor piece by piece, on all cores.
+    pub fn of(tensor: &Tensor) -> Result<Self, DataError> {
+        if let Data::Sparse { values, .. } = &tensor.data {
+            let left_out = tensor.elements().saturating_sub(values.elements());
+            return Ok(Self::of(values)?.merged(Self::repeated(0.0, left_out)));
+        }
+        Ok(each_piece(tensor, Self::of_piece)?.into_iter().fold(Self::default(), Self::merged))
+    }
+
+    pub fn of_numbers(numbers: &[f64]) -> Self {
+        let all = Self::of_finite(numbers);
+        // Any NaN or infinity shows in the sum.
+        if all.mean.is_finite() {
+            return all;
+        }
+        let (finite, others): (Vec<f64>, Vec<f64>) = numbers.iter().partition(|number| number.is_finite());
+        others.into_iter().map(|number| Self::repeated(number, 1)).fold(Self::of_finite(&finite), Self::merged)
+    }
+
+    pub fn min(&self) -> Option<f64> {
+        (self.finite > 0).then_some(self.min)
+    }
+
+    pub fn max(&self) -> Option<f64> {
+        (self.finite > 0).then_some(self.max)
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        (self.finite > 0).then_some(self.mean)
+    }
+
+    /// The population's standard deviation, as NumPy's `std` gives it.
+    pub fn deviation(&self) -> Option<f64> {
+        (self.finite > 0).then(|| (self.squares / self.finite as f64).sqrt())
+    }
+
+    pub fn infinities(&self) -> u64 {
+        self.positive_infinities + self.negative_infinities
+    }
+
+    /// The statistics of both sets together.
+    pub fn merged(self, other: Self) -> Self {
+        let finite = self.finite.saturating_add(other.finite);
+        let moments = match (self.finite, other.finite) {
+            (0, _) => other,
+            (_, 0) => self,
+            _ => {
+                let (gap, share) = (other.mean - self.mean, other.finite as f64 / finite as f64);
+                Self {
+                    min: self.min.min(other.min),
+                    max: self.max.max(other.max),
+                    mean: self.mean + gap * share,
+                    squares: self.squares + other.squares + gap * gap * share * self.finite as f64,
+                    ..self
+                }
+            }
+        };
+        Self {
+            finite,
+            zeros: self.zeros.saturating_add(other.zeros),
+            nans: self.nans + other.nans,
+            positive_infinities: self.positive_infinities + other.positive_infinities,
+            negative_infinities: self.negative_infinities + other.negative_infinities,
+            ..moments
+        }
+    }
+
+    fn of_piece(piece: &Piece) -> Self {
+        let bits = piece.dtype.bits() as usize;
+        if matches!(bits, 2 | 4 | 8) && piece.elements * bits == piece.bytes.len() * 8 {
+            return Self::of_codes(piece);
+        }
+        piece.blocks().map(|block| Self::of_numbers(&block)).fold(Self::default(), Self::merged)
+    }
+
+    /// A byte has few values, so they are counted, and each is decoded once.
+    fn of_codes(piece: &Piece) -> Self {
+        let mut counts = [0u64; 256];
+        piece.bytes.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+        let present = (0..=u8::MAX).zip(counts).filter(|&(_, count)| count > 0);
+        let parts = present.flat_map(|(byte, count)| {
+            let numbers = piece.dtype.decode(&[byte], 8 / piece.dtype.bits() as usize);
+            numbers.into_iter().map(move |number| Self::repeated(number, count))
+        });
+        parts.fold(Self::default(), Self::merged)
+    }
+
+    fn repeated(number: f64, count: u64) -> Self {
+        let count_if = |condition: bool| if condition { count } else { 0 };
+        Self {
+            finite: count_if(number.is_finite()),
+            zeros: count_if(number == 0.0),
+            nans: count_if(number.is_nan()),
+            positive_infinities: count_if(number == f64::INFINITY),
+            negative_infinities: count_if(number == f64::NEG_INFINITY),
+            min: number,
+            max: number,
+            mean: number,
+            squares: 0.0,
+        }
+    }
+
+    fn of_finite(numbers: &[f64]) -> Self {
+        // Unlike `f64::min`, a plain comparison is one instruction.
+        let (lesser, greater) =
+            (|a: f64, b: f64| if a < b { a } else { b }, |a: f64, b: f64| if a > b { a } else { b });
+        let mean = in_lanes(numbers, 0.0, |sum, number| sum + number).iter().sum::<f64>() / numbers.len().max(1) as f64;
+        Self {
+            finite: numbers.len() as u64,
+            zeros: numbers.iter().filter(|&&number| number == 0.0).count() as u64,
+            min: in_lanes(numbers, f64::INFINITY, lesser).into_iter().fold(f64::INFINITY, lesser),
+            max: in_lanes(numbers, f64::NEG_INFINITY, greater).into_iter().fold(f64::NEG_INFINITY, greater),
+            mean,
+            squares: in_lanes(numbers, 0.0, |sum, number| sum + (number - mean) * (number - mean)).iter().sum(),
+            ..Self::default()
+        }
+    }
+}
+
+/// How many finite elements fall in each of `bins` equal parts of the range that `statistics` found.
+pub fn histogram(tensor: &Tensor, statistics: &Statistics, bins: usize) -> Result<Vec<u64>, DataError> {
+    let (low, high) = (statistics.min, statistics.max);
+    // Halves keep the width of the widest range finite. With no width at all, the NaN becomes bin 0.
+    let bin =
+        |number: f64| (((number / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0) * bins as f64) as usize).min(bins - 1);
+    let mut total = vec![0; bins];
+    let stored: &Tensor = if let Data::Sparse { values, .. } = &tensor.data { values } else { tensor };
+    total[bin(0.0)] = tensor.elements().saturating_sub(stored.elements());
+    let parts = each_piece(stored, |piece| {
+        let mut counts = vec![0u64; bins];
+        piece.blocks().flatten().filter(|number| number.is_finite()).for_each(|number| counts[bin(number)] += 1);
+        counts
+    })?;
+    parts.iter().for_each(|counts| total.iter_mut().zip(counts).for_each(|(total, count)| *total += count));
+    Ok(total)
+}
+
+/// The results are in the order of the pieces.
+fn each_piece<T: Send>(tensor: &Tensor, job: impl Fn(&Piece) -> T + Sync) -> Result<Vec<T>, DataError> {
+    let pieces = Pieces::new(tensor)?;
+    let visit = |index| pieces.read(index).map(|piece| job(&piece));
+    match pieces.count() {
+        count @ (0 | 1) => (0..count).map(visit).collect(),
+        count => (0..count).into_par_iter().map(visit).collect(),
+    }
+}
+
+fn in_lanes(numbers: &[f64], start: f64, step: impl Fn(f64, f64) -> f64) -> [f64; LANES] {
+    let mut lanes = [start; LANES];
+    let (rows, rest) = numbers.as_chunks::<LANES>();
+    for row in rows {
+        lanes = std::array::from_fn(|lane| step(lanes[lane], row[lane]));
+    }
+    lanes.iter_mut().zip(rest).for_each(|(lane, &number)| *lane = step(*lane, number));
+    lanes
+}
