@@ -18,7 +18,7 @@ mod json_text;
 mod labels;
 pub mod netron;
 pub mod onnx;
-pub mod pickle;
+mod pickle;
 mod provenance;
 mod pt2;
 mod safetensors;
@@ -67,6 +67,9 @@ pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Loaded, Re
 
 fn load(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut loaded = detect::read(input, options)?;
+    if options.method.is_some() && loaded.model.metadata.format != "torchscript" {
+        return Err(ReadError::new("only a TorchScript archive has methods").with_hint("leave --method out"));
+    }
     loaded.diagnostics.extend(structural_faults(&loaded.model));
     Ok(loaded)
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::Loaded;
 
 pub fn build<'a>(program: &Program<'a>, mut main: Block<'a>, source_lines: SourceLines<'a>) -> Loaded {
-    main.sweep(&mut vec![false; program.variables.len()]);
+    main.sweep(&mut program.variables.iter().map(|var| var.returned || var.in_tuple).collect::<Vec<_>>());
     let mut builder = Builder {
         program,
         source_lines,

@@ -145,10 +145,14 @@ fn parse(text: &str) -> Parsed {
 fn is_shallow(text: &str) -> bool {
     /// `torch.relu(` is four.
     const TOKENS_PER_LEVEL: usize = 5;
+    const TOKENS: usize = TOKENS_PER_LEVEL * limits::NESTING;
+    if text.len() <= TOKENS {
+        return true;
+    }
     let mut lexer = ruff_python_parser::lexer::lex(text, Mode::Module);
     let (mut blocks, mut keywords, mut tokens) = (0usize, 0, 0);
     let mut brackets = Vec::new();
-    while blocks + keywords + tokens <= TOKENS_PER_LEVEL * limits::NESTING {
+    while blocks + keywords + tokens <= TOKENS {
         tokens += 1;
         match lexer.next_token() {
             TokenKind::EndOfFile => return true,

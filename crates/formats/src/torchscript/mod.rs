@@ -9,8 +9,8 @@ mod types;
 
 use code::{Code, bare_name};
 use compile::Compiler;
-use opscope_ir::{Diagnostic, Metadata, Model, Subject};
-use program::{Block, Instance};
+use opscope_ir::{Diagnostic, Metadata, Model, Source, Subject};
+use program::Instance;
 use source_lines::SourceLines;
 
 use crate::{
@@ -40,27 +40,32 @@ pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut compiler = Compiler::new(&code, code.size + data.size() + constants.size());
     compiler.restore_archive((constants.root(), &mut constant_tensors), (data.root(), &mut tensors))?;
 
-    let methods = methods(&code, &compiler.program.instances[0]);
-    let chosen = options.method.as_deref().or(methods.iter().copied().min_by_key(|&method| method != "forward"));
-    let main = match chosen {
-        Some(path) => {
-            let (instance, name) = find_method(&code, &compiler.program.instances, path, &methods)?;
-            compiler.method(instance, name)?
-        }
-        None => Block::default(),
-    };
-    let mut loaded = build::build(&compiler.program, main, SourceLines::new(&archive));
-    describe(&mut loaded.model.metadata, &archive, &compiler.program.instances[0], chosen, &methods);
-    if let Some(method) = chosen {
-        type_inputs_as_traced(&mut loaded.model, &archive, method);
-    }
-    if let Some(method) = chosen.filter(|&method| options.method.is_none() && method != "forward") {
+    let mut loaded = read_method(compiler, &code, &archive, options.method.as_deref())?;
+    loaded.diagnostics.extend(tensors.damage().into_iter().chain(constant_tensors.damage()));
+    Ok(loaded)
+}
+
+/// The graph of the method that was asked for, or of `forward`, or of the first.
+fn read_method<'a>(
+    mut compiler: Compiler<'a>,
+    code: &Code,
+    archive: &'a TorchArchive,
+    asked: Option<&str>,
+) -> Result<Loaded, ReadError> {
+    let methods = methods(code, &compiler.program.instances[0]);
+    let chosen = asked.or(methods.iter().copied().min_by_key(|&method| method != "forward"));
+    let found = chosen.map(|path| find_method(code, &compiler.program.instances, path, &methods)).transpose()?;
+    let main = found.map(|(instance, name)| compiler.method(instance, name)).transpose()?.unwrap_or_default();
+    let mut loaded = build::build(&compiler.program, main, SourceLines::new(archive));
+    describe(&mut loaded.model.metadata, archive, &compiler.program.instances[0], chosen, &methods);
+    if let (None, [first, _, ..], false) = (asked, &methods[..], methods.contains(&"forward")) {
         let all = methods.join(", ");
-        compiler.warnings.push(format!("the module has no forward, so this is {method}; --method chooses among {all}"));
+        compiler.warnings.push(format!("the module has no forward, so this is {first}; --method chooses among {all}"));
     }
     loaded.diagnostics.extend(compiler.warnings.iter().map(|warning| Diagnostic::warning(Subject::Model, warning)));
-    loaded.diagnostics.extend(tensors.damage().into_iter().chain(constant_tensors.damage()));
-    Ok(if chosen.is_some() { loaded } else { checkpoint::without_graph(loaded) })
+    let Some(method) = chosen else { return Ok(checkpoint::without_graph(loaded)) };
+    type_inputs_as_traced(&mut loaded.model, archive, method);
+    Ok(loaded)
 }
 
 /// Those that are not Python's special methods.
@@ -89,7 +94,7 @@ fn find_method<'p>(
 fn describe(metadata: &mut Metadata, archive: &TorchArchive, top: &Instance, chosen: Option<&str>, methods: &[&str]) {
     metadata.format_version = archive.text(".data/version").or_else(|| archive.text("version")).unwrap_or_default();
     metadata.class = bare_name(&top.class).to_owned();
-    if let Some(chosen) = chosen.filter(|&chosen| methods != [chosen]) {
+    if let Some(chosen) = chosen.filter(|&chosen| chosen != "forward" || methods.len() > 1) {
         metadata.properties.extend([("method".into(), chosen.into()), ("methods".into(), methods.join(", "))]);
     }
     for name in archive.names().filter(|name| name.starts_with("extra/")) {
@@ -106,7 +111,7 @@ fn type_inputs_as_traced(model: &mut Model, archive: &TorchArchive, method: &str
     let pickle = Pickle::parse(member.bytes()).ok()?;
     let examples = pickle.root().untagged().get(method)?.untagged();
     let inputs = Some(model.main().inputs.clone()).filter(|inputs| inputs.len() == examples.items().len())?;
-    let mut tensors = Tensors::new(|_| opscope_ir::Source::Missing("only its type is needed".into()));
+    let mut tensors = Tensors::new(|_| Source::Missing("only its type is needed".into()));
     for (input, example) in inputs.into_iter().zip(examples.items()) {
         if let Some(tensor) = tensors.read(example).filter(|_| model[input].ty == types::TENSOR) {
             model[input].ty = tensor.ty();

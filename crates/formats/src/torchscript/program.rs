@@ -14,6 +14,12 @@ pub struct Var(pub u32);
 pub struct Variable<'a> {
     pub ty: Type,
     pub known: Known<'a>,
+    /// Whether it is a constant that PyTorch too would propagate.
+    pub evident: bool,
+    /// Whether it is a tensor that a call returns, which PyTorch keeps even if the caller has no use for it.
+    pub returned: bool,
+    /// Whether it is a tensor in a tuple, which PyTorch keeps whole.
+    pub in_tuple: bool,
 }
 
 /// What is known of a variable without running anything.
@@ -86,6 +92,8 @@ pub struct Instruction<'a> {
     pub attributes: Vec<Attribute>,
     pub bodies: Vec<(&'static str, Block<'a>)>,
     pub role: Role,
+    /// Whether it goes when nothing uses its results, whatever its role.
+    pub droppable: bool,
     /// The module whose method this is in.
     pub instance: usize,
     pub position: Option<(&'a Function, usize)>,
@@ -100,8 +108,10 @@ pub enum Role {
     Bookkeeping,
     /// It raises, prints or assigns. It goes only with a branch that is never taken.
     Effect,
-    /// It makes a tensor, or may. It stays, and so does its branch.
+    /// It makes a tensor and does nothing else. It keeps its branch, and goes only where PyTorch drops it.
     Computation,
+    /// It changes a tensor, or may do anything. It stays, and so does its branch.
+    Impure,
 }
 
 #[derive(Default)]
@@ -145,7 +155,12 @@ impl Instruction<'_> {
 
     pub fn computes(&self) -> bool {
         let mut nested = self.bodies.iter().flat_map(|(_, body)| &body.instructions);
-        self.role == Role::Computation || nested.any(Self::computes)
+        matches!(self.role, Role::Computation | Role::Impure) || nested.any(Self::computes)
+    }
+
+    pub fn make_droppable(&mut self) {
+        self.droppable |= self.role == Role::Computation;
+        self.bodies.iter_mut().flat_map(|(_, body)| &mut body.instructions).for_each(Self::make_droppable);
     }
 }
 
@@ -170,7 +185,7 @@ impl Instruction<'_> {
             }
         }
         self.bodies.iter_mut().for_each(|(_, body)| body.sweep(used));
-        let stays = self.role != Role::Bookkeeping
+        let stays = (self.role != Role::Bookkeeping && !self.droppable)
             || self.outputs.iter().any(|output| used[output.0 as usize])
             || self.bodies.iter().any(|(_, body)| !body.instructions.is_empty());
         if stays {

@@ -16,7 +16,7 @@ type Arm<'a> = Isolated<'a, ()>;
 type Difference<'a> = (Place<'a>, [Var; 2]);
 
 impl<'a> Compiler<'a> {
-    /// A constant condition is resolved, unless that would hide an operator on tensors.
+    /// A constant condition is resolved, unless that would hide an operator on tensors that PyTorch shows.
     pub(super) fn branch(&mut self, test: &'a Expr, bodies: [&'a [Stmt]; 2]) -> Result<()> {
         let position = self.frame.position;
         let condition = self.expression(test)?;
@@ -24,8 +24,13 @@ impl<'a> Compiler<'a> {
         let first_inner = self.next_var();
         let arms = match taken {
             None => [self.arm(bodies[0])?, self.arm(bodies[1])?],
+            Some(taken) if self.restoring || self.is_evident(condition) => {
+                self.note_simplification(&[condition]);
+                return self.statements(bodies[taken]);
+            }
             Some(taken) => {
-                let Some(idle) = self.idle_arm(bodies[1 - taken])? else { return self.statements(bodies[taken]) };
+                self.note_divergence();
+                let Some(idle) = self.idle_arm(bodies[1 - taken])? else { return self.only_arm(bodies[taken]) };
                 let mut arms = [self.arm(bodies[taken])?, idle];
                 arms.rotate_left(taken);
                 arms
@@ -52,11 +57,21 @@ impl<'a> Compiler<'a> {
         self.isolated(|this| this.statements(body))
     }
 
+    /// Puts an arm in place of a branch that PyTorch keeps.
+    fn only_arm(&mut self, body: &'a [Stmt]) -> Result<()> {
+        let arm = self.arm(body)?;
+        self.instructions.extend(arm.instructions);
+        arm.changes.into_iter().for_each(|(place, var)| self.settle(place, var));
+        Ok(())
+    }
+
+    fn settle(&mut self, place: Place<'a>, var: Var) {
+        let var = self.obscured(var);
+        self.state.set(place, var);
+    }
+
     /// An arm that is never taken, if it is worth showing.
     fn idle_arm(&mut self, body: &'a [Stmt]) -> Result<Option<Arm<'a>>> {
-        if self.restoring {
-            return Ok(None);
-        }
         match self.arm(body) {
             Ok(arm) => Ok(arm.instructions.iter().any(Instruction::computes).then_some(arm)),
             Err(Stop::Unfollowable(_)) => Ok(None),
@@ -73,8 +88,8 @@ impl<'a> Compiler<'a> {
             let [Some(a), Some(b)] = values else { continue };
             match (place, taken.map(|taken| [a, b][taken])) {
                 (Place::Contents(container), _) if container >= first_inner => {}
-                _ if a == b || self.are_equal_constants(a, b) => self.state.set(place, a),
-                (_, Some(certain)) if self.scalar(certain).is_some() => self.state.set(place, certain),
+                _ if a == b || self.are_equal_constants(a, b) => self.settle(place, a),
+                (_, Some(certain)) if self.scalar(certain).is_some() => self.settle(place, certain),
                 _ => differences.push((place, [a, b])),
             }
         }

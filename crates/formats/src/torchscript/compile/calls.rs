@@ -4,7 +4,7 @@ use opscope_ir::{AttributeValue, Type};
 use ruff_python_ast::{Expr, ExprCall, Stmt, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
-use super::{Compiler, Frame, Result, Stop, operators::Arguments, state::Place, unfollowable};
+use super::{Caller, Compiler, Frame, Result, Stop, operators::Arguments, state::Place, unfollowable};
 use crate::torchscript::{
     code::{Function, bare_name},
     program::{Block, Instruction, Known, Role, Var},
@@ -64,6 +64,7 @@ impl<'a> Compiler<'a> {
 
     /// Inlines a function or, if its code cannot be followed, makes one node of the given kind for the whole call.
     fn call_by_name(&mut self, kind: &str, name: &str, arguments: &Arguments, instance: usize) -> Result<Var> {
+        self.spend_on_text(name.len());
         let function = self.code.functions.get(name);
         let (owner, bare) = name.rsplit_once('.').unwrap_or_default();
         let (kept, mark) = (self.instructions.len(), self.state.mark());
@@ -98,17 +99,21 @@ impl<'a> Compiler<'a> {
             (Some(definition), None) => definition,
             (_, fault) => return unfollowable(fault.as_deref().unwrap_or("it has a syntax error")),
         };
-        if self.callers.iter().any(|&(caller, owner)| std::ptr::eq(caller, function) && owner == instance) {
+        if self.callers.iter().any(|caller| std::ptr::eq(caller.function, function) && caller.instance == instance) {
             return unfollowable("it calls itself");
         }
+        self.spend_on_text(function.range.len());
         self.frames_made += 1;
         let frame = Frame { id: self.frames_made, function: Some(function), position: 0, instance };
         let outer = std::mem::replace(&mut self.frame, frame);
-        self.callers.push((function, instance));
+        let (first_instruction, first_var) = (self.instructions.len(), self.next_var());
+        self.callers.push(Caller { function, instance, first_var, simplified: false, diverged: false });
         let result = self.bind_parameters(definition, arguments).and_then(|()| self.function_body(&definition.body));
-        self.callers.pop();
+        if let (Some(Caller { simplified: true, diverged: false, .. }), &Ok(result)) = (self.callers.pop(), &result) {
+            self.drop_dead_code(first_instruction, first_var, result);
+        }
         self.frame = outer;
-        result
+        result.map(|result| if self.is_in_top_method() { self.obscured(result) } else { result })
     }
 
     fn bind_parameters(&mut self, definition: &'a StmtFunctionDef, arguments: &Arguments) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Working out what needs no tensor: arithmetic on constants, lengths of known lists, tests for `None`.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, rc::Rc};
 
 use opscope_ir::{AttributeValue as Constant, Type};
 use opscope_ops::torch::DEVICE;
@@ -23,25 +23,34 @@ impl Compiler<'_> {
             ("__contains__", &[list, wanted]) => Constant::Bool(self.contains(list, wanted)?),
             ("len", &[container]) => Constant::Int(self.length(container)? as i64),
             ("Int" | "IntImplicit" | "ScalarImplicit", &[tensor]) if let Known::Boxed(number) = self.known(tensor) => {
+                self.note_simplification(&[tensor]);
                 return (*self.ty(number) == types::INT).then_some(number);
             }
             ("device", &[text]) => {
                 let name = self.folded(text)?;
+                self.note_simplification(&[text]);
                 return Some(self.symbol(name.as_str()?, Type::Opaque(DEVICE.into())));
             }
             (_, &[a]) => unary(name, &*self.scalar(a)?)?,
             (_, &[a, b]) => binary(name, &*self.scalar(a)?, &*self.scalar(b)?)?,
             _ => return None,
         };
-        Some(self.constant(value))
+        let result = self.constant(value);
+        self.program[result].evident = arguments.iter().all(|&argument| self.is_evident(argument));
+        if self.is_evident(result) {
+            self.note_simplification(arguments);
+        } else {
+            self.note_divergence();
+        }
+        Some(result)
     }
 
-    pub(super) fn scalar(&self, var: Var) -> Option<std::rc::Rc<Constant>> {
+    pub(super) fn scalar(&self, var: Var) -> Option<Rc<Constant>> {
         if let Known::Constant(value) = self.known(var) { Some(value) } else { None }
     }
 
     pub(super) fn are_equal_constants(&self, a: Var, b: Var) -> bool {
-        let equal = |(a, b): (std::rc::Rc<Constant>, std::rc::Rc<Constant>)| compare(&a, &b) == Some(Ordering::Equal);
+        let equal = |(a, b): (Rc<Constant>, Rc<Constant>)| compare(&a, &b) == Some(Ordering::Equal);
         self.ty(a) == self.ty(b) && self.scalar(a).zip(self.scalar(b)).is_some_and(equal)
     }
 

@@ -42,22 +42,26 @@ impl<'a> Compiler<'a> {
     fn forget(&mut self, place: Place<'a>, first_inner: Var) -> bool {
         let Some(stored) = self.state.get(place) else { return false };
         match (place, self.known(stored)) {
-            (Place::Attribute(instance, name), Known::Constant(_) | Known::List(_) | Known::Tuple(_)) => {
-                let owner = &self.program.instances[instance];
-                let class = self.code.classes.get(&*owner.class);
-                let field = class.and_then(|class| class.fields.iter().find(|field| field.name == name));
-                let path = AttributeValue::text(&member_path(&owner.path, name));
-                let ty = self.annotated(field.and_then(|field| field.annotation()));
-                let instruction = match self.folded(stored) {
-                    Some(value) => Instruction::new("prim::GetAttr", []).with("name", path).with("stored", value),
-                    None => Instruction::new("prim::GetAttr", [self.operand(stored)]).with("name", path),
-                };
-                let current = self.emit_one(instruction, ty);
-                self.state.set(place, current);
-            }
-            (Place::Contents(list), Known::List(_)) if list < first_inner => drop(self.hand_over(list)),
-            _ => return false,
+            (Place::Attribute(instance, name), _) => self.forget_attribute(instance, name, stored),
+            (Place::Contents(list), Known::List(_)) if list < first_inner => self.hand_over(list) != list,
+            _ => false,
         }
+    }
+
+    fn forget_attribute(&mut self, instance: usize, name: &'a str, stored: Var) -> bool {
+        let owner = &self.program.instances[instance];
+        let path = AttributeValue::text(&member_path(&owner.path, name));
+        let ty = self.field_type(&owner.class.clone(), name);
+        let is_foldable = matches!(self.known(stored), Known::Constant(_) | Known::List(_) | Known::Tuple(_));
+        if !is_foldable && !matches!(ty, Type::Optional(_)) {
+            return false;
+        }
+        let instruction = match self.folded(stored) {
+            Some(value) => Instruction::new("prim::GetAttr", []).with("name", path).with("stored", value),
+            None => Instruction::new("prim::GetAttr", [self.operand(stored)]).with("name", path),
+        };
+        let current = self.emit_one(instruction, ty);
+        self.state.set(Place::Attribute(instance, name), current);
         true
     }
 

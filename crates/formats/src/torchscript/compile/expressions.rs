@@ -34,8 +34,9 @@ impl<'a> Compiler<'a> {
             }
             _ if is_complex(expression) => Ok(this.symbol(this.text_of(expression), Type::Scalar(DType::Complex128))),
             _ if let Some(value) = literal(expression) => {
-                this.spend(value.as_str().map_or(0, str::len) / size_of::<AttributeValue>());
-                Ok(this.constant(value))
+                let var = this.constant(value);
+                this.program[var].evident = !this.is_in_top_method();
+                Ok(var)
             }
             _ => this.not_torchscript(expression),
         })
@@ -58,7 +59,6 @@ impl<'a> Compiler<'a> {
     }
 
     fn global(&mut self, name: &str) -> Result<Var> {
-        self.spend(name.len() / size_of::<Var>());
         let (owner, member) = name.rsplit_once('.').unwrap_or(("", name));
         let stored = || self.constants.get(member.strip_prefix('c')?.parse::<usize>().ok()?);
         Ok(match (owner, member) {
@@ -78,19 +78,22 @@ impl<'a> Compiler<'a> {
             let absent = || unfollowable(format!("it reads the attribute '{name}', which the archive does not hold"));
             return self.state.get(Place::Attribute(instance, name)).map_or_else(absent, Ok);
         }
-        let class = types::class_name(self.ty(object)).and_then(|class| self.code.classes.get(&*class));
-        self.spend(class.map_or(0, |class| class.fields.len()));
-        let input = [self.operand(object)];
-        let (instruction, ty) = match (class.map(|class| class.base.as_str()), name) {
-            (Some("Enum"), "name") => (Instruction::new("prim::EnumName", input), types::TEXT),
-            (Some("Enum"), _) => (Instruction::new("prim::EnumValue", input), Type::Unknown),
-            _ => {
-                let field = class.and_then(|class| class.fields.iter().find(|field| field.name == name));
-                let ty = self.annotated(field.and_then(|field| field.annotation()));
-                (Instruction::new("prim::GetAttr", input).with("name", AttributeValue::text(name)), ty)
+        let (class, input) = (types::class_name(self.ty(object)).unwrap_or_default(), [self.operand(object)]);
+        let (instruction, ty) = match (self.code.has_base(&class, "Enum"), name) {
+            (true, "name") => (Instruction::new("prim::EnumName", input), types::TEXT),
+            (true, _) => (Instruction::new("prim::EnumValue", input), Type::Unknown),
+            (false, _) => {
+                let instruction = Instruction::new("prim::GetAttr", input).with("name", AttributeValue::text(name));
+                (instruction, self.field_type(&class, name))
             }
         };
         Ok(self.emit_one(instruction, ty))
+    }
+
+    pub(super) fn field_type(&mut self, class: &str, name: &str) -> Type {
+        let fields = self.code.classes.get(class).map_or(&[][..], |class| &class.fields);
+        self.spend(fields.len());
+        self.annotated(fields.iter().find(|field| field.name == name).and_then(|field| field.annotation()))
     }
 
     fn subscript(&mut self, subscript: &'a ExprSubscript) -> Result<Var> {

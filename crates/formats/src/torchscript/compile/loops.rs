@@ -5,6 +5,7 @@
 
 use opscope_ir::{AttributeValue, Type};
 use ruff_python_ast::{Expr, Stmt, StmtFor, StmtWhile};
+use ruff_text_size::Ranged;
 use rustc_hash::FxHashSet;
 
 use super::{Compiler, Isolated, Result, state::Place};
@@ -113,6 +114,7 @@ impl<'a> Compiler<'a> {
 
     /// The body's inputs and outputs.
     fn iteration(&mut self, repeat: Loop<'a>, carried: &[Carried<'a>]) -> Result<Block<'a>> {
+        self.spend_on_text(repeat.body.iter().map(|statement| statement.range().len().to_usize()).sum());
         let counter = self.variable(types::INT, Known::Nothing);
         let mut inputs = vec![(repeat.counter.map_or("iteration", |name| self.text_of(name)), counter)];
         for Carried { place, ty, .. } in carried {

@@ -4,6 +4,7 @@ mod branches;
 mod calls;
 mod constants;
 mod entry;
+mod evident;
 mod expressions;
 mod loops;
 mod operands;
@@ -22,7 +23,7 @@ use state::{Changes, State};
 
 use super::{
     code::{Code, Function},
-    program::{Instruction, Known, Program, Role, Var, Variable},
+    program::{Instruction, Known, Program, Var, Variable},
     types,
 };
 use crate::ReadError;
@@ -54,14 +55,25 @@ pub struct Compiler<'a> {
     frame: Frame<'a>,
     frames_made: u32,
     /// The calls in progress.
-    callers: Vec<(&'a Function, usize)>,
+    callers: Vec<Caller<'a>>,
     depth: usize,
     steps_left: usize,
+    emitted: usize,
     /// Whether stored objects are still being restored, so that nothing is part of the method yet.
     restoring: bool,
 }
 
-/// One inlined call.
+struct Caller<'a> {
+    function: &'a Function,
+    instance: usize,
+    first_var: Var,
+    /// Whether PyTorch finds something to simplify in it.
+    simplified: bool,
+    /// Whether more was resolved in it than PyTorch resolves.
+    diverged: bool,
+}
+
+/// The innermost call.
 #[derive(Clone, Copy, Default)]
 struct Frame<'a> {
     id: u32,
@@ -94,6 +106,7 @@ impl<'a> Compiler<'a> {
             callers: Vec::new(),
             depth: 0,
             steps_left: limits::unfolding_steps(size),
+            emitted: 0,
             restoring: true,
         }
     }
@@ -102,12 +115,20 @@ impl<'a> Compiler<'a> {
         self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
+    /// Accounts for reading or copying text.
+    fn spend_on_text(&mut self, bytes: usize) {
+        self.spend(bytes / 16);
+    }
+
     /// Takes one step of a recursion, unless the file's allowance is spent.
     fn step<T>(&mut self, action: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         const ROOM_FOR_A_STEP: usize = 128 << 10;
         self.spend(1);
         if self.steps_left == 0 {
             return Err(Stop::Refused(ReadError::unfolds_too_far("the archive's calls and shared objects")));
+        }
+        if self.emitted > limits::OPERATORS {
+            return Err(Stop::Refused(ReadError::too_many_operators()));
         }
         stacker::maybe_grow(ROOM_FOR_A_STEP, 8 * ROOM_FOR_A_STEP, || action(self))
     }
@@ -139,7 +160,7 @@ impl<'a> Compiler<'a> {
     fn variable(&mut self, ty: Type, known: Known<'a>) -> Var {
         let (var, (ty, work)) = (self.next_var(), types::bounded(ty));
         self.spend(work);
-        self.program.variables.push(Variable { ty, known });
+        self.program.variables.push(Variable { ty, known, evident: false, returned: false, in_tuple: false });
         var
     }
 
@@ -149,7 +170,7 @@ impl<'a> Compiler<'a> {
 
     /// A constant that is shown as a bare word, such as a device.
     fn symbol(&mut self, word: &str, ty: Type) -> Var {
-        self.spend(word.len());
+        self.spend_on_text(word.len());
         self.variable(ty, Known::Constant(Rc::new(AttributeValue::Symbol(word.to_owned()))))
     }
 
@@ -172,13 +193,13 @@ impl<'a> Compiler<'a> {
         /// An instruction takes about this many times the memory of a variable.
         const STEPS: usize = 4;
         self.spend(STEPS + instruction.inputs.len());
+        self.spend_on_text(self.program.instances[self.frame.instance].path.len());
+        self.emitted += 1;
         let outputs: Vec<_> = results.into_iter().map(|ty| self.variable(ty, Known::Nothing)).collect();
         instruction.outputs.clone_from(&outputs);
         instruction.instance = self.frame.instance;
         instruction.position = self.frame.function.map(|function| (function, self.frame.position));
-        if self.restoring {
-            instruction.role = Role::Bookkeeping;
-        }
+        instruction.droppable = self.restoring;
         self.instructions.push(instruction);
         outputs
     }

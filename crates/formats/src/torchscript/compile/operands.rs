@@ -17,6 +17,12 @@ const KNOWN_NESTED_ITEMS: usize = 1000;
 
 impl<'a> Compiler<'a> {
     pub(super) fn tuple(&mut self, vars: Vec<Var>) -> Var {
+        vars.iter().for_each(|&var| self.program[var].in_tuple = *self.ty(var) == types::TENSOR);
+        self.results_of_one_node(vars)
+    }
+
+    /// A tuple that PyTorch's graph does not have.
+    pub(super) fn results_of_one_node(&mut self, vars: Vec<Var>) -> Var {
         let ty = Type::Tuple(vars.iter().map(|&var| self.ty(var).clone()).collect());
         self.container(vars, ty, Known::Tuple)
     }
@@ -27,6 +33,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn container(&mut self, vars: Vec<Var>, ty: Type, kind: fn(Rc<Items>) -> Known<'a>) -> Var {
+        let vars: Vec<_> = vars.into_iter().map(|var| self.obscured(var)).collect();
         let (mut nested, mut depth) = (0, 0);
         for &var in &vars {
             if let Known::Tuple(inner) | Known::List(inner) = self.known(var) {
@@ -54,10 +61,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn folded(&mut self, var: Var) -> Option<AttributeValue> {
         self.spend(1);
         match self.known(var) {
-            Known::Constant(value) => {
-                self.spend(value.as_str().map_or(0, str::len) / size_of::<AttributeValue>());
-                Some((*value).clone())
-            }
+            Known::Constant(value) => Some(self.copy_of(&value)),
             Known::Tuple(items) | Known::List(items) => {
                 items.vars.iter().map(|&item| self.folded(item)).collect::<Option<_>>().map(torch::list_attribute)
             }
@@ -65,12 +69,17 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    fn copy_of(&mut self, constant: &AttributeValue) -> AttributeValue {
+        self.spend_on_text(constant.as_str().map_or(0, str::len));
+        constant.clone()
+    }
+
     /// A value of the graph for something that only reads it.
     pub(super) fn operand(&mut self, var: Var) -> Var {
         let var = self.state.latest(var);
         let instruction = match self.known(var) {
             Known::Nothing | Known::Boxed(_) | Known::Weight(_) => return var,
-            Known::Constant(value) => constant_node(self.folded(var).unwrap_or_else(|| (*value).clone())),
+            Known::Constant(value) => constant_node(self.copy_of(&value)),
             Known::Tuple(items) => self.construction("prim::TupleConstruct", var, &items),
             Known::List(items) => self.construction("prim::ListConstruct", var, &items),
             Known::Instance(instance) => {

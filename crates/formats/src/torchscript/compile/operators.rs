@@ -48,7 +48,7 @@ impl<'a> Compiler<'a> {
         match outputs[..] {
             [] => self.constant(AttributeValue::None),
             [output] => output,
-            _ => self.tuple(outputs),
+            _ => self.results_of_one_node(outputs),
         }
     }
 
@@ -100,7 +100,7 @@ impl<'a> Compiler<'a> {
 
     /// An instruction that may do anything with its arguments. Constants are attributes, named by keyword or position.
     pub(super) fn unknown_operator(&mut self, name: &str, arguments: &Arguments) -> Instruction<'a> {
-        let mut instruction = Instruction::new(name.to_owned(), []).with_role(Role::Computation);
+        let mut instruction = Instruction::new(name.to_owned(), []).with_role(Role::Impure);
         let keywords = arguments.keywords.iter().map(|(keyword, _)| (*keyword).to_owned());
         let names = (0..arguments.positional.len()).map(|index| format!("arg{index}")).chain(keywords);
         for (name, var) in names.zip(arguments.all()) {
@@ -131,7 +131,7 @@ fn role(schema: &torch::Schema, returns: &[Type]) -> Role {
     let is_own = |namespace| schema.name.starts_with(namespace);
     let writes = schema.arguments.iter().any(|argument| argument.ty.is_written());
     if !is_own("prim::") && (!is_own("aten::") || returns.iter().any(types::may_hold_tensors)) {
-        Role::Computation
+        if writes || !is_own("aten::") { Role::Impure } else { Role::Computation }
     } else if writes || returns.is_empty() {
         Role::Effect
     } else {

@@ -86,13 +86,13 @@ impl<'a> Compiler<'a> {
     }
 
     fn set_attribute(&mut self, target: &'a ExprAttribute, value: Var) -> Result<()> {
-        let object = self.expression(&target.value)?;
+        let (object, value) = (self.expression(&target.value)?, self.obscured(value));
         let set = |name: &str, inputs: Vec<Var>| {
             Instruction::new("prim::SetAttr", inputs).with("name", AttributeValue::text(name)).with_role(Role::Effect)
         };
         if let Known::Instance(instance) = self.known(object) {
             let path = member_path(&self.program.instances[instance].path, &target.attr);
-            self.spend(path.len());
+            self.spend_on_text(path.len());
             if self.restoring {
                 self.rename_weight(value, path);
             } else {
