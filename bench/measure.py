@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import models
+import torch_models
 
 DOT_PATIENCE = 60.0
 
@@ -22,6 +23,8 @@ start = time.perf_counter()
 print(time.perf_counter() - start)
 """
 LOAD = "model = onnx.load(path, load_external_data=False)"
+# Recent releases of torch keep this function only in a private module.
+IMPORT_JIT_LOAD = "import warnings; warnings.simplefilter('ignore'); from torch.jit._serialization import load"
 INFER = "onnx.shape_inference.infer_shapes(model, data_prop=True)"
 
 
@@ -43,7 +46,7 @@ class Bench:
     yardsticks: dict[tuple[str, str], float] = field(default_factory=dict)
 
     def model(self, name: str) -> Path:
-        return models.generate(name, self.folder)
+        return (torch_models if name in torch_models.NAMES else models).generate(name, self.folder)
 
     def opscope(self, command: str, model: str, *flags: str) -> Run:
         key = (command, model, *flags)
@@ -82,6 +85,9 @@ class Bench:
 
     def onnx_infer(self, model: str) -> float:
         return self.python(model, INFER, prepare=LOAD)
+
+    def jit_load(self, model: str) -> float:
+        return self.python(model, "load(path)", prepare=IMPORT_JIT_LOAD)
 
     def dot(self, model: str) -> float:
         """Graphviz on the boxes and edges of our flat picture, without labels. Giving up only understates its time."""

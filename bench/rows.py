@@ -39,6 +39,10 @@ def overview(bench: Bench, model: str) -> float:
     return bench.picture(model).seconds
 
 
+def info(bench: Bench, model: str) -> float:
+    return bench.opscope("info", model).seconds
+
+
 ROWS = [
     Row("Flat SVG", "1k", flat, "`dot` on the same boxes", Bench.dot, 0.02),
     Row("Flat SVG", "30k", flat, "`onnx.load`", Bench.onnx_load),
@@ -51,4 +55,6 @@ ROWS = [
     Row("Reading", "100k", reading, "`onnx.load`", Bench.onnx_load, 1.5),
     Row("Shape inference", "100k", inference, "`onnx.load`", Bench.onnx_load, 3),
     Row("Shape inference", "100k", inference, "`onnx.shape_inference`", Bench.onnx_infer),
+    Row("`info`", "resnet50-traced", info, "`torch.jit.load`", Bench.jit_load, 0.1),
+    Row("`info`", "resnet50-scripted", info, "`torch.jit.load`", Bench.jit_load, 0.1),
 ]
