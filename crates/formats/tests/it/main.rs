@@ -2,4 +2,5 @@ mod expr;
 mod json;
 mod netron;
 mod onnx;
+mod pytorch;
 mod texts;
