@@ -58,6 +58,7 @@ PYTHON = {
     "aten::keys": list,
     "aten::len": len,
     "aten::list": list,
+    "aten::update": changed("update"),
     "aten::values": lambda mapping: list(mapping.values()),
     "aten::wait": lambda value: value,
     "aten::warn": lambda *_: None,
@@ -144,6 +145,13 @@ class Runner:
                 return [dict(value) if "map" in self.types[node["outputs"][0]] else value]
             case "prim::TupleUnpack" | "prim::ListUnpack":
                 return inputs[0]
+            case "prim::isinstance":
+                return [
+                    isinstance(
+                        inputs[0],
+                        {"Tensor": torch.Tensor, "(list, tuple)": (list, tuple)}[attributes["types"]["symbol"]],
+                    )
+                ]
             case "prim::CreateObject":
                 return [{}]
             case "prim::GetAttr" if inputs and isinstance(inputs[0], dict):
