@@ -46,7 +46,8 @@ class Bench:
     yardsticks: dict[tuple[str, str], float] = field(default_factory=dict)
 
     def model(self, name: str) -> Path:
-        return (torch_models if name in torch_models.NAMES else models).generate(name, self.folder)
+        generate = torch_models.generate if name in torch_models.NAMES else models.generate
+        return generate(name, self.folder)
 
     def opscope(self, command: str, model: str, *flags: str) -> Run:
         key = (command, model, *flags)
