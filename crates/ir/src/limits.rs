@@ -9,6 +9,9 @@ pub const OPERATORS: usize = 10_000_000;
 /// How many bytes a gzip stream or one compressed member of a zip archive may unpack to.
 pub const UNPACKED_BYTES: u64 = 4 << 30;
 
+/// How many bytes a file that is dropped on the viewer may have.
+pub const UPLOAD_BYTES: u64 = 4 << 30;
+
 /// How many archives may be wrapped around a model.
 pub const CONTAINERS: usize = 4;
 

@@ -20,6 +20,7 @@ mod output;
 mod progress;
 mod schema;
 mod terminal;
+mod viewer;
 
 pub use build::Builder;
 pub use cli::run;
@@ -29,3 +30,4 @@ pub use info::{Info, NodeTable};
 pub use lower::Program;
 pub use model::{Model, OpenOptions};
 pub use schema::Schema;
+pub use viewer::{Viewer, ViewerOptions};

@@ -1,17 +1,25 @@
 //! Opening a model.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use opscope_formats::{Loaded, ReadOptions};
+use opscope_formats::{Loaded, ReadError, ReadOptions};
 use opscope_ir::Diagnostic;
 use opscope_passes::shapes::Overrides;
 
 use crate::{Error, Result, analysis::Analysis, architecture::Architecture, progress};
 
+/// Any ONNX file fits. Of larger files only a header is read, which takes a moment.
+const COPIED_BYTES: u64 = 2 << 30;
+
 /// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
 #[derive(Debug)]
 pub struct Model {
     pub(crate) ir: opscope_ir::Model,
+    /// Empty for a model that came from no file.
+    pub(crate) file_name: String,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) analysis: Analysis,
     pub(crate) architecture: Architecture,
@@ -34,7 +42,8 @@ impl Model {
     }
 
     pub(crate) fn new(Loaded { model, diagnostics }: Loaded) -> Self {
-        Self { ir: model, diagnostics, analysis: Analysis::default(), architecture: Architecture::default() }
+        let (file_name, analysis, architecture) = Default::default();
+        Self { ir: model, file_name, diagnostics, analysis, architecture }
     }
 }
 
@@ -80,11 +89,25 @@ impl OpenOptions {
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
         progress::phase("reading");
         let path = path.as_ref();
-        let loaded = opscope_formats::open(path, &self.read);
-        loaded
-            .map(Model::new)
-            .map_err(|error| Error::from_read(error).about(path.display()))?
-            .with_overrides(&self.overrides)
+        self.finish(path, opscope_formats::open(path, &self.read))
+    }
+
+    /// Opens a file that another program may truncate at any moment, which a mapping would not survive.
+    pub(crate) fn open_copy(&self, path: &Path) -> Result<Model> {
+        let can_copy = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= COPIED_BYTES);
+        if !can_copy {
+            return self.open(path);
+        }
+        let bytes = fs::read(path).map_err(|error| Error::new(error.to_string()).about(path.display()))?;
+        let beside = || Some(std::path::absolute(path).ok()?.parent()?.to_owned());
+        let read = ReadOptions { folder: self.read.folder.clone().or_else(beside), ..self.read.clone() };
+        self.finish(path, opscope_formats::read(bytes, &read))
+    }
+
+    fn finish(&self, path: &Path, loaded: Result<Loaded, ReadError>) -> Result<Model> {
+        let model = Model::new(loaded.map_err(|error| Error::from_read(error).about(path.display()))?);
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Model { file_name, ..model }.with_overrides(&self.overrides)
     }
 
     /// Reads a model from memory.

@@ -62,6 +62,7 @@ impl Line {
     }
 }
 
+#[derive(PartialEq)]
 pub enum Shape<'a> {
     Rect {
         rect: Rect,
@@ -99,6 +100,7 @@ pub enum Anchor {
     End,
 }
 
+#[derive(PartialEq)]
 pub struct Run<'a> {
     /// On the baseline.
     pub at: Point,

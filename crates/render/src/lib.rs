@@ -8,6 +8,8 @@ mod display;
 mod font;
 mod geometry_json;
 mod glyphs;
+pub mod html;
+mod packet;
 mod paint;
 mod pdf;
 mod png;
@@ -17,6 +19,7 @@ mod svg;
 mod theme;
 
 pub use opscope_layout::{Direction, Size};
+pub use packet::{Colours, subject_code, tint_colours};
 pub use png::Raster;
 pub use scene::Scene;
 pub use theme::{Colour, Theme};

@@ -25,8 +25,11 @@ impl Scene {
         let stubs = Stubs::cut(&view, &mut diagram);
         let mut drawing = lay_out(&diagram, direction);
         let notes = view.footnotes.iter().map(|note| Font::DETAIL.width(note)).max();
-        let width = drawing.size.width.max(notes.unwrap_or(0));
-        let height = drawing.size.height + notes.map_or(0, |_| (view.footnotes.len() as i32 + 1) * FOOTNOTE_HEIGHT);
+        let legend = view.legend.as_ref().map(paint::legend::size).unwrap_or_default();
+        let width = drawing.size.width.max(notes.unwrap_or(0)).max(legend.width);
+        let height = drawing.size.height
+            + legend.height
+            + notes.map_or(0, |_| (view.footnotes.len() as i32 + 1) * FOOTNOTE_HEIGHT);
         drawing.shift(Point::new(MARGIN + (width - drawing.size.width) / 2, MARGIN));
         Self { view, drawing, stubs, size: Size::new(width + 2 * MARGIN, height + 2 * MARGIN) }
     }

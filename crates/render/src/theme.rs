@@ -73,6 +73,7 @@ impl Theme {
                 return Shades { fill: solid, wash: ink.mix(paper, 0.3), line: solid, title: paper };
             }
             Tint::Quiet => return plain(paper.mix(ink, 0.03), self.wire(true), self.muted()),
+            Tint::Heat(level) => return self.heat(level),
             Tint::Fault => Colour::hex(0xe02020),
             Tint::Category(category) => hue(category),
         };
@@ -91,6 +92,18 @@ impl Theme {
             },
             Self::Print => Shades { wash: paper, ..plain(paper.mix(ink, grey(tint)), ink, ink) },
         }
+    }
+
+    /// Each ramp stops short of where one colour of text could no longer be read on all of it.
+    fn heat(self, level: u8) -> Shades {
+        let ramp: [u32; Tint::HOTTEST as usize + 1] = match self {
+            Self::Light => [0xf3f4f7, 0xfff6d6, 0xffe6a0, 0xffcb75, 0xffa85e, 0xfd8157, 0xf25c5c],
+            Self::Dark => [0x21252d, 0x2c2950, 0x482d68, 0x6d2f72, 0x95336a, 0xbb3f54, 0xd3581f],
+            Self::Print => [0xffffff, 0xf1f1f1, 0xe0e0e0, 0xcdcdcd, 0xb8b8b8, 0xa2a2a2, 0x8c8c8c],
+        };
+        let fill = Colour::hex(ramp[usize::from(level.min(Tint::HOTTEST))]);
+        let title = if level == 0 { self.muted() } else { self.pick(0x35100c, 0xfff4ec, 0x000000) };
+        Shades { fill, wash: self.paper().mix(fill, 0.2), line: fill.mix(title, 0.35), title }
     }
 }
 

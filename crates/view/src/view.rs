@@ -16,6 +16,7 @@ pub struct View {
     pub folded: usize,
     /// Lines of small print under the picture.
     pub footnotes: Vec<String>,
+    pub legend: Option<crate::Legend>,
 }
 
 /// A solid box. Its text is safe to draw: see [`legible`](crate::legible).
@@ -61,10 +62,16 @@ pub enum Tint {
     /// Bookkeeping, such as arithmetic on shapes, which should not draw the eye.
     Quiet,
     Fault,
+    /// How much of a quantity a card has, from 0 for none to [`Tint::HOTTEST`].
+    Heat(u8),
+}
+
+impl Tint {
+    pub const HOTTEST: u8 = 6;
 }
 
 /// What a card or frame shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
     Node(NodeId),
     Value(ValueId),

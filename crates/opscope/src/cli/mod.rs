@@ -9,11 +9,12 @@ mod schema;
 mod sizes;
 mod source;
 mod style;
+mod view;
 
 use std::{ffi::OsString, time::Duration};
 
 use anstyle::AnsiColor;
-use clap::{Parser, Subcommand, builder::Styles};
+use clap::{CommandFactory, Parser, Subcommand, builder::Styles};
 
 use crate::{Result, progress, terminal};
 
@@ -25,6 +26,7 @@ const STYLES: Styles =
 
 const EXAMPLES: &str = "\
 Examples:
+  opscope model.onnx                        Explore it in the browser
   opscope export model.onnx -o model.svg    Draw it; also .png and .pdf
   opscope info model.onnx                   Inputs, outputs, operators and parameters
 
@@ -46,6 +48,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    View(view::Args),
     Export(Box<export::Args>),
     Info(info::Args),
     Lower(lower::Args),
@@ -56,6 +59,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<()> {
         match self {
+            Self::View(args) => args.run(),
             Self::Export(args) => args.run(),
             Self::Info(args) => args.run(),
             Self::Lower(args) => args.run(),
@@ -67,7 +71,9 @@ impl Command {
 
 /// Runs the `opscope` program and returns its exit status. The first argument is the program's name.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    let cli = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+    let mut args = args.into_iter().map(Into::into).collect();
+    view::imply_command(&mut args, &Cli::command());
+    let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(usage) => {
             _ = usage.print();

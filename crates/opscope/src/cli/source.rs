@@ -15,6 +15,12 @@ pub struct ModelSource {
     /// The model's file, or - for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     pub model: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub struct Reading {
     /// Look for external weight files here instead of beside the model
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, display_order = 800)]
     data_folder: Option<PathBuf>,
@@ -33,6 +39,12 @@ impl ModelSource {
 
     /// Opens the model and leaves its warnings for later, as they cost a pass of shape inference.
     pub fn read(&self) -> Result<Model> {
+        self.reading.open(&self.model)
+    }
+}
+
+impl Reading {
+    pub fn options(&self) -> OpenOptions {
         let mut options = self.sizes.apply(OpenOptions::new());
         if let Some(folder) = &self.data_folder {
             options = options.data_folder(folder);
@@ -40,10 +52,15 @@ impl ModelSource {
         if let Some(method) = &self.method {
             options = options.method(method);
         }
-        if self.model == Path::new("-") {
+        options
+    }
+
+    pub fn open(&self, path: &Path) -> Result<Model> {
+        let options = self.options();
+        if path == Path::new("-") {
             standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))
         } else {
-            options.open(&self.model)
+            options.open(path)
         }
     }
 }

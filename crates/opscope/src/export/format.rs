@@ -14,6 +14,8 @@ pub enum Format {
     Png,
     /// The picture on one page.
     Pdf,
+    /// The interactive viewer, as one file that works offline.
+    Html,
     /// The geometry of the picture, as JSON.
     Layout,
     /// The picture as Graphviz's DOT.
@@ -33,6 +35,7 @@ const FORMATS: &[(Format, &str, &[&str])] = &[
     (Format::Svg, "svg", &["svg"]),
     (Format::Png, "png", &["png"]),
     (Format::Pdf, "pdf", &["pdf"]),
+    (Format::Html, "html", &["html", "htm"]),
     (Format::Layout, "layout", &[]),
     (Format::Dot, "dot", &["dot", "gv"]),
     (Format::Netron, "netron", &["netron"]),

@@ -1,10 +1,11 @@
 //! Writing a model as a picture or in another format.
 
+pub(crate) mod colouring;
 mod format;
 mod onnx;
 mod options;
 mod picture;
-mod selection;
+pub(crate) mod selection;
 mod style;
 mod text;
 
@@ -66,6 +67,11 @@ impl Model {
             Format::Onnx => onnx::job(self, path, options, warnings),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {
                 Ok(picture::job(self.scene(options, warnings)?, format, options, warnings))
+            }
+            Format::Html => {
+                warnings.extend(options.html_warning());
+                let page = self.to_html(options)?;
+                Ok(Box::new(move |out| out.write_all(page.as_bytes())))
             }
             Format::Dot => self.dot_job(options, warnings),
             Format::Netron | Format::Hidet | Format::Json => Ok(self.json_job(format)),

@@ -8,7 +8,7 @@ use opscope_view::{Folding, Hidden, NoMatch, Opening, Overview, Page, View, grou
 use crate::{Direction, Error, ExportOptions, Model, Result, progress};
 
 /// A figure with more boxes than this is a wall.
-const MOST_BOXES: usize = 40;
+pub(crate) const MOST_BOXES: usize = 40;
 const UPRIGHT_PAGE: (u32, u32) = (1400, 1800);
 /// Cards are wider than they are tall, so the same figure takes more room from left to right.
 const WIDE_PAGE: (u32, u32) = (3600, 1400);
@@ -98,7 +98,7 @@ impl Model {
     }
 }
 
-fn with_page<T>(options: &ExportOptions, job: impl FnOnce(&Page<'_>) -> T) -> T {
+pub(crate) fn with_page<T>(options: &ExportOptions, job: impl FnOnce(&Page<'_>) -> T) -> T {
     let (width, height) = if options.direction == Direction::LeftToRight { WIDE_PAGE } else { UPRIGHT_PAGE };
     let measure = |view: &View| {
         let size = Scene::new(view.clone(), options.direction.inner()).size();

@@ -8,6 +8,7 @@ mod text;
 
 use std::fmt;
 
+pub(crate) use costs::node_name;
 pub use nodes::NodeTable;
 pub use report::Length;
 use report::Report;

@@ -2,6 +2,7 @@
 
 mod cards;
 mod frames;
+pub mod legend;
 
 use opscope_layout::{Point, Rect, Route};
 
@@ -23,6 +24,9 @@ pub fn scene(scene: &Scene, theme: Theme) -> DisplayList<'_> {
     }
     for (card, rect) in view.cards.iter().chain(&scene.stubs.tags).zip(&drawing.blocks) {
         painter.card(card, *rect);
+    }
+    if let Some(legend) = &view.legend {
+        painter.legend(legend, Point::new(scene.size.width / 2, MARGIN + drawing.size.height));
     }
     let style = TextStyle { font: Font::DETAIL, colour: theme.muted(), anchor: Anchor::Middle };
     for (line, note) in (0..).zip(view.footnotes.iter().rev()) {

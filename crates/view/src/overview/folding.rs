@@ -57,6 +57,18 @@ impl Folding {
         )
     }
 
+    /// Whether a group opens to more than the card that it is drawn as.
+    pub fn opens(&self, outline: &Outline, group: GroupId) -> bool {
+        let unit = self.unit(outline, group);
+        unit.only_node(outline).is_none() && !outline[unit.inner].children.is_empty()
+    }
+
+    /// Whether it does, and is not merely wrapped by its parent.
+    pub fn opens_apart(&self, outline: &Outline, group: GroupId) -> bool {
+        let inner = |group| self.unit(outline, group).inner;
+        self.opens(outline, group) && outline[group].parent.is_none_or(|parent| inner(parent) != inner(group))
+    }
+
     pub(super) fn unit(&self, outline: &Outline, outer: GroupId) -> Unit {
         let mut unit = Unit { outer, inner: outer, repeat: 1 };
         loop {

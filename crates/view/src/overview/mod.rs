@@ -3,6 +3,7 @@
 //! A [`Folding`] says how repeats are drawn and an [`Opening`] which groups are open. An [`Overview`] reduces the
 //! model to one instance of each repeat, once; after that, a view for any opening costs only what it shows.
 
+mod arithmetic;
 mod bundles;
 mod cards;
 mod character;
@@ -78,6 +79,11 @@ impl<'a> Overview<'a> {
     pub fn view(&self, opening: &Opening) -> View {
         let view = if self.is_checkpoint() { checkpoint::view(self, opening) } else { compose::view(self, opening) };
         self.hidden.apply(self.facts.model, view)
+    }
+
+    /// A card counts the quantity of all instances that it stands for.
+    pub fn overlay<'q>(&self, quantity: &'q crate::Quantity) -> crate::Overlay<'q> {
+        crate::Overlay::new(self.facts.model, Some(self.outline), quantity, |node| self.twins.node(node))
     }
 
     fn is_checkpoint(&self) -> bool {

@@ -68,6 +68,9 @@ impl Overview<'_> {
     }
 
     pub fn collapse(&self, opening: &mut Opening, group: GroupId) {
+        if self.outline[group].parent.is_none() {
+            opening.0.remove(&group);
+        }
         opening.0.remove(&self.key(self.folding.unit(self.outline, group).inner));
     }
 

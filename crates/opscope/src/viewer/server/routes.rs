@@ -1,0 +1,85 @@
+//! What the server answers. No address names a file on disk.
+
+use hyper::{
+    Method, Response, StatusCode, Uri,
+    body::Bytes,
+    header::{CONTENT_TYPE, HeaderValue},
+};
+use opscope_render::html;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::document::{Dims, Document};
+use crate::{Error, Result, viewer::scenes::Request};
+
+const JSON: &str = "application/json";
+const BINARY: &str = "application/octet-stream";
+
+/// The body of a request about the model.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Question {
+    revision: u64,
+    dims: Dims,
+    view: Request,
+    value: usize,
+}
+
+pub fn answer(document: &Document, method: &Method, uri: &Uri, body: Bytes) -> Response<Bytes> {
+    let status = || reply(JSON, document.status().to_string());
+    let answer = match (method, uri.path().trim_start_matches('/')) {
+        (&Method::GET | &Method::HEAD, "") => {
+            Ok(reply("text/html; charset=utf-8", html::served_page(&document.status())))
+        }
+        (&Method::GET, "api/status") => Ok(status()),
+        (&Method::GET | &Method::HEAD, name) => {
+            Ok(html::file(name).map_or_else(not_found, |file| reply(file.0, file.1)))
+        }
+        (&Method::POST, "api/open") => {
+            let name = percent_decode_str(uri.query().unwrap_or_default()).decode_utf8_lossy();
+            document.upload(&name, body.into()).map(|()| status())
+        }
+        (&Method::POST, path) => about_model(document, path, &body),
+        _ => Ok(not_found()),
+    };
+    answer.unwrap_or_else(|error| failure(&error))
+}
+
+fn about_model(document: &Document, path: &str, body: &[u8]) -> Result<Response<Bytes>> {
+    let question: Question = match serde_json::from_slice(body) {
+        Ok(question) => question,
+        Err(error) => return Ok(refusal(StatusCode::BAD_REQUEST, &Error::new(error.to_string()))),
+    };
+    let Some(explorer) = document.explorer_at(question.revision) else {
+        return Ok(reply(JSON, json!({ "error": "the model was replaced", "stale": true }).to_string()));
+    };
+    Ok(match path {
+        "api/scene" => reply(BINARY, explorer.scene(&question.dims, &question.view)?),
+        "api/catalog" => reply(JSON, explorer.catalog(&question.dims)?),
+        "api/weight" => reply(JSON, super::weight::describe(explorer.stored.expanded(), question.value)?),
+        "api/npy" => reply(BINARY, super::weight::npy(explorer.stored.expanded(), question.value)?),
+        _ => not_found(),
+    })
+}
+
+fn reply(media_type: &'static str, body: impl Into<Bytes>) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+    response
+}
+
+/// A file that does not open is an answer like any other. With an error status, browsers would log a fault of the page.
+fn failure(error: &Error) -> Response<Bytes> {
+    reply(JSON, json!({ "error": error.to_string(), "hint": error.hint() }).to_string())
+}
+
+pub fn refusal(status: StatusCode, error: &Error) -> Response<Bytes> {
+    let mut response = failure(error);
+    *response.status_mut() = status;
+    response
+}
+
+fn not_found() -> Response<Bytes> {
+    refusal(StatusCode::NOT_FOUND, &Error::new("there is nothing at this address"))
+}

@@ -1,0 +1,74 @@
+//! The viewer's files, and the two pages that are made of them: one to serve, and one that needs nothing else.
+
+use std::io::Write;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::{Compression, write::GzEncoder};
+use serde_json::{Value, json};
+
+macro_rules! modules {
+    ($($name:literal)*) => { &[$((concat!($name, ".js"), include_str!(concat!("../web/", $name, ".js")))),*] };
+}
+
+const MODULES: &[(&str, &str)] = modules! {
+    "address" "app" "camera" "catalog" "details" "dom" "files" "gestures" "inspector" "main" "markers" "minimap"
+    "numbers" "offline" "overview" "painter" "place" "save" "scene" "search" "served" "shortcuts" "sketch" "stage"
+    "theme" "toolbar" "tree" "weight"
+};
+const PAGE: &str = include_str!("../web/index.html");
+const STYLES: [&str; 3] =
+    [include_str!("../web/base.css"), include_str!("../web/stage.css"), include_str!("../web/panels.css")];
+const FONTS: [(&str, &[u8]); 2] = [("regular.ttf", notosans::REGULAR_TTF), ("bold.ttf", notosans::BOLD_TTF)];
+
+/// The content security policy of the served page.
+pub const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                          img-src data:; base-uri 'none'; form-action 'none'";
+const OFFLINE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; \
+                              img-src data:; base-uri 'none'; form-action 'none'";
+
+/// One of the files that the served page asks for, with its media type.
+pub fn file(name: &str) -> Option<(&'static str, Vec<u8>)> {
+    let module = MODULES.iter().find(|module| module.0 == name);
+    let font = FONTS.iter().find(|font| font.0 == name);
+    (module.map(|module| ("text/javascript; charset=utf-8", module.1.into())))
+        .or_else(|| font.map(|font| ("font/ttf", font.1.into())))
+        .or_else(|| (name == "style.css").then(|| ("text/css; charset=utf-8", STYLES.concat().into())))
+}
+
+/// `boot` is what the page's script starts from.
+pub fn served_page(boot: &Value) -> String {
+    let preloads: Vec<_> =
+        MODULES.iter().map(|(name, _)| format!(r#"<link rel="modulepreload" href="{name}">"#)).collect();
+    let head = format!(r#"<link rel="stylesheet" href="style.css">{}"#, preloads.concat());
+    page(&head, boot, r#"<script type="module" src="main.js"></script>"#)
+}
+
+/// Packs data for [`offline_page`]; the script unpacks it when it is needed.
+pub fn pack(data: &[u8]) -> String {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    BASE64_STANDARD.encode(encoder.write_all(data).and_then(|()| encoder.finish()).expect("writing to memory succeeds"))
+}
+
+/// `parts` are [packed](pack), and named as the script asks for them.
+pub fn offline_page(mut boot: Value, parts: Vec<(String, String)>) -> String {
+    let fonts = FONTS.iter().map(|(name, data)| ((*name).to_owned(), pack(data)));
+    boot["parts"] = fonts.chain(parts).collect();
+    // A module at a `data:` address has no folder, so its neighbours are found by bare names.
+    let imports = MODULES.iter().map(|(name, source)| {
+        let source = BASE64_STANDARD.encode(source.replace(r#"from "./"#, r#"from "opscope/"#));
+        (format!("opscope/{name}"), format!("data:text/javascript;base64,{source}"))
+    });
+    let head = format!(
+        r#"<meta http-equiv="Content-Security-Policy" content="{OFFLINE_POLICY}"><style>{}</style><script type="importmap">{}</script>"#,
+        STYLES.concat(),
+        json!({ "imports": imports.collect::<Value>() }),
+    );
+    page(&head, &boot, r#"<script type="module">import "opscope/main.js";</script>"#)
+}
+
+fn page(head: &str, boot: &Value, script: &str) -> String {
+    // Without `<`, no name in a model can end the element.
+    let boot = boot.to_string().replace('<', "\\u003c");
+    let scripts = format!(r#"<script type="application/json" id="boot">{boot}</script>{script}"#);
+    PAGE.replacen("<!-- head -->", head, 1).replacen("<!-- scripts -->", &scripts, 1)
+}

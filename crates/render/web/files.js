@@ -1,0 +1,67 @@
+// Other models: a file that is dropped or chosen, and changes to the one that is watched.
+
+import { byId, notify, setState } from "./dom.js";
+
+/**
+ * @import { Served } from "./served.js"
+ * @typedef {(keepsView: boolean) => Promise<void>} Reload shows the model that the server has now
+ */
+
+const WATCH_INTERVAL_MS = 250;
+
+/**
+ * @param {Served} server
+ * @param {Reload} reload
+ */
+export function acceptFiles(server, reload) {
+  const open = async (/** @type {File | undefined} */ file) => {
+    if (!file) return;
+    setState("loading");
+    try {
+      await server.upload(file);
+      await reload(false);
+    } catch (error) {
+      notify(error);
+      setState(server.status.name === null ? "error" : "ready");
+    }
+  };
+  const chooser = /** @type {HTMLInputElement} */ (byId("file"));
+  byId("open").hidden = false;
+  byId("open").onclick = byId("choose").onclick = () => chooser.click();
+  chooser.onchange = () => {
+    open(chooser.files?.[0]);
+    chooser.value = "";
+  };
+  const { body } = document;
+  body.ondragover = (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    body.classList.add("dropping");
+  };
+  body.ondragleave = (event) => event.relatedTarget ?? body.classList.remove("dropping");
+  body.ondrop = (event) => {
+    if (!event.dataTransfer?.files.length) return;
+    event.preventDefault();
+    body.classList.remove("dropping");
+    open(event.dataTransfer.files[0]);
+  };
+}
+
+/**
+ * @param {Served} server
+ * @param {Reload} reload
+ */
+export async function watch(server, reload) {
+  byId("watching").hidden = !server.status.watching;
+  try {
+    while (server.status.watching) {
+      await new Promise((resolve) => setTimeout(resolve, WATCH_INTERVAL_MS));
+      const { problem } = server.status;
+      if (await server.refresh()) await reload(true);
+      else if (server.status.problem !== problem) notify(server.status.problem);
+    }
+  } catch (error) {
+    notify(error);
+  }
+  byId("watching").hidden = true;
+}

@@ -1,0 +1,79 @@
+// Scenes that came with the page: one for each distinct group, which all its instances share.
+
+import { Catalog, GROUP, kindOf } from "./catalog.js";
+import { Scene } from "./scene.js";
+
+/**
+ * @import { Place } from "./place.js"
+ *
+ * @typedef {object} Contents
+ * @property {string} name
+ * @property {number} operators
+ * @property {boolean} dark
+ * @property {number} main
+ * @property {number[]} pages for each group, the group whose page shows its contents
+ * @property {string[]} colours the colourings that follow the plain scene in each page
+ * @property {Record<string, string>} parts gzipped, in base 64
+ */
+
+export class Offline {
+  /** @type {Catalog | undefined} */ #catalog;
+
+  /** @param {Contents} contents */
+  constructor(contents) {
+    this.status = contents;
+  }
+
+  /** @param {string} name */
+  file(name) {
+    const text = atob(this.status.parts[name]);
+    const bytes = new Uint8Array(text.length);
+    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+  }
+
+  async catalog() {
+    this.#catalog ??= new Catalog(JSON.parse(new TextDecoder().decode(await this.file("catalog"))));
+    return this.#catalog;
+  }
+
+  /** @param {Place} place */
+  async scene({ scope, arithmetic, colour, shown }) {
+    const { pages, parts, colours, main } = this.status;
+    const page = pages[scope ?? main];
+    const buffer = await this.file(arithmetic && `${page}+` in parts ? `${page}+` : String(page));
+    let scene = new Scene(buffer);
+    for (let skipped = colours.indexOf(colour ?? ""); skipped >= 0; skipped--) scene = new Scene(buffer, scene.end);
+    for (const instance of shown) {
+      const catalog = await this.catalog();
+      const [first] = catalog.subgroups[catalog.repeatOf(instance) ?? instance];
+      scene.changeSubjects((subject) => catalog.counterpart(subject, first, instance));
+    }
+    return scene;
+  }
+
+  /**
+   * Turns to the page that has a subject's card.
+   * @param {Place} place
+   * @param {Catalog} catalog
+   * @param {number} subject
+   * @returns {Place}
+   */
+  revealing(place, catalog, subject) {
+    const group = catalog.groupOf(subject);
+    const own = this.pageOf(catalog, group);
+    const isPage = kindOf(subject) === GROUP && own !== null && catalog.groups[group].opens;
+    return { ...place, scope: isPage ? this.pageOf(catalog, catalog.groups[own].parent ?? own) : own };
+  }
+
+  /**
+   * The scope whose page shows what is in a group.
+   * @param {Catalog} catalog
+   * @param {number} group
+   */
+  pageOf(catalog, group) {
+    const { pages, main } = this.status;
+    const scope = catalog.ancestors(group).findLast((outer) => pages[outer] === pages[group]) ?? group;
+    return scope === main ? null : scope;
+  }
+}

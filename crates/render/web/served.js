@@ -1,0 +1,106 @@
+// Scenes from the server, which lays out whatever is asked for.
+
+import { Catalog, GROUP, kindOf } from "./catalog.js";
+import { edited, viewOf } from "./place.js";
+import { Scene } from "./scene.js";
+
+/**
+ * @import { Place } from "./place.js"
+ * @typedef {{ name: string | null, operators: number, revision: number, watching: boolean, problem: string | null }} Status
+ */
+
+/** The server has another model by now, in which this page's ids mean nothing. */
+export class Stale extends Error {}
+
+export class Served {
+  /** @param {Status} status */
+  constructor(status) {
+    this.status = status;
+  }
+
+  /** @param {string} name */
+  async file(name) {
+    return (await fetch(name)).arrayBuffer();
+  }
+
+  /** @param {Place["dims"]} dims */
+  async catalog(dims) {
+    return new Catalog(await this.#ask("catalog", { dims }));
+  }
+
+  /** @param {Place} place */
+  async scene(place) {
+    return new Scene(await this.#ask("scene", { dims: place.dims, view: viewOf(place) }));
+  }
+
+  /**
+   * Opens the groups around a subject.
+   * @param {Place} place
+   * @param {Catalog} catalog
+   * @param {number} subject
+   * @returns {Place}
+   */
+  revealing(place, catalog, subject) {
+    const around = catalog.ancestors(catalog.groupOf(subject));
+    const top = around[around.length - 1];
+    const scope = around.find((group) => group === place.scope) ?? (top === catalog.summary.main ? null : top);
+    // A group is shown as it is, open or closed. Checkpoints' weights and the bodies of operators lie inside theirs.
+    const room = kindOf(subject) === GROUP ? (catalog.groups[around[0]].parent ?? around[0]) : around[0];
+    const isPlain = catalog.summary.plain && !place.edits.length;
+    if (place.flat && kindOf(subject) !== GROUP) return { ...place, scope };
+    return room === top || isPlain
+      ? { ...place, scope, flat: false }
+      : edited({ ...place, scope, flat: false }, room, true);
+  }
+
+  /** @param {number} value */
+  weight(value) {
+    return this.#ask("weight", { value });
+  }
+
+  /** @param {number} value */
+  async npy(value) {
+    return new Blob([await this.#ask("npy", { value })]);
+  }
+
+  /** @param {File} file */
+  async upload(file) {
+    this.status = await request(`api/open?${encodeURIComponent(file.name)}`, { method: "POST", body: file });
+  }
+
+  /** @returns {Promise<boolean>} whether the server has another model now */
+  async refresh() {
+    const status = await request("api/status");
+    const isNew = status.revision !== this.status.revision;
+    this.status = status;
+    return isNew;
+  }
+
+  /**
+   * @param {string} topic
+   * @param {object} question
+   */
+  #ask(topic, question) {
+    const body = JSON.stringify({ revision: this.status.revision, ...question });
+    return request(`api/${topic}`, { method: "POST", body });
+  }
+}
+
+/**
+ * @param {string} address
+ * @param {RequestInit} [options]
+ * @returns {Promise<any>} parsed JSON, or bytes
+ */
+async function request(address, options) {
+  const response = await fetch(address, options).catch(() => {
+    throw new Error("The server does not answer. Is opscope still running?");
+  });
+  if (!response.headers.get("content-type")?.includes("json")) {
+    if (response.ok) return response.arrayBuffer();
+    throw new Error(`The server answered with status ${response.status}.`);
+  }
+  const answer = await response.json();
+  if (answer.stale) throw new Stale(answer.error);
+  if (answer.error) throw new Error(answer.hint ? `${answer.error}: ${answer.hint}` : answer.error);
+  return answer;
+}

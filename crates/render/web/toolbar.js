@@ -1,0 +1,135 @@
+// The controls around the picture: the bar at the top, the breadcrumb, the legend and the zoom buttons.
+
+import { stepper } from "./details.js";
+import { byId, fill, icon, make, notify, themed } from "./dom.js";
+import { counted, grouped } from "./numbers.js";
+import { savePng, saveSvg } from "./save.js";
+import { toggleTheme } from "./theme.js";
+
+/**
+ * @import { App } from "./app.js"
+ * @import { Catalog } from "./catalog.js"
+ * @import { Child } from "./dom.js"
+ */
+
+export const ZOOM_STEP = 1.4;
+
+/** @param {App} app */
+export function startToolbar(app) {
+  const { stage } = app;
+  const colour = /** @type {HTMLSelectElement} */ (byId("colour"));
+  colour.onchange = () => app.go({ colour: colour.value || null });
+  const save = (/** @type {typeof savePng} */ saver) => () => {
+    byId("save-menu").hidePopover();
+    const name = (app.source.status.name || "model").replace(/\.[^.]*$/, "");
+    if (stage.scene) saver(stage.scene, name).catch(notify);
+  };
+  const actions = {
+    home: () => app.enter(app.catalog.summary.main),
+    modules: () => app.go({ flat: false }),
+    flat: () => app.go({ flat: true }),
+    arithmetic: () => app.go({ arithmetic: !app.place.arithmetic }),
+    "show-warnings": () => showWarnings(app),
+    "save-svg": save(saveSvg),
+    "save-png": save(savePng),
+    "zoom-in": () => stage.zoomBy(ZOOM_STEP),
+    "zoom-out": () => stage.zoomBy(1 / ZOOM_STEP),
+    zoom: () => stage.zoomBy(1 / stage.destination.zoom),
+    fit: () => stage.fit(),
+  };
+  for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
+
+  app.addEventListener("place", () => {
+    const { place, catalog } = app;
+    const hasGroups = !catalog.summary.plain && catalog.summary.operators > 0;
+    const { length: warnings } = catalog.summary.warnings;
+    byId("modes").hidden = !app.server || !hasGroups;
+    byId("modules").ariaPressed = String(!place.flat);
+    byId("flat").ariaPressed = String(place.flat);
+    const hasArithmetic = hasGroups && catalog.nodes.roles.entries.includes("arithmetic");
+    Object.assign(byId("arithmetic"), {
+      hidden: !hasArithmetic,
+      disabled: place.flat,
+      ariaPressed: String(place.arithmetic || place.flat),
+    });
+    Object.assign(colour, { value: place.colour ?? "", hidden: !catalog.summary.operators });
+    Object.assign(byId("show-warnings"), { hidden: !warnings, ariaLabel: counted(warnings, "warning") });
+    byId("warning-count").textContent = grouped(warnings);
+    showBreadcrumb(app);
+    showLegend(app);
+  });
+  stage.addEventListener("draw", () => {
+    const zoom = stage.camera.zoom * 100;
+    const text = `${zoom < 9.5 ? zoom.toPrecision(1) : Math.round(zoom)}%`;
+    if (byId("zoom").textContent !== text) byId("zoom").textContent = text;
+  });
+}
+
+/** The controls that work with no model. */
+export function startFrame() {
+  byId("theme").onclick = toggleTheme;
+  byId("notice-close").onclick = () => notify(null);
+  const help = /** @type {HTMLDialogElement} */ (byId("shortcuts"));
+  byId("help").onclick = () => help.showModal();
+  help.onclick = ({ target }) => target === help && help.close();
+  for (const [panel, leastWidth] of /** @type {const} */ ([
+    ["modules-panel", 1100],
+    ["inspector", 720],
+  ])) {
+    const button = byId(`toggle-${panel}`);
+    const show = (/** @type {boolean} */ isShown) => {
+      byId(panel).hidden = !isShown;
+      button.ariaPressed = String(isShown);
+    };
+    show(innerWidth >= leastWidth);
+    button.onclick = () => show(button.ariaPressed !== "true");
+  }
+}
+
+/**
+ * @param {Catalog} catalog
+ * @param {string | null} fileName
+ */
+export function showModel({ summary, groups }, fileName) {
+  const name = fileName || "Model";
+  document.title = `${name} · opscope`;
+  byId("home").textContent = name;
+  document.body.classList.toggle("no-modules", summary.plain || groups.length < 2);
+}
+
+/** @param {App} app */
+async function showWarnings(app) {
+  if (byId("inspector").hidden) byId("toggle-inspector").click();
+  await app.select(0);
+  document.getElementById("warnings")?.scrollIntoView({ block: "nearest" });
+}
+
+/** @param {App} app */
+function showBreadcrumb(app) {
+  const { catalog, place } = app;
+  const { main } = catalog.summary;
+  const around = place.scope === null ? [] : catalog.ancestors(place.scope).filter((group) => group !== main);
+  /** @type {(group: number) => Child[]} */
+  const crumb = (group) => {
+    const repeat = catalog.repeatOf(group);
+    if (repeat !== null) return [stepper(app, repeat)];
+    const name = group === main ? "Overview" : catalog.groups[group].name;
+    const ariaCurrent = group === (place.scope ?? main) ? "page" : null;
+    return [group !== main && icon("right"), make("button", { ariaCurrent, onclick: () => app.enter(group) }, name)];
+  };
+  const breadcrumb = byId("breadcrumb");
+  fill(breadcrumb, ...[main, ...around.reverse()].flatMap(crumb));
+  breadcrumb.scrollLeft = breadcrumb.scrollWidth;
+}
+
+/** @param {App} app */
+function showLegend({ stage }) {
+  const legend = stage.scene?.legend;
+  byId("legend").hidden = !legend;
+  const steps = legend?.entries.map(([colours, label]) => {
+    const step = make("span", {}, label);
+    step.style.borderColor = themed(colours);
+    return step;
+  });
+  fill(byId("legend"), make("b", {}, legend?.title), make("div", {}, ...(steps ?? [])));
+}

@@ -1,0 +1,101 @@
+//! Colours the cards of a view by a quantity, and gives the view a legend.
+
+use opscope_ir::{Category, Model, NodeId, SecondaryMap};
+use opscope_passes::modules::{GroupId, Outline};
+use rustc_hash::FxHashSet;
+
+use crate::{Subject, Tint, View};
+
+/// A number for each operator, which adds up over groups.
+pub struct Quantity {
+    /// The heading of the legend.
+    pub title: String,
+    pub amounts: SecondaryMap<NodeId, f64>,
+    /// Whether the amount of an operator with bodies already counts all that runs in them.
+    pub includes_bodies: bool,
+    /// Words an amount, with its unit.
+    pub spell: fn(f64) -> String,
+}
+
+/// The key to a view's colours.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Legend {
+    pub title: String,
+    pub entries: Vec<(Tint, String)>,
+}
+
+/// A quantity, summed for everything that a card can stand for.
+pub struct Overlay<'a> {
+    quantity: &'a Quantity,
+    open: SecondaryMap<NodeId, f64>,
+    /// With the node's bodies.
+    closed: SecondaryMap<NodeId, f64>,
+    groups: SecondaryMap<GroupId, f64>,
+}
+
+impl<'a> Overlay<'a> {
+    /// For a view without modules. An overview has [its own](crate::Overview::overlay).
+    pub fn flat(model: &Model, quantity: &'a Quantity) -> Self {
+        Self::new(model, None, quantity, |node| node)
+    }
+
+    /// `twin` gives the node that is drawn in place of another.
+    pub(crate) fn new(
+        model: &Model,
+        outline: Option<&Outline>,
+        quantity: &'a Quantity,
+        twin: impl Fn(NodeId) -> NodeId,
+    ) -> Self {
+        let (mut open, mut closed) = (SecondaryMap::new(), SecondaryMap::new());
+        for (id, node) in &model.nodes {
+            let bodies = node.bodies().filter(|_| !quantity.includes_bodies);
+            let inner = bodies.flat_map(|(_, body)| model.graphs_within(body)).flat_map(|body| &model[body].nodes);
+            open[twin(id)] += quantity.amounts[id];
+            closed[twin(id)] += quantity.amounts[id] + inner.map(|&inner| quantity.amounts[inner]).sum::<f64>();
+        }
+        let groups = outline.map(|outline| outline.totals(|node| closed[node])).unwrap_or_default();
+        Self { quantity, open, closed, groups }
+    }
+
+    /// Changes colours only, so every card stays where it is.
+    pub fn apply(&self, view: &mut View) {
+        let owner = |frame: &crate::Frame| if let Subject::Node(node) = frame.subject { Some(node) } else { None };
+        let opened: FxHashSet<_> = view.frames.iter().filter_map(owner).collect();
+        let amount = |subject| match subject {
+            Subject::Node(node) if opened.contains(&node) => Some(self.open[node]),
+            Subject::Node(node) => Some(self.closed[node]),
+            Subject::Group(group) => Some(self.groups[group]),
+            Subject::Value(_) | Subject::None => None,
+        };
+        let steps = steps(view.cards.iter().filter_map(|card| amount(card.subject)).fold(0.0, f64::max));
+        for card in &mut view.cards {
+            match amount(card.subject) {
+                Some(amount) if amount > 0.0 => {
+                    card.tint = Tint::Heat(1 + steps.partition_point(|&step| step <= amount) as u8);
+                }
+                Some(_) if card.tint != Tint::Quiet => card.tint = Tint::Heat(0),
+                _ => {}
+            }
+        }
+        view.frames.iter_mut().for_each(|frame| frame.tint = Tint::Category(Category::Other));
+        view.legend = Some(self.legend(&steps));
+    }
+
+    fn legend(&self, steps: &[f64]) -> Legend {
+        let spell = self.quantity.spell;
+        let lowest = steps.first().map(|&step| format!("< {}", spell(step)));
+        let labels = ["none".to_owned()].into_iter().chain(lowest).chain(steps.iter().map(|&step| spell(step) + "+"));
+        Legend { title: self.quantity.title.clone(), entries: (0..).map(Tint::Heat).zip(labels).collect() }
+    }
+}
+
+/// Where the second and further levels of heat begin: round numbers, each about three times the one before.
+fn steps(largest: f64) -> Vec<f64> {
+    if !largest.is_normal() {
+        return Vec::new();
+    }
+    let exponent = largest.log10().floor() as i32;
+    let round = (exponent - 3..=exponent).flat_map(|exponent| [1.0, 3.0].map(|digit| digit * 10f64.powi(exponent)));
+    let mut steps: Vec<_> = round.filter(|&step| step <= largest).collect();
+    steps.split_off(steps.len().saturating_sub(usize::from(Tint::HOTTEST) - 1))
+}
