@@ -8,13 +8,9 @@ from pathlib import Path
 
 import onnx
 from measure import Bench
-from rows import ROWS, Row
+from rows import ROWS, Row, duration
 
 TARGET = Path(__file__).resolve().parents[1] / "target"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
@@ -26,7 +22,7 @@ def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
 def comparison(bench: Bench, row: Row) -> list[str]:
     ours, theirs = row.ours(bench, row.model), row.theirs(bench, row.model)
     goal = "" if row.goal is None else f"{row.goal:g}" + (" (missed)" if ours / theirs > row.goal else "")
-    return [row.job, row.model, duration(ours), row.yardstick, duration(theirs), f"{ours / theirs:.3g}", goal]
+    return [row.job, row.model, row.spell(ours), row.yardstick, row.spell(theirs), f"{ours / theirs:.3g}", goal]
 
 
 def print_phases(bench: Bench) -> None:
@@ -56,7 +52,7 @@ def main() -> None:
     rows = [row for row in ROWS if options.only.lower() in f"{row.job} {row.model}".lower()]
     rows = [row for row in rows if not (options.quick and row.model == "1M")]
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, onnx {onnx.__version__}")
-    header = ["Job", "Model", "opscope", "Yardstick", "Its time", "Ratio", "Goal"]
+    header = ["Job", "Model", "opscope", "Yardstick", "Its figure", "Ratio", "Goal"]
     print_table(header, (comparison(bench, row) for row in rows))
     print_phases(bench)
 

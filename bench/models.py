@@ -135,14 +135,41 @@ def heavy() -> onnx.ModelProto:
     return helper.make_model(helper.make_graph(nodes, "heavy", ends[0], ends[1], weights))
 
 
-SIZES = {"1k": 1_000, "30k": 30_000, "100k": 100_000, "1M": 1_000_000}
+def resnet() -> onnx.ModelProto:
+    """ResNet-50, with its batch normalizations folded into the convolutions."""
+    net = Builder()
+
+    def conv(name: str, x: str, inner: int, outer: int, kernel: int = 1, stride: int = 1) -> str:
+        with net.module(name):
+            weight = net.weight(outer, inner, kernel, kernel)
+            return net.op("Conv", x, weight, strides=[stride] * 2, pads=[kernel // 2] * 4)
+
+    x, channels = net.op("Relu", conv("conv1", "image", 3, 64, 7, 2)), 64
+    x = net.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for stage, blocks in enumerate([3, 4, 6, 3]):
+        width = 64 << stage
+        for block in range(blocks):
+            with net.module(f"layer{stage + 1}.{block}"):
+                stride = 2 if stage and not block else 1
+                y = net.op("Relu", conv("conv1", x, channels, width))
+                y = conv("conv3", net.op("Relu", conv("conv2", y, width, width, 3, stride)), width, 4 * width)
+                skip = x if block else conv("downsample", x, channels, 4 * width, stride=stride)
+                x, channels = net.op("Relu", net.op("Add", y, skip)), 4 * width
+    logits = net.linear("fc", net.op("Flatten", net.op("GlobalAveragePool", x)), channels, 1000)
+    net.graph.input.append(helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, 224, 224]))
+    net.graph.output.append(helper.make_tensor_value_info(logits, TensorProto.FLOAT, [1, 1000]))
+    return helper.make_model(net.graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+OTHERS = {"heavy": heavy, "resnet": resnet}
+SIZES = {"1k": 1_000, "8k": 8_000, "30k": 30_000, "100k": 100_000, "1M": 1_000_000}
 
 
 def generate(name: str, folder: Path) -> Path:
-    """The file of the model `heavy` or one in SIZES. It is made again only if this module has changed."""
+    """The file of a model in OTHERS or SIZES. It is made again only if this module has changed."""
     path = folder / f"{name}.onnx"
     if not path.exists() or path.stat().st_mtime < Path(__file__).stat().st_mtime:
         draft = path.with_suffix(".part")
-        onnx.save(heavy() if name == "heavy" else transformer(SIZES[name]), draft, "protobuf")
+        onnx.save(OTHERS[name]() if name in OTHERS else transformer(SIZES[name]), draft, "protobuf")
         draft.replace(path)
     return path

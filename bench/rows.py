@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import browser
 from measure import Bench
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 @dataclass(frozen=True)
 class Row:
-    """Our seconds against a yardstick's. Both are given the bench and the model's name."""
+    """Our figure against a yardstick's. Both are given the bench and the model's name."""
 
     job: str
     model: str
@@ -17,6 +22,7 @@ class Row:
     theirs: Callable[[Bench, str], float]
     # The most that the ratio should be.
     goal: float | None = None
+    spell: Callable[[float], str] = duration
 
 
 def reading(bench: Bench, model: str) -> float:
@@ -43,6 +49,31 @@ def info(bench: Bench, model: str) -> float:
     return bench.opscope("info", model).seconds
 
 
+def first_frame(bench: Bench, model: str) -> float:
+    return min(browser.first_frame(bench.binary, bench.model(model)) for _ in range(bench.repeats))
+
+
+def netron(bench: Bench, model: str) -> float:
+    return browser.netron_first_frame(bench.model(model))
+
+
+def panning(bench: Bench, model: str) -> float:
+    return browser.pan_frame(bench.binary, bench.model(model))
+
+
+def opening(bench: Bench, model: str) -> float:
+    return browser.opening(bench.binary, bench.model(model))
+
+
+def searching(bench: Bench, model: str) -> float:
+    return browser.searching(bench.binary, bench.model(model))
+
+
+def offline_megabytes(bench: Bench, model: str) -> float:
+    bench.opscope("export", model, "-o", "out.html")
+    return (bench.folder / "out.html").stat().st_size / 1e6
+
+
 ROWS = [
     Row("Flat SVG", "1k", flat, "`dot` on the same boxes", Bench.dot, 0.02),
     Row("Flat SVG", "30k", flat, "`onnx.load`", Bench.onnx_load),
@@ -57,4 +88,17 @@ ROWS = [
     Row("Shape inference", "100k", inference, "`onnx.shape_inference`", Bench.onnx_infer),
     Row("`info`", "resnet50-traced", info, "`torch.jit.load`", Bench.jit_load, 0.1),
     Row("`info`", "resnet50-scripted", info, "`torch.jit.load`", Bench.jit_load, 0.1),
+    Row("Viewer, first frame", "8k", first_frame, "Netron", netron, 0.0167),
+    Row("Viewer, first frame", "100k", first_frame, "Netron on `resnet`", lambda bench, _: netron(bench, "resnet"), 1),
+    Row(
+        "Viewer, a frame of panning",
+        "100k",
+        panning,
+        "The same on `resnet`",
+        lambda bench, _: panning(bench, "resnet"),
+        2,
+    ),
+    Row("Viewer, opening a group", "100k", opening, "A budget", lambda *_: 0.1, 1),
+    Row("Viewer, a search", "100k", searching, "A budget", lambda *_: 0.1, 1),
+    Row("Viewer, offline file", "8k", offline_megabytes, "A budget", lambda *_: 1, 1, "{:.2f} MB".format),
 ]

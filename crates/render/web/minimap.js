@@ -11,7 +11,7 @@ import { theme } from "./theme.js";
  * @import { Stage } from "./stage.js"
  */
 
-const LONGEST = { width: 180, height: 220 };
+const LONGEST = { width: 160, height: 180 };
 /** A long, thin scene is stretched to this. */
 const SHORTEST = 56;
 const SMALLEST_WINDOW = 4;

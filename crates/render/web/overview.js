@@ -9,7 +9,7 @@ import { bytes, compact, counted, grouped } from "./numbers.js";
 /** @param {App} app */
 export function modelPage(app) {
   const { summary } = app.catalog;
-  const values = (/** @type {number[]} */ values) => list(values, (value) => valueRow(app, value, ""), 5);
+  const values = (/** @type {number[]} */ values) => list(values, (value) => valueRow(app, value, ""), 4);
   const warnings = section(
     "Warnings",
     list(
@@ -23,9 +23,9 @@ export function modelPage(app) {
     heading(app.source.status.name || "Model", "", null, ""),
     figures(app),
     warnings,
+    section("Dimensions", dimensions(app)),
     section("Inputs", values(summary.inputs)),
     section("Outputs", values(summary.outputs)),
-    section("Dimensions", dimensions(app)),
     section(
       "Size",
       properties([

@@ -1,0 +1,130 @@
+"""Timing the viewer and Netron in one Chromium, with both servers on loopback."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import TimeoutError as PatienceError
+
+NETRON_PATIENCE = 120.0
+READY = "body[data-state=ready]"
+
+NETRON = """
+import sys, netron
+host, port = netron.start(sys.argv[1], address=("127.0.0.1", 0), browse=False)
+print(f"http://{host}:{port}/", flush=True)
+netron.wait()
+"""
+
+# Scrolls once in every frame, to and fro, and gives the milliseconds from each frame to the next.
+PAN = """async () => {
+    const frame = () => new Promise((resolve) => requestAnimationFrame(() => resolve(performance.now())));
+    const times = [await frame()];
+    for (let step = 0; step < 60; step++) {
+        const wheel = { deltaX: step % 20 < 10 ? 6 : -6, deltaY: step % 20 < 10 ? 30 : -30, bubbles: true };
+        document.getElementById("canvas").dispatchEvent(new WheelEvent("wheel", wheel));
+        times.push(await frame());
+    }
+    return times.slice(1).map((time, index) => time - times[index]);
+}"""
+
+# Does something, and gives the milliseconds until its result is drawn.
+TIMED = """async () => {{
+    const start = performance.now();
+    {action};
+    do await new Promise(requestAnimationFrame); while (document.body.dataset.state !== "ready");
+    await new Promise((resolve) => setTimeout(resolve));
+    return performance.now() - start;
+}}"""
+
+
+@cache
+def chromium() -> Browser:
+    # Netron's page would look for a newer version.
+    rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return sync_playwright().start().chromium.launch(executable_path=shutil.which("chromium"), args=[rules])
+
+
+@contextmanager
+def visit(command: Sequence[str | Path], ready: str) -> Iterator[tuple[Page, float]]:
+    """Starts a server and opens the address that it prints. Gives the seconds until `ready` matches."""
+    with chromium().new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce") as page:
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+            try:
+                page.goto(
+                    next(line.strip() for line in server.stdout or () if line.startswith("http")), wait_until="commit"
+                )
+                page.wait_for_function(
+                    "(ready) => document.querySelector(ready)", arg=ready, timeout=NETRON_PATIENCE * 1000
+                )
+                yield page, time.perf_counter() - start
+            finally:
+                server.kill()
+
+
+def view_command(binary: Path, model: Path) -> list[str | Path]:
+    return [binary, "view", model, "--port", "0", "--no-browser"]
+
+
+@contextmanager
+def viewer(binary: Path, model: Path) -> Iterator[Page]:
+    with visit(view_command(binary, model), f"{READY} [role=treeitem]") as (page, _):
+        yield page
+
+
+def press(page: Page, key: str) -> float:
+    action = f"dispatchEvent(new KeyboardEvent('keydown', {{ key: '{key}' }}))"
+    return float(page.evaluate(TIMED.format(action=action))) / 1000
+
+
+def first_frame(binary: Path, model: Path) -> float:
+    with visit(view_command(binary, model), READY) as (_, seconds):
+        return seconds
+
+
+@cache
+def netron_first_frame(model: Path) -> float:
+    """One run. Giving up only understates its time."""
+    try:
+        with visit([sys.executable, "-c", NETRON, model], "body.default .node") as (_, seconds):
+            return seconds
+    except PatienceError:
+        return NETRON_PATIENCE
+
+
+@cache
+def pan_frame(binary: Path, model: Path) -> float:
+    """The mean time of a frame of the flat view, at the zoom where that is longest."""
+    with viewer(binary, model) as page:
+        press(page, "f")
+        press(page, "0")
+        means = []
+        while int(float(page.inner_text("#zoom").rstrip("%"))) < 200:
+            means.append(statistics.mean(page.evaluate(PAN)) / 1000)
+            press(page, "+")
+            press(page, "+")
+        return float(max(means))
+
+
+def opening(binary: Path, model: Path) -> float:
+    """The median time to open or close the attention of a repeated layer."""
+    with viewer(binary, model) as page:
+        page.get_by_role("treeitem").filter(has_text="self_attn").click()
+        page.wait_for_selector(f"{READY} #selection:not([hidden])")
+        return statistics.median(press(page, "Enter") for _ in range(7))
+
+
+def searching(binary: Path, model: Path) -> float:
+    """The slowest of a word that is everywhere, a rare name and a regular expression, until the results are drawn."""
+    action = "Object.assign(document.getElementById('query'), {{ value: {!r} }}).dispatchEvent(new Event('input'))"
+    with viewer(binary, model) as page:
+        queries = "mul", "layers.17 q_proj", r"layers\.1\d/.*Softmax$"
+        return max(float(page.evaluate(TIMED.format(action=action.format(query)))) for query in queries) / 1000
