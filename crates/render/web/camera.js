@@ -74,7 +74,7 @@ export function opening(scene, stage, start) {
  * @returns {Camera}
  */
 export function focused(rect, stage, zoom) {
-  const wanted = zoom < READABLE ? 1 : zoom;
+  const wanted = Math.max(zoom, READING_ZOOM);
   const camera = centred(rect, stage, Math.min(wanted, Math.max(fittingZoom(rect, stage), READABLE)));
   return { ...camera, y: Math.max(camera.y, 2 * PADDING - rect.y * camera.zoom) };
 }

@@ -48,7 +48,13 @@ function nodePage(app, node) {
   ];
   const href = operator.documentation;
   const documentation =
-    href && make("a", { className: "chip", href, target: "_blank", rel: "noreferrer", ariaLabel: "Documentation" }, icon("book"), "Docs");
+    href &&
+    make(
+      "a",
+      { className: "chip", href, target: "_blank", rel: "noreferrer", ariaLabel: "Documentation" },
+      icon("book"),
+      "Docs",
+    );
   const [macs, notes] = [entry(nodes.macs, node), entry(nodes.notes, node)];
   return [
     heading(operator.name, kind.filter(Boolean).join(" · "), operator.colours, nodes.names[node]),

@@ -19,6 +19,7 @@ const WIRE_REACH = 5;
 /** The height of the band at a frame's top that stands for it. */
 const TITLE_BAND = 44;
 const MOST_STEPPERS = 40;
+const NARROW_FRAME = 320;
 /** A ring is cut this far outside the stage. */
 const OFFSTAGE = 20;
 
@@ -112,14 +113,25 @@ export class Markers {
     if (box) this.#ring(byId("selection"), box);
     if (this.#hovered) this.#ring(byId("hover"), this.#hovered);
     const isNear = stage.camera.zoom >= BUTTON_ZOOM;
-    for (const { box, element } of this.#steppers) {
-      const { x, y, width, height } = toStage(stage.camera, box);
-      // It stays in reach for as long as its frame is seen.
-      const [right, top] = [Math.min(x + width, stage.width) - 22, clamp(y + 3, 26, y + height)];
-      element.hidden = !isNear || top < 0 || top > stage.height || right < Math.max(x, 0) + 40;
-      element.style.translate = `calc(${Math.round(right)}px - 100%) calc(${Math.round(top)}px - 65%)`;
-    }
+    for (const { box, element } of this.#steppers) this.#placeStepper(element, box, isNear);
     this.#placeDoor(isNear ? [this.#hovered, box] : []);
+  }
+
+  /**
+   * It stays in reach for as long as its frame is seen, and keeps clear of a narrow frame's title.
+   * @param {HTMLElement} element
+   * @param {Box} box
+   * @param {boolean} isNear
+   */
+  #placeStepper(element, box, isNear) {
+    const { stage } = this.app;
+    const { x, y, width, height } = toStage(stage.camera, box);
+    const isBeside = width < NARROW_FRAME;
+    const right = Math.min(x + width, stage.width);
+    const top = clamp(y + (isBeside ? 18 : 3), 26, y + height);
+    element.hidden = !isNear || top < 0 || top > stage.height || right < Math.max(x, 0) + 60;
+    const across = isBeside ? `${Math.round(right + 14)}px` : `calc(${Math.round(right - 22)}px - 100%)`;
+    element.style.translate = `${across} calc(${Math.round(top)}px - 65%)`;
   }
 
   /** @param {(Box | null)[]} candidates the first of which that opens or closes gets the button */
@@ -134,7 +146,7 @@ export class Markers {
     if (this.#door.ariaLabel !== label) fill(this.#door, icon(isOpen ? "minus" : "plus"));
     this.#door.ariaLabel = label;
     const { x, y, width } = toStage(app.stage.camera, box);
-    this.#door.style.translate = `${Math.round(x + width - 3)}px ${Math.round(y + 3)}px`;
+    this.#door.style.translate = `${Math.round(x + width)}px ${Math.round(y)}px`;
   }
 
   /**

@@ -41,16 +41,18 @@ export class Tree {
   #unfoldFirstLevels() {
     const { groups, summary } = this.app.catalog;
     this.#unfolded.clear();
-    const waiting = this.#children(summary.main);
-    let rows = waiting.length;
-    while (waiting.length) {
-      waiting.sort((a, b) => groups[a].parameters - groups[b].parameters || b - a);
-      const group = /** @type {number} */ (waiting.pop());
-      const children = this.#children(group);
-      if (rows + children.length > FIRST_ROWS) continue;
-      rows += children.length;
-      this.#unfolded.add(this.#key(group));
-      waiting.push(...children);
+    let level = this.#children(summary.main);
+    let rows = level.length;
+    while (level.length) {
+      const next = [];
+      for (const group of level.sort((a, b) => groups[b].parameters - groups[a].parameters)) {
+        const children = this.#children(group);
+        if (rows + children.length > FIRST_ROWS) continue;
+        rows += children.length;
+        this.#unfolded.add(this.#key(group));
+        next.push(...children);
+      }
+      level = next;
     }
   }
 

@@ -89,13 +89,14 @@ impl<'a> Overlay<'a> {
     }
 }
 
-/// Where the second and further levels of heat begin: round numbers, each about three times the one before.
+/// Where the second and further levels of heat begin: round numbers, each about twice the one before.
 fn steps(largest: f64) -> Vec<f64> {
     if !largest.is_normal() {
         return Vec::new();
     }
     let exponent = largest.log10().floor() as i32;
-    let round = (exponent - 3..=exponent).flat_map(|exponent| [1.0, 3.0].map(|digit| digit * 10f64.powi(exponent)));
+    let round =
+        (exponent - 3..=exponent).flat_map(|exponent| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(exponent)));
     let mut steps: Vec<_> = round.filter(|&step| step <= largest).collect();
     steps.split_off(steps.len().saturating_sub(usize::from(Tint::HOTTEST) - 1))
 }

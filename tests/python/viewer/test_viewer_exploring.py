@@ -172,7 +172,7 @@ def test_colouring_by_cost_has_a_legend(viewer):
     viewer.settle()
     # The card stands for four weights of 1,024 elements.
     legend = viewer.page.get_by_role("figure", name="Legend")
-    expect(legend).to_have_text(words("Parameters none < 30 30+ 100+ 300+ 1K+ 3K+"))
+    expect(legend).to_have_text(words("Parameters none < 100 100+ 200+ 500+ 1K+ 2K+"))
     hottest = legend.locator("span").last.evaluate("(step) => getComputedStyle(step).borderTopColor")
     assert "rgb({}, {}, {})".format(*viewer.colour_at(*spot)) == hottest
-    assert "3K+" in viewer.texts()
+    assert "2K+" in viewer.texts()

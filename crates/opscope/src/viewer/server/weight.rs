@@ -1,76 +1,32 @@
 //! A stored tensor's values, read when the inspector asks for them.
 
-use opscope_ir::{DType, Data, DataError, EntityRef, Tensor, ValueId};
+use opscope_ir::{DType, DataError, EntityRef, Tensor, ValueId};
+use opscope_passes::weights::{Statistics, histogram};
 use serde_json::json;
 
 use crate::{Error, Model, Result};
 
 const FIRST_VALUES: usize = 64;
 const BINS: usize = 40;
-/// Elements are decoded this many at a time. It fills whole bytes at any width.
-const CHUNK: u64 = 1 << 20;
 
 /// The statistics, histogram and first values, as JSON.
 pub fn describe(model: &Model, value: usize) -> Result<String> {
     let tensor = tensor(model, value)?;
-    let mut sums = Sums { least: f64::INFINITY, most: f64::NEG_INFINITY, ..Sums::default() };
-    visit(tensor, |number| sums.add(number)).map_err(explain)?;
-    let (mean, span) = (sums.total / sums.finite as f64, sums.most - sums.least);
-    let (mut squares, mut histogram) = (0.0, vec![0u64; BINS]);
-    let count = |number: f64| {
-        if number.is_finite() {
-            squares += (number - mean).powi(2);
-            histogram[(((number - sums.least) / span * BINS as f64) as usize).min(BINS - 1)] += 1;
-        }
-    };
-    visit(tensor, count).map_err(explain)?;
-    let deviation = (squares / sums.finite as f64).sqrt();
-    let statistics = json!({ "min": sums.least, "max": sums.most, "mean": mean, "deviation": deviation });
+    let has_numbers = tensor.dtype != DType::String;
+    let found = if has_numbers { Statistics::of(tensor).map_err(explain)? } else { Statistics::default() };
+    let figures =
+        json!({ "min": found.min(), "max": found.max(), "mean": found.mean(), "deviation": found.deviation() });
+    let counts = if found.finite > 0 { histogram(tensor, &found, BINS).map_err(explain)? } else { Vec::new() };
+    let not_finite = found.nans + found.infinities();
     let description = json!({
-        "statistics": (sums.finite > 0).then_some(statistics),
-        "count": sums.finite + sums.not_finite,
-        "zeros": sums.zeros,
-        "notFinite": sums.not_finite,
-        "histogram": histogram,
+        "statistics": (found.finite > 0).then_some(figures),
+        "count": found.finite.saturating_add(not_finite),
+        "zeros": found.zeros,
+        "notFinite": not_finite,
+        "histogram": counts,
         "values": tensor.literal(FIRST_VALUES),
     });
     Ok(description.to_string())
-}
-
-#[derive(Default)]
-struct Sums {
-    finite: u64,
-    not_finite: u64,
-    zeros: u64,
-    total: f64,
-    least: f64,
-    most: f64,
-}
-
-impl Sums {
-    fn add(&mut self, number: f64) {
-        if number.is_finite() {
-            (self.finite, self.zeros) = (self.finite + 1, self.zeros + u64::from(number == 0.0));
-            (self.total, self.least, self.most) = (self.total + number, self.least.min(number), self.most.max(number));
-        } else {
-            self.not_finite += 1;
-        }
-    }
-}
-
-fn visit(tensor: &Tensor, mut visitor: impl FnMut(f64)) -> Result<(), DataError> {
-    let (dtype, elements) = (tensor.dtype, tensor.elements());
-    let source = match &tensor.data {
-        Data::Strings(_) => return Ok(()),
-        Data::Raw(source) => source.clone(),
-        _ => opscope_ir::Source::Memory(tensor.dense_bytes()?),
-    };
-    for start in (0..elements).step_by(CHUNK as usize) {
-        let end = elements.min(start.saturating_add(CHUNK));
-        let bytes = source.read_part(dtype.bytes_for(start)..dtype.bytes_for(end))?;
-        dtype.decode(&bytes, (end - start) as usize).into_iter().for_each(&mut visitor);
-    }
-    Ok(())
 }
 
 /// The tensor as a file for `numpy.load`. A type that NumPy lacks is widened to `float32`.
