@@ -15,6 +15,7 @@ const MODULES: &[(&str, &str)] = modules! {
     "numbers" "offline" "overview" "painter" "place" "save" "scene" "search" "served" "shortcuts" "sketch" "stage"
     "theme" "toolbar" "tree" "weight"
 };
+const UNPACK: &str = include_str!("../web/unpack.js");
 const PAGE: &str = include_str!("../web/index.html");
 const STYLES: [&str; 3] =
     [include_str!("../web/base.css"), include_str!("../web/stage.css"), include_str!("../web/panels.css")];
@@ -53,17 +54,11 @@ pub fn pack(data: &[u8]) -> String {
 pub fn offline_page(mut boot: Value, parts: Vec<(String, String)>) -> String {
     let fonts = FONTS.iter().map(|(name, data)| ((*name).to_owned(), pack(data)));
     boot["parts"] = fonts.chain(parts).collect();
-    // A module at a `data:` address has no folder, so its neighbours are found by bare names.
-    let imports = MODULES.iter().map(|(name, source)| {
-        let source = BASE64_STANDARD.encode(source.replace(r#"from "./"#, r#"from "opscope/"#));
-        (format!("opscope/{name}"), format!("data:text/javascript;base64,{source}"))
-    });
-    let head = format!(
-        r#"<meta http-equiv="Content-Security-Policy" content="{OFFLINE_POLICY}"><style>{}</style><script type="importmap">{}</script>"#,
-        STYLES.concat(),
-        json!({ "imports": imports.collect::<Value>() }),
-    );
-    page(&head, &boot, r#"<script type="module">import "opscope/main.js";</script>"#)
+    let styles = STYLES.concat();
+    let head =
+        format!(r#"<meta http-equiv="Content-Security-Policy" content="{OFFLINE_POLICY}"><style>{styles}</style>"#);
+    let modules = pack(json!(MODULES).to_string().as_bytes());
+    page(&head, &boot, &format!(r#"<script data-modules="{modules}">{UNPACK}</script>"#))
 }
 
 fn page(head: &str, boot: &Value, script: &str) -> String {

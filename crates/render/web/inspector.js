@@ -104,6 +104,7 @@ function valuePage(app, value) {
     ),
     size && app.server && weightSection(app.server, value, values.names[value]),
     section("Connections", app.catalog.producers[value] >= 0 && source(app, value), readers(app, value)),
+    size && whereabouts(app, app.catalog.groupOf(ofValue(value))),
     section("Notes", properties(entry(values.notes, value))),
   ];
 }

@@ -26,6 +26,7 @@ export function modelPage(app) {
     section("Dimensions", dimensions(app)),
     section("Inputs", values(summary.inputs)),
     section("Outputs", values(summary.outputs)),
+    section("Weights", !summary.operators && values(app.catalog.groups[summary.main].weights)),
     section(
       "Size",
       properties([

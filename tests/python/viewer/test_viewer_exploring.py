@@ -57,6 +57,7 @@ def test_a_group_is_entered_under_a_breadcrumb(viewer):
     expect(breadcrumb).to_contain_text(words("layers.3 mlp"))
     texts = viewer.texts()
     assert "LeakyRelu" in texts and "head" not in texts
+    assert not any("layers.0/" in text for text in texts)
     viewer.click("Overview", breadcrumb)
     assert "head" in viewer.texts()
 

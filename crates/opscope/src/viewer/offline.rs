@@ -128,7 +128,8 @@ fn is_repeated(scenes: &Scenes<'_>, folding: &Folding, group: GroupId) -> bool {
 
 /// One page serves all instances of a repeat, and each of them reads and gives values of other names.
 fn leave_ends_unnamed(view: &mut View) {
-    for card in view.cards.iter_mut().filter(|card| card.form == Form::Pill && card.frame.is_none()) {
+    let is_in_body = |frame: Option<u32>| frame.is_some_and(|frame| view.frames[frame as usize].is_body);
+    for card in view.cards.iter_mut().filter(|card| card.form == Form::Pill && !is_in_body(card.frame)) {
         card.title = if card.tint == Tint::Output { "output" } else { "input" }.to_owned();
     }
 }
