@@ -19,7 +19,7 @@ pub struct Diagram {
 pub struct Block {
     pub size: Size,
     pub frame: Option<u32>,
-    /// The path of greatest total weight is drawn straight.
+    /// The path of greatest total weight is drawn straight. It avoids boxes of weight 0.
     pub weight: u32,
 }
 

@@ -20,7 +20,12 @@ pub fn heaviest_path(level: &Level, grid: &Grid, order: &Order) -> Spine {
         Cell::Node(node) => Some(&level.nodes[node as usize]),
         _ => None,
     };
-    let weight = |cell| node(cell).map_or(0, |node| i64::from(node.weight) + i64::from(node.kind != Kind::Block));
+    // A box without weight counts against a path, so that a plain edge beside a row of them wins.
+    let weight = |cell| match node(cell) {
+        Some(node) if node.kind != Kind::Block => i64::from(node.weight) + 1,
+        Some(node) if node.weight == 0 => -1,
+        other => other.map_or(0, |node| i64::from(node.weight)),
+    };
     // A path through a frame continues the frame's own only at its main ports; elsewhere it counts for less.
     let detour = |link: &Link| {
         let net = &level.nets[link.net as usize];
@@ -49,7 +54,7 @@ pub fn heaviest_path(level: &Level, grid: &Grid, order: &Order) -> Spine {
         links.push(chosen);
         first = link(chosen).top;
     }
-    Spine { links, cells: Some((first, last)), weight: u32::try_from(total).unwrap_or(u32::MAX) }
+    Spine { links, cells: Some((first, last)), weight: total.clamp(0, u32::MAX.into()) as u32 }
 }
 
 fn middle(candidates: impl Iterator<Item = u32>, position: impl Fn(u32) -> u64) -> u32 {

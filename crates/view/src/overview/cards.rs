@@ -1,6 +1,6 @@
 //! The cards and frames of modules.
 
-use opscope_ir::{Category, NodeId, ValueId};
+use opscope_ir::{AttributeValue, Category, Dim, NodeId, ValueId};
 use opscope_passes::modules::{GroupKind, Role};
 
 use super::{Load, Overview, folding::Unit};
@@ -35,7 +35,12 @@ impl Overview<'_> {
             return None;
         }
         let follows_sizes = model[value].producer().is_some_and(|node| roles.of(node) == Role::ShapeArithmetic);
-        let computed = || if follows_sizes { "from sizes" } else { "constant" }.to_owned();
+        let numbers = || self.facts.shapes.integers(value)?.iter().map(Dim::fixed).collect::<Option<Vec<_>>>();
+        let computed = || match numbers().and_then(|numbers| text::attribute(&AttributeValue::Ints(numbers))) {
+            _ if follows_sizes => "from sizes".to_owned(),
+            Some(list) if self.facts.ty(value).shape().is_some_and(|shape| shape.len() == 1) => format!("= {list}"),
+            _ => "constant".to_owned(),
+        };
         Some(roles.stored(value).map_or_else(computed, |stored| operator::stored(model, stored)))
     }
 
@@ -55,6 +60,11 @@ impl Overview<'_> {
         let mut card = Card::new(Form::Module, Tint::Category(group.category), &title);
         let mut details = vec![class];
         if self.is_atom(unit.inner) {
+            // An exporter that folds a normalization into a convolution leaves the result in the normalization.
+            let mut operators = self.outline.visible(unit.inner).iter().map(|&node| self.facts.model.op(node));
+            if let Some(layer) = operators.find(|op| op.category == Category::Layer && details[0].contains("Norm")) {
+                details[0] = legible(&format!("{} + {}", layer.name, details[0]), 36);
+            }
             let weight = self.largest_weight(unit.inner).filter(|tensor| tensor.dims.len() > 1);
             details.extend(weight.map(text::tensor));
             let nodes = self.outline.visible(unit.inner).iter();
@@ -104,7 +114,7 @@ impl Overview<'_> {
     }
 
     /// The title, and the class if the title does not already say it.
-    fn heading(&self, unit: Unit) -> (String, String) {
+    pub(super) fn heading(&self, unit: Unit) -> (String, String) {
         let outline = self.outline;
         let groups: Vec<_> = unit.groups(outline).collect();
         let mut title = String::new();
@@ -115,8 +125,11 @@ impl Overview<'_> {
             if title.is_empty() || (!is_instance && group.name.starts_with(&title)) {
                 title.clone_from(&group.name);
             } else if !is_instance && !group.synthetic {
+                // A list's name is already the start of its members'.
+                let list = group.name.split('.').next().unwrap_or_default();
+                let title_so_far = title.strip_suffix(list).and_then(|rest| rest.strip_suffix('.')).unwrap_or(&title);
                 let is_short = title.len() + group.name.len() < LONGEST_PATH;
-                title = if is_short { format!("{title}.{}", group.name) } else { group.name.clone() };
+                title = if is_short { format!("{title_so_far}.{}", group.name) } else { group.name.clone() };
             }
         }
         let mut classes = groups.iter().map(|&id| outline[id].class.as_str());

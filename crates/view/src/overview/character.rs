@@ -34,7 +34,7 @@ impl Overview<'_> {
         };
         let children = &group.children;
         (!nodes.is_empty() || children.is_empty())
-            && children.len() <= LONGEST_ATOM
+            && children.len() <= if self.has_learned_weights(inner) { LONGEST_ATOM } else { 1 }
             && children.iter().filter(is_layer).count() <= 1
             && children.iter().all(is_link)
     }
@@ -48,8 +48,9 @@ impl Overview<'_> {
     /// Whether an opened group is clearer without its frame.
     pub(super) fn needs_no_frame(&self, unit: Unit, is_outermost: bool) -> bool {
         let group = &self.outline[unit.inner];
+        let (title, _) = self.heading(unit);
         let names_it = |child: &Child| {
-            let rest = |child: GroupId| self.outline[child].name.strip_prefix(&group.name);
+            let rest = |child: GroupId| self.outline[child].name.strip_prefix(&title);
             matches!(*child, Child::Group(child) if rest(child).is_some_and(|rest| rest.starts_with('.')))
         };
         let part = self.loads[unit.inner].operators as f64 / self.loads[self.root].operators as f64;

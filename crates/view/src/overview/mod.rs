@@ -17,7 +17,7 @@ mod symbols;
 mod twins;
 mod wording;
 
-use opscope_ir::{NodeId, SecondaryMap};
+use opscope_ir::{GraphId, NodeId, SecondaryMap};
 use opscope_passes::{
     costs::Costs,
     modules::{GroupId, Outline},
@@ -65,8 +65,12 @@ impl<'a> Overview<'a> {
         hidden: Hidden,
     ) -> Self {
         let twins = Twins::new(facts, outline, root, &folding);
+        // A body's cost is its owner's: a branch may never run, and a loop's body runs many times.
+        let graph = outline.visible(root).first().map_or(GraphId::MAIN, |&node| facts.model[node].graph);
         let mut node_macs = SecondaryMap::new();
-        for node in facts.model.nodes.keys().filter(|&node| facts.roles.is_visible(node)) {
+        for node in
+            facts.model.nodes.keys().filter(|&node| facts.roles.is_visible(node) && facts.model[node].graph == graph)
+        {
             node_macs[twins.node(node)] += costs.at_nominal_sizes(costs.macs_of(facts.shapes, node));
         }
         let footnotes = wording::footnotes(facts, outline, costs, root);

@@ -99,9 +99,14 @@ impl Overview<'_> {
         let within = |group: GroupId| self.outline.ancestors(group).any(|outer| outer == self.root);
         let runs = self.outline.groups().rev().filter(|(_, group)| group.kind == GroupKind::Repeat(Repeat::Sequential));
         let blocks = runs.filter(|&(id, _)| within(id)).filter_map(|(id, _)| self.folding.shown(self.outline, id));
-        blocks
-            .max_by(|&a, &b| self.importance(a).total_cmp(&self.importance(b)))
-            .filter(|&block| self.importance(block) > CENTREPIECE)
+        let block = blocks.max_by(|&a, &b| self.importance(a).total_cmp(&self.importance(b)))?;
+        // A block that only wraps one module in a residual sum is shown by showing that module.
+        let core = |&block: &GroupId| {
+            let is_core =
+                |&inner: &GroupId| self.importance(inner) > 0.8 * self.importance(block) && !self.is_atom(inner);
+            self.outline.subgroups(block).find(is_core).filter(|_| self.outline[block].children.len() <= 2)
+        };
+        std::iter::successors(Some(block).filter(|&block| self.importance(block) > CENTREPIECE), core).last()
     }
 
     fn priority(&self, door: Door, centrepiece: Option<GroupId>) -> f64 {

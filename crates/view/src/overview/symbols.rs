@@ -4,7 +4,8 @@ use opscope_ir::{Dim, TensorType, Type};
 
 use crate::{Facts, Wire, legible};
 
-/// While no label is longer than this, names are left as they are.
+/// While no name and no label is longer than this, names are left as they are.
+const LONGEST_NAME: usize = 10;
 const LONGEST_LABEL: usize = 21;
 const KEYS_PER_LINE: usize = 4;
 const MOST_KEYS: usize = 24;
@@ -18,7 +19,9 @@ pub fn shorten(facts: Facts<'_>, wires: &mut [Wire]) -> Vec<String> {
             names.push(name);
         }
     }
-    if wires.iter().all(|wire| wire.label.chars().count() <= LONGEST_LABEL) {
+    if names.iter().all(|name| name.len() <= LONGEST_NAME)
+        && wires.iter().all(|wire| wire.label.chars().count() <= LONGEST_LABEL)
+    {
         return Vec::new();
     }
     let mut keys: Vec<(&str, String)> = Vec::new();

@@ -99,7 +99,7 @@ impl Twins {
             if producer.is_some_and(|from| folding.shown(outline, meeting(outline, from, node)).is_some()) {
                 continue;
             }
-            if twin == node || !self.inputs[twin].contains(&carrier) {
+            if (twin == node && source == carrier) || !self.inputs[twin].contains(&carrier) {
                 self.inputs[twin].push(carrier);
             }
             if let Some(dequantize) = model[value].producer().filter(|&from| roles.of(from) == Role::Quantization) {
