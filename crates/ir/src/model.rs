@@ -125,17 +125,13 @@ impl Model {
         self.nodes.push(node)
     }
 
-    /// Most models have no body or function, and need not have every attribute searched for one.
-    pub fn has_inner_graphs(&self) -> bool {
-        self.graphs.len() > 1
-    }
-
     /// A graph and all bodies nested in it, each after the graph that holds it.
     pub fn graphs_within(&self, root: GraphId) -> Vec<GraphId> {
         let mut graphs = vec![root];
         let mut next = 0;
-        while let Some(&graph) = graphs.get(next).filter(|_| self.has_inner_graphs()) {
-            graphs.extend(self[graph].nodes.iter().flat_map(|&node| self[node].bodies().map(|(_, body)| body)));
+        while let Some(&graph) = graphs.get(next) {
+            let owners = self[graph].nodes.iter().filter(|&&node| self.has_bodies(node));
+            graphs.extend(owners.flat_map(|&node| self[node].bodies().map(|(_, body)| body)));
             next += 1;
         }
         graphs

@@ -5,10 +5,14 @@ use rustc_hash::FxHashSet;
 use crate::{GraphId, Model, NodeId, ValueId};
 
 impl Model {
+    /// Whether a node has bodies. In a model of one graph, this need not look at the node's attributes.
+    pub fn has_bodies(&self, node: NodeId) -> bool {
+        self.graphs.len() > 1 && self[node].bodies().next().is_some()
+    }
+
     /// Everything that a node reads: its inputs, then what its bodies capture.
     pub fn reads(&self, node: NodeId) -> impl Iterator<Item = ValueId> + '_ {
-        let has_bodies = self.has_inner_graphs() && self[node].bodies().next().is_some();
-        self[node].present_inputs().chain(if has_bodies { self.captures(node) } else { Vec::new() })
+        self[node].present_inputs().chain(if self.has_bodies(node) { self.captures(node) } else { Vec::new() })
     }
 
     /// A graph's nodes, each after those that it reads from. A sorted graph keeps its order; a cycle is cut somewhere.

@@ -37,19 +37,14 @@ impl Model {
     }
 
     pub(crate) fn roles(&self) -> &Roles {
-        self.architecture.roles.get_or_init(|| Roles::new(&self.ir))
+        self.architecture.roles.get_or_init(|| Roles::with_dtypes(&self.ir, |value| self.shapes().ty(value).dtype()))
     }
 
     pub(crate) fn outline(&self) -> &Outline {
         self.architecture.outline.get_or_init(|| {
-            // Neither needs the other, and whoever wants modules wants shapes too.
-            let find = || Outline::new(&self.ir, self.roles());
-            std::thread::scope(|scope| {
-                let outline = scope.spawn(find);
-                self.costs();
-                progress::phase("finding modules");
-                outline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
+            let roles = self.roles();
+            progress::phase("finding modules");
+            Outline::new(&self.ir, roles)
         })
     }
 

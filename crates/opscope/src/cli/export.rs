@@ -54,10 +54,8 @@ impl Args {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))
                 .with_hint("name a file after -o, or pipe the output"));
         }
-        let model = self.source.read()?;
-        let exported = model.export(&self.output, &options);
-        terminal::warn(model.warnings());
-        terminal::warn(exported?.warnings());
+        let model = self.source.open()?;
+        terminal::warn(model.export(&self.output, &options)?.warnings());
         discard(model);
         Ok(())
     }

@@ -146,13 +146,16 @@ impl<'a> Assembler<'a> {
         let (model, roles, mut outline) = (self.parts.model, self.parts.roles, self.outline);
         let mut operators = SecondaryMap::<NodeId, u64>::with_default(1);
         for (node, home) in outline.homes.iter().filter_map(|(node, home)| Some((node, (*home)?))) {
-            let inner: Vec<_> = model[node].bodies().flat_map(|(_, body)| model.graphs_within(body)).collect();
-            let inner = inner.iter().flat_map(|&graph| &model[graph].nodes).copied();
-            let inputs = std::iter::once(node).chain(inner.clone()).flat_map(|node| model[node].present_inputs());
-            let weights = inputs.filter_map(|value| roles.stored(value)).filter(|&value| is_parameter(model, value));
-            outline.groups[home].weights.extend(weights);
-            if inner.clone().next().is_some() {
-                operators[node] += inner.count() as u64;
+            let weights = |reader: NodeId| {
+                let stored = model[reader].present_inputs().filter_map(|value| roles.stored(value));
+                stored.filter(|&value| is_parameter(model, value))
+            };
+            outline.groups[home].weights.extend(weights(node));
+            if model.has_bodies(node) {
+                for graph in model[node].bodies().flat_map(|(_, body)| model.graphs_within(body)) {
+                    operators[node] += model[graph].nodes.len() as u64;
+                    outline.groups[home].weights.extend(model[graph].nodes.iter().copied().flat_map(weights));
+                }
             }
         }
         let operators = outline.totals(|node| operators[node]);

@@ -112,7 +112,7 @@ fn bundle_loose(parts: &mut Parts, siblings: Siblings) -> Siblings {
 fn anchors(parts: &Parts, siblings: &Siblings) -> Vec<bool> {
     let is_layer = |sibling: usize| {
         let part = siblings.parts[sibling];
-        let has_bodies = parts.node(part).is_some_and(|node| parts.model[node].bodies().next().is_some());
+        let has_bodies = parts.node(part).is_some_and(|node| parts.model.has_bodies(node));
         parts.all[part].census.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || has_bodies
     };
     let is_residual = |sibling| {

@@ -11,6 +11,7 @@ pub(super) enum Kind {
     Quantize,
     Dequantize,
     FakeQuantize,
+    Cast,
     CastLike,
     Lookup,
     /// Hidden where it reads no data.
@@ -67,7 +68,8 @@ impl Kind {
             "QuantizeLinear" | "quantize_per_tensor" | "quantize_per_channel" => Self::Quantize,
             "DequantizeLinear" | "dequantize" => Self::Dequantize,
             "fake_quantize_per_tensor_affine" | "fake_quantize_per_channel_affine" => Self::FakeQuantize,
-            "CastLike" => Self::CastLike,
+            "Cast" | "to" => Self::Cast,
+            "CastLike" | "type_as" => Self::CastLike,
             "Gather" | "embedding" => Self::Lookup,
             _ if has(&["softmax", "matmul", "einsum", "rand", "bernoulli", "multinomial"]) => Self::Essential,
             _ => match op.category {

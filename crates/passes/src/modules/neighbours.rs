@@ -101,7 +101,7 @@ impl Placer<'_> {
         let (Some(layer), Some(other)) = (below(own), below(last)) else { return };
         let stem = names::stem(&paths[layer].name);
         let inside = |node| self.scope(node).is_some_and(|scope| paths.contains(layer, scope));
-        if stem.is_none() || stem != names::stem(&paths[other].name) || !inside(consumers[0]) {
+        if stem.is_none() || names::stem(&paths[other].name).is_none() || !inside(consumers[0]) {
             return;
         }
         let (mut shared, mut origins) = (vec![node], Vec::new());

@@ -1,6 +1,8 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
-use opscope_ir::{Category, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type, ValueId};
+use opscope_ir::{
+    Category, DType, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type, ValueId,
+};
 use rustc_hash::FxHashSet;
 
 use super::{kinds::Kind, stored::is_learned};
@@ -10,7 +12,7 @@ pub enum Role {
     /// Works on the model's data. Only these nodes are visible.
     #[default]
     Compute,
-    /// A constant, an identity, or an operator that reads nothing but weights and constants.
+    /// A constant, an identity, a cast to the same type, or an operator that reads nothing but weights and constants.
     Constant,
     /// Reads a size, is only measured, or reads nothing but sizes and constants, as a causal mask does.
     ShapeArithmetic,
@@ -44,19 +46,28 @@ enum Demand {
 pub struct Roles {
     roles: SecondaryMap<NodeId, Role>,
     bases: SecondaryMap<ValueId, Basis>,
+    /// Whether a weight or constant holds learned numbers.
+    learned: SecondaryMap<ValueId, bool>,
     orders: SecondaryMap<GraphId, Vec<NodeId>>,
 }
 
 impl Roles {
     pub fn new(model: &Model) -> Self {
+        Self::with_dtypes(model, |value| model[value].ty.dtype())
+    }
+
+    /// With better element types than the file declares, more casts turn out to be identities.
+    pub fn with_dtypes(model: &Model, dtype: impl Fn(ValueId) -> Option<DType>) -> Self {
         let mut roles = Self {
             roles: SecondaryMap::with_capacity(model.nodes.len()),
             bases: SecondaryMap::with_capacity(model.values.len()),
+            learned: SecondaryMap::new(),
             orders: SecondaryMap::new(),
         };
         for (id, value) in &model.values {
             if matches!(value.origin, Origin::Weight(_)) {
                 roles.bases[id] = Basis::Constants(Some(id));
+                roles.learned[id] = is_learned(model, id);
             }
         }
         let kinds: PrimaryMap<OpId, _> = model.operators().values().map(Kind::of).collect();
@@ -69,7 +80,13 @@ impl Roles {
                 roles.orders[graph] = order;
                 continue;
             }
-            order.iter().for_each(|&node| roles.classify(model, node, kinds[model[node].op], &kept));
+            for &id in &order {
+                let (node, kind) = (&model[id], kinds[model[id].op]);
+                let dtypes = || node.input(0).and_then(&dtype).zip(node.output(0).and_then(&dtype));
+                let is_idle =
+                    matches!(kind, Kind::Cast | Kind::CastLike) && dtypes().is_some_and(|(from, to)| from == to);
+                roles.classify(model, id, if is_idle { Kind::Identity } else { kind }, &kept);
+            }
             roles.reveal_outputs(model, graph);
             roles.hide_measured(model, graph, &order, &kinds, &mut demands);
             roles.orders[graph] = order;
@@ -115,7 +132,7 @@ impl Roles {
 
     /// The learned weights that a node reads, directly or through hidden nodes.
     pub(super) fn learned(&self, model: &Model, node: NodeId) -> impl Iterator<Item = ValueId> {
-        model[node].present_inputs().filter_map(|value| self.stored(value)).filter(|&value| is_learned(model, value))
+        model[node].present_inputs().filter_map(|value| self.stored(value)).filter(|&value| self.learned[value])
     }
 
     fn classify(&mut self, model: &Model, id: NodeId, kind: Kind, kept: &SecondaryMap<ValueId, bool>) {
@@ -123,7 +140,10 @@ impl Roles {
         let source = node.input(0).and_then(|value| self.source(value));
         let fixed_scale = || node.present_inputs().skip(1).all(|value| self.source(value).is_none());
         let (role, basis) = match (kind, source) {
-            (Kind::Constant, _) => (Role::Constant, Basis::Constants(node.output(0))),
+            (Kind::Constant, _) => {
+                node.present_outputs().for_each(|value| self.learned[value] = is_learned(model, value));
+                (Role::Constant, Basis::Constants(node.output(0)))
+            }
             (Kind::Size, _) => (Role::ShapeArithmetic, Basis::Sizes(None)),
             (Kind::Identity, Some(source)) => (Role::Constant, Basis::Passed(source)),
             (Kind::Identity, None) if let Some(input) = node.input(0) => {
@@ -172,11 +192,11 @@ impl Roles {
     fn derived(&self, model: &Model, id: NodeId, kind: Kind) -> Option<Basis> {
         let node = &model[id];
         let inputs = || node.present_inputs().take(if kind == Kind::CastLike { 1 } else { usize::MAX });
-        if inputs().any(|value| self.source(value).is_some()) || node.bodies().next().is_some() {
+        if inputs().any(|value| self.source(value).is_some()) || model.has_bodies(id) {
             return None;
         }
         let sized = inputs().any(|value| !self.is_constant(value));
-        let weights = inputs().filter_map(|value| self.stored(value)).filter(|&value| is_learned(model, value));
+        let weights = inputs().filter_map(|value| self.stored(value)).filter(|&value| self.learned[value]);
         let largest = weights
             .filter_map(|value| Some((value, model.stored_tensor(value)?)))
             .reduce(|best, next| if next.1.elements() > best.1.elements() { next } else { best });
@@ -203,7 +223,10 @@ impl Roles {
         model[graph].outputs.iter().for_each(|&output| demands[output] = Demand::Elements);
         for &node in order.iter().rev() {
             let demand = || model[node].present_outputs().map(|value| demands[value]).max();
-            if self.is_visible(node) && kinds[model[node].op] == Kind::Foldable && demand() == Some(Demand::Size) {
+            if self.is_visible(node)
+                && matches!(kinds[model[node].op], Kind::Foldable | Kind::Cast)
+                && demand() == Some(Demand::Size)
+            {
                 self.hide(model, node);
             }
             let own = if self.roles[node] == Role::ShapeArithmetic { Demand::Size } else { Demand::Elements };

@@ -13,7 +13,6 @@ mod fact;
 mod inputs;
 mod number;
 mod onnx;
-mod order;
 mod overrides;
 mod rule;
 mod site;

@@ -1,3 +1,4 @@
+use opscope_ir::DType;
 use opscope_passes::modules::{Role, Roles};
 
 use crate::sketch::Sketch;
@@ -64,4 +65,15 @@ fn only_a_whole_quantization_pair_passes_its_value_on() {
     let roles = Roles::new(&s.finish(&[lone]));
     assert_eq!(nodes.map(|node| roles.of(node)), [Role::Quantization, Role::Quantization, Role::Compute]);
     assert_eq!(roles.source(back), Some(x));
+}
+
+#[test]
+fn a_cast_that_changes_nothing_is_an_identity() {
+    let mut s = Sketch::new();
+    let x = s.input("x");
+    let same = s.op("", "Cast", &[x]);
+    let half = s.op("", "Cast", &[same]);
+    let dtype = |value| Some(if value == half { DType::Float16 } else { DType::Float32 });
+    let roles = Roles::with_dtypes(&s.finish(&[half]), dtype);
+    assert_eq!((roles.source(same), roles.source(half)), (Some(x), Some(half)));
 }

@@ -7,9 +7,6 @@ use smallvec::SmallVec;
 use super::{Folding, ends::Families};
 use crate::Facts;
 
-/// How many of a module's first nodes are searched for a reader of its cast.
-const NEARBY: usize = 16;
-
 pub struct Twins {
     /// Absent for a node that is its own twin.
     nodes: SecondaryMap<NodeId, Option<NodeId>>,
@@ -33,7 +30,9 @@ impl Twins {
             for &node in outline.visible(top) {
                 twins.copies[twins.nodes[node].unwrap_or(node)] += copies;
             }
-            for &node in outline.visible(top).iter().filter(|&&node| twins.nodes[node].is_none()) {
+            for &node in
+                outline.visible(top).iter().filter(|&&node| twins.nodes[node].is_none() && facts.model.has_bodies(node))
+            {
                 waiting.extend(facts.model[node].bodies().map(|(_, body)| (outline.root(body), twins.copies[node])));
             }
             graphs.push(top);
@@ -92,7 +91,6 @@ impl Twins {
         let Facts { model, roles, .. } = facts;
         let twin = self.node(node);
         for value in model.reads(node) {
-            let value = before_idle_cast(facts, outline, value, node);
             let Some((source, carrier)) = roles.source(value).zip(self.carrier(facts, value)) else { continue };
             // The edge from one instance to the next is what the repeat's mark stands for.
             let producer = model[source].producer().filter(|&from| outline.position(top, from).is_some());
@@ -107,22 +105,6 @@ impl Twins {
             }
         }
     }
-}
-
-/// Exporters share a module's first cast with readers outside it. Where it changes nothing, those read its input.
-fn before_idle_cast(facts: Facts<'_>, outline: &Outline, value: ValueId, reader: NodeId) -> ValueId {
-    let model = facts.model;
-    let input =
-        model[value].producer().filter(|&cast| matches!(&*model.op(cast).name, "Cast" | "to")).and_then(|cast| {
-            let (input, module) = (model[cast].input(0)?, outline.group_of(cast));
-            let is_idle = facts.ty(value).dtype().is_some() && facts.ty(value) == facts.ty(input);
-            let is_shared = || {
-                let reads = |&other: &NodeId| model[other].inputs.contains(&Some(value));
-                outline.visible(module).iter().take(NEARBY).any(reads)
-            };
-            (is_idle && outline.position(module, reader).is_none() && is_shared()).then_some(input)
-        });
-    input.unwrap_or(value)
 }
 
 /// The innermost group that holds two nodes of one graph.

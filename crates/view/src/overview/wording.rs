@@ -52,7 +52,7 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, root: Group
         };
         notes.push(format!("%: share of {}multiply-accumulates{at}", if lacks_costs { "the known " } else { "" }));
     }
-    let hidden = [(sizes, "on shapes"), (constants, "on constants"), (quantizers, "quantizing")];
+    let hidden = [(sizes, "on shapes"), (constants, "constant or idle"), (quantizers, "quantizing")];
     let hidden: Vec<_> =
         hidden.iter().filter(|kind| kind.0 > 0).map(|(count, kind)| format!("{} {kind}", grouped(*count))).collect();
     let mut totals = Vec::new();
