@@ -80,15 +80,8 @@ def info(opscope, model, *flags):
     ],
 )
 def test_macs(opscope, inputs, operators, macs):
-    square = (
-        f'<domain: "local", opset_import: ["": 23]> Square (m) => (p) {{ {PRODUCT} }}'
-    )
-    assert (
-        info(opscope, parse(f"g ({inputs}) => () {{ {operators} }}", 23, square))[
-            "macs"
-        ]
-        == macs
-    )
+    square = f'<domain: "local", opset_import: ["": 23]> Square (m) => (p) {{ {PRODUCT} }}'
+    assert info(opscope, parse(f"g ({inputs}) => () {{ {operators} }}", 23, square))["macs"] == macs
 
 
 @pytest.fixture
@@ -96,9 +89,7 @@ def dense():
     model = parse("""g (float[batch,4] x) => (float[batch,4] y) {
         [first] a = MatMul(x, w) [relu] b = Relu(a) [again] c = MatMul(b, w) [sum] y = Add(c, x)
     }""")
-    model.graph.initializer.append(
-        onnx.numpy_helper.from_array(np.ones((4, 4), np.float32), "w")
-    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((4, 4), np.float32), "w"))
     return model
 
 
@@ -110,15 +101,11 @@ def test_totals_are_formulas_until_dimensions_are_set(opscope, dense):
     )
     assert "Multiply-accumulates  32*batch\n" in output(opscope, dense)
     report = info(opscope, dense, "--dim=batch=2")
-    assert [
-        report[key] for key in ("macs", "activation_bytes", "peak_bytes", "peak_at")
-    ] == [64, 128, 96, "relu"]
+    assert [report[key] for key in ("macs", "activation_bytes", "peak_bytes", "peak_at")] == [64, 128, 96, "relu"]
 
 
 def test_a_total_without_unknown_operators_is_marked_partial(opscope, dense):
-    dense.graph.node.append(
-        onnx.helper.make_node("Mystery", ["y"], ["z"], domain="local")
-    )
+    dense.graph.node.append(onnx.helper.make_node("Mystery", ["y"], ["z"], domain="local"))
     report = info(opscope, dense, "--dim=batch=2")
     assert (report["macs"], report["formulas"]["macs"]) == (
         None,
@@ -131,10 +118,7 @@ def test_a_total_without_unknown_operators_is_marked_partial(opscope, dense):
 
 def test_rows_charge_a_shared_weight_to_its_first_reader(opscope, dense):
     rows = info(opscope, dense, "--nodes")["nodes"]
-    assert [
-        (row["name"], row["parameters"], row["weight_bytes"], row["macs"])
-        for row in rows
-    ] == [
+    assert [(row["name"], row["parameters"], row["weight_bytes"], row["macs"]) for row in rows] == [
         ("first", 16, 64, "16*batch"),
         ("relu", 0, 0, 0),
         ("again", 0, 0, "16*batch"),
@@ -155,11 +139,7 @@ def test_rows_charge_a_shared_weight_to_its_first_reader(opscope, dense):
 
 def test_csv_keeps_a_name_as_text(opscope, dense):
     dense.graph.node[0].name = '=SUM(1,"2")'
-    rows = list(
-        csv.DictReader(
-            io.StringIO(output(opscope, dense, "--nodes", "--csv", "--dim=batch=2"))
-        )
-    )
+    rows = list(csv.DictReader(io.StringIO(output(opscope, dense, "--nodes", "--csv", "--dim=batch=2"))))
     assert len(rows) == 4
     assert [rows[0][key] for key in ("name", "types", "macs")] == [
         '\'=SUM(1,"2")',

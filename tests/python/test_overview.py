@@ -91,7 +91,12 @@ def test_scope_draws_one_module(opscope, llama, name):
     inside = [box["label"] for box in scene["nodes"] if box["operators"]]
     assert sorted(inside) == ["Mul", "act_fn", "down_proj", "gate_proj", "up_proj"]
     flat = layout(opscope, llama, "--scope", name, "--flat")
-    assert sorted(box["label"] for box in flat["nodes"] if box["operators"]) == [*["MatMul"] * 3, "Mul", "Mul", "Sigmoid"]
+    assert sorted(box["label"] for box in flat["nodes"] if box["operators"]) == [
+        *["MatMul"] * 3,
+        "Mul",
+        "Mul",
+        "Sigmoid",
+    ]
 
 
 def test_around_draws_the_neighbours_of_a_node_or_value(opscope, tmp_path):

@@ -37,9 +37,7 @@ def test_every_shape_matches_a_run(opscope, name, batch, length):
     reals = run(model, feeds)
     # A length that depends on data is read off where it first stands alone; every other use must then agree.
     for value, real in reals.items():
-        for formula, size in zip(
-            values[value]["shape"] or [], real.shape, strict=False
-        ):
+        for formula, size in zip(values[value]["shape"] or [], real.shape, strict=False):
             if isinstance(formula, str) and formula.isidentifier():
                 sizes.setdefault(formula, size)
     assert inexact(values, reals, sizes) == {}
