@@ -9,6 +9,7 @@ import onnxruntime
 import programs
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from picture_checks import save as save_model
 
 IMAGE = ["batch", 2, 7, 6]
 
@@ -331,3 +332,9 @@ def test_folder_format_1_is_still_written(opscope, fixtures, tmp_path):
     feeds = {"x": noise(3, *IMAGE[1:])}
     expected = onnxruntime.InferenceSession(fixtures / "lower/every-kind.onnx").run(None, feeds)
     np.testing.assert_allclose(programs.run(stored, feeds), expected, rtol=1e-3, atol=1e-5)
+
+
+def test_a_model_that_cannot_run_is_refused(opscope, tmp_path):
+    model = save_model(tmp_path / "m.onnx", [("MatMul", "x w", "y")], weights={"w": (4, 5)}, shape=(2, 3))
+    assert "cannot lower" in opscope("lower", model, "-o", tmp_path / "program", status=2).stderr
+    assert not (tmp_path / "program").exists()

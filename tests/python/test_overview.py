@@ -1,6 +1,7 @@
 """The default picture, and the flags that choose what it shows."""
 
 import pytest
+from onnx import helper
 from picture_checks import assert_sound, labels, layout, links, save
 
 
@@ -143,7 +144,7 @@ def test_quantize_pairs_fold_away_counted_and_marked(opscope, fixtures):
 
 def test_functions_open_as_modules(opscope, fixtures):
     model = fixtures / "onnx/resnet-functions-legacy-opset17.onnx"
-    assert "Add" not in labels(layout(opscope, model, "--flat")["nodes"])
+    assert labels(layout(opscope, model, "--flat")["nodes"]).count("Add") == 4
     assert "Add" in labels(layout(opscope, model, "--depth", 9)["nodes"])
 
 
@@ -153,3 +154,58 @@ def test_bodies_open_and_close(opscope, fixtures, depth):
     scene = layout(opscope, model, "--depth", depth)
     assert_sound(scene, opscope.info(model)["nodes_total"])
     assert len(scene["groups"]) == {0: 0, 1: 1, 9: 6}[depth]
+
+
+def chain(path, last, count=12, taps=(), **model):
+    """Layers of three operators. `last` makes the third from its layer's number, its input and its output."""
+    nodes = []
+    for i in range(count):
+        nodes += [("Relu", f"v{i}", f"a{i}", f"/layers.{i}/Relu"), ("Tanh", f"a{i}", f"b{i}", f"/layers.{i}/Tanh")]
+        nodes.append(last(i, f"b{i}", f"v{i + 1}"))
+        nodes[-1].name = f"/layers.{i}/{nodes[-1].op_type}"
+    return save(path, nodes, **{"inputs": ["v0"], "outputs": [*taps, f"v{count}"], **model})
+
+
+def captions(scene):
+    return [edge["label"]["text"] for edge in scene["edges"]]
+
+
+def test_the_edge_that_leaves_a_repeat_has_the_shape_of_its_last_instance(opscope, tmp_path):
+    def halve(_, x, y):
+        return helper.make_node("MaxPool", [x], [y], kernel_shape=[2], strides=[2])
+
+    scene = layout(opscope, chain(tmp_path / "m.onnx", halve, shape=(1, 4, 4096)), "--depth", 0)
+    assert (labels(scene["nodes"])[1], captions(scene)) == ("layers.0–11", ["f32 1×4×4096", "1×4×1"])
+
+
+def test_an_edge_from_the_middle_of_a_repeat_names_its_instance(opscope, tmp_path):
+    model = chain(tmp_path / "m.onnx", lambda _, x, y: helper.make_node("Neg", [x], [y]), taps=["a5"])
+    assert "1×4 · from layers.5" in captions(layout(opscope, model, "--depth", 1))
+
+
+@pytest.mark.parametrize(
+    ("is_global", "runs"),
+    [(lambda i: i == 5, [5, 6]), (lambda i: i % 2, [6])],
+    ids=["one layer", "every other layer"],
+)
+def test_layers_under_different_masks_are_not_equal(opscope, tmp_path, is_global, runs):
+    def mask(i, x, y):
+        return helper.make_node("Mul", [x, "global" if is_global(i) else "local"], [y])
+
+    model = chain(tmp_path / "m.onnx", mask, inputs=["v0", "local", "global"])
+    assert list(repeats(layout(opscope, model, "--depth", 0)).values()) == runs
+
+
+def test_a_repeat_does_not_print_the_weight_of_its_first_instance(opscope, tmp_path):
+    weights = {f"layers.{i}.gain": () for i in range(12)}
+    model = chain(
+        tmp_path / "m.onnx", lambda i, x, y: helper.make_node("Mul", [x, f"layers.{i}.gain"], [y]), weights=weights
+    )
+    svg = opscope("export", model, "--depth", 1, "-o", "-").stdout
+    assert "× 12" in svg and ">scalar<" in svg and ">= 1<" not in svg
+
+
+def test_flags_that_do_less_than_they_seem_are_reported(opscope, llama):
+    assert "32 modules match" in opscope("export", llama, "--scope", "mlp", "-o", "-").stderr
+    assert opscope("export", llama, "--scope", "layers.3.mlp", "-o", "-").stderr == ""
+    assert "ignores --scope" in opscope("export", llama, "--scope", "mlp", "--format", "json", "-o", "-").stderr

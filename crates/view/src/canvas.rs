@@ -24,7 +24,7 @@ impl<'a> Facts<'a> {
     /// The label of a value's wire. A float type is named where it begins, and not again while it stays the same.
     pub(crate) fn label(&self, value: ValueId, ty: &Type) -> String {
         let inherited = self.model[value].producer().and_then(|node| self.ty(self.model[node].input(0)?).dtype());
-        let needs_no_type = ty.shape().is_some_and(|shape| shape.len() > 1);
+        let needs_no_type = ty.shape().is_some_and(|shape| !shape.is_empty());
         text::value_type(ty, inherited.filter(|dtype| dtype.is_float() && needs_no_type))
     }
 

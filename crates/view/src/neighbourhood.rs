@@ -20,12 +20,13 @@ pub fn around(facts: Facts<'_>, outline: &Outline, name: &str, radius: u32) -> R
         }
         None if centre.is_empty() => {
             let groups = groups_named(outline, name).map_err(|_| no_match(model, outline, name))?;
-            centre.extend(outline.visible(groups[0]));
+            let is_inside = |&node: &NodeId| outline.ancestors(outline.group_of(node)).any(|group| group == groups[0]);
+            centre.extend(model.nodes.keys().filter(is_inside));
         }
         None => {}
     }
 
-    let graph = centre.first().map_or(opscope_ir::GraphId::MAIN, |&node| model[node].graph);
+    let graph = model[*centre.first().ok_or_else(|| NoMatch::new("operator", name, []))?].graph;
     // A reader inside a body counts as the node that holds the body.
     let in_graph = |node: NodeId| {
         let owner = |&node: &NodeId| match model[model[node].graph].owner {

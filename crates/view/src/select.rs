@@ -40,7 +40,7 @@ impl NoMatch {
 /// Slashes count as dots, so a piece of an ONNX node's name serves too.
 pub fn groups_named(outline: &Outline, pattern: &str) -> Result<Vec<GroupId>, NoMatch> {
     let dotted = pattern.trim().trim_matches('/').replace('/', ".");
-    let groups = || outline.groups().filter(|(_, group)| group.parent.is_some());
+    let groups = || outline.groups().filter(|(_, group)| group.parent.is_some() && !dotted.is_empty());
     let matching = |pattern: WildMatch, text: fn(&Group) -> &str| {
         let is_match = |group| pattern.matches(text(group)) || pattern.matches(&text(group).replace('–', "-"));
         Some(groups().filter(|(_, group)| is_match(group)).map(|(id, _)| id).collect::<Vec<_>>())

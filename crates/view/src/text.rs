@@ -55,6 +55,10 @@ pub fn value_type(ty: &Type, implied: Option<DType>) -> String {
     match ty {
         Type::Unknown => String::new(),
         Type::Tensor(tensor) | Type::Sparse(tensor) => {
+            // One length alone would read as a value.
+            if let (Type::Tensor(_), Some(dims @ [_])) = (ty, tensor.shape.as_deref()) {
+                return format!("{}[{}]", tensor.dtype.map_or("", DType::short_name), shape(dims));
+            }
             let mut words = Vec::with_capacity(3);
             words.extend(matches!(ty, Type::Sparse(_)).then_some("sparse"));
             let dims = tensor.shape.as_deref().map(shape);
@@ -80,9 +84,8 @@ fn container(kind: &str, element: &Type) -> String {
 
 /// Whether a tensor is a short list that can be had without reading a file.
 pub(crate) fn is_at_hand(tensor: &Tensor) -> bool {
-    let most = if tensor.dtype.is_float() { 1 } else { LISTED as u64 };
     let in_memory = matches!(&tensor.data, Data::Raw(source) | Data::Varints(source) if source.is_in_memory());
-    in_memory && tensor.dims.len() <= 1 && tensor.elements() <= most
+    in_memory && tensor.dims.len() <= 1 && tensor.elements() <= LISTED as u64
 }
 
 /// A few numbers as they are, and anything else by its shape. No file is read for it.
@@ -92,7 +95,10 @@ pub fn tensor(tensor: &Tensor) -> String {
         DType::Bool => tensor.to_i64s().ok().map(|bits| bits.iter().map(|&bit| (bit != 0).to_string()).collect()),
         dtype if dtype.is_integer() => tensor.to_i64s().ok().map(|values| values.into_iter().map(integer).collect()),
         dtype if dtype.is_float() => {
-            tensor.to_f64s().ok().map(|values| values.into_iter().map(float).collect::<Vec<_>>())
+            // Round numbers, such as the scales of a Resize, were chosen rather than learned.
+            let are_telling =
+                |values: &Vec<f64>| values.len() == 1 || values.iter().all(|value| (value * 4.0).fract() == 0.0);
+            tensor.to_f64s().ok().filter(are_telling).map(|values| values.into_iter().map(float).collect::<Vec<_>>())
         }
         _ => None,
     };
@@ -159,6 +165,7 @@ mod tests {
     fn small_tensors_show_their_values() {
         assert_eq!(tensor(&Tensor::from_f32s(vec![], &[1e-5])), "= 1e-5");
         assert_eq!(tensor(&Tensor::from_i64s(vec![2], &[-1, i64::MAX])), "= [-1, max]");
-        assert_eq!(tensor(&Tensor::from_f32s(vec![2], &[1.0, 2.0])), "2");
+        assert_eq!(tensor(&Tensor::from_f32s(vec![2], &[1.0, 2.0])), "= [1, 2]");
+        assert_eq!(tensor(&Tensor::from_f32s(vec![2], &[0.123, 2.0])), "f32[2]");
     }
 }

@@ -5,6 +5,7 @@ mod format;
 mod onnx;
 mod options;
 mod picture;
+mod remarks;
 pub(crate) mod selection;
 mod style;
 mod text;
@@ -63,6 +64,7 @@ impl Model {
             warnings.push(format!("--infer-shapes is only for ONNX output, and changes nothing in {format}"));
         }
         warnings.extend(options.ignored_by(format));
+        warnings.extend(self.remarks(format, options));
         match format {
             Format::Onnx => onnx::job(self, path, options, warnings),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {

@@ -17,25 +17,22 @@ const DEFAULT_RADIUS: u32 = 3;
 impl Model {
     /// What the options ask a picture to show.
     pub(crate) fn view(&self, options: &ExportOptions) -> Result<View> {
-        if options.flat && options.scope.is_none() && options.around.is_none() && !self.ir.nodes.is_empty() {
-            let facts = self.facts();
-            progress::phase("making cards");
-            return Ok(Hidden::new(&self.ir, &options.hide)
-                .map_err(Error::no_match)?
-                .apply(&self.ir, opscope_view::flat(facts)));
-        }
         let model = self.expanded();
-        let (outline, facts) = (model.outline(), model.facts());
-        progress::phase("choosing the view");
+        let facts = model.facts();
         let hidden = Hidden::new(&model.ir, &options.hide).map_err(Error::no_match)?;
+        let is_flat = options.flat && !model.ir.nodes.is_empty();
         let mut view = match (&options.around, &options.scope) {
-            (Some(name), _) => hidden.apply(
-                &model.ir,
-                opscope_view::around(facts, outline, name, options.radius.unwrap_or(DEFAULT_RADIUS))
-                    .map_err(Error::no_match)?,
-            ),
-            (None, Some(name)) if options.flat && !model.ir.nodes.is_empty() => {
-                hidden.apply(&model.ir, opscope_view::flat_part(facts, &nodes_in(outline, scope_named(outline, name)?)))
+            (Some(name), _) => {
+                let near = opscope_view::around(facts, model.outline(), name, options.radius.unwrap_or(DEFAULT_RADIUS));
+                hidden.apply(&model.ir, near.map_err(Error::no_match)?)
+            }
+            (None, Some(name)) if is_flat => {
+                let nodes = nodes_in(model.outline(), scope_named(model.outline(), name)?);
+                hidden.apply(&model.ir, opscope_view::flat_part(facts, &nodes))
+            }
+            (None, None) if is_flat => {
+                progress::phase("making cards");
+                hidden.apply(&model.ir, opscope_view::flat(facts))
             }
             _ => model.architecture_figure(options, hidden)?,
         };
@@ -46,6 +43,8 @@ impl Model {
     }
 
     fn architecture_figure(&self, options: &ExportOptions, hidden: Hidden) -> Result<View> {
+        self.outline();
+        progress::phase("choosing the view");
         let is_default = options.depth.is_none() && options.scope.is_none() && !options.flat;
         if is_default && options.expand.is_empty() && options.collapse.is_empty() {
             let whole = with_page(options, |page| self.whole(&hidden, page).filter(|view| page.holds(view)));
@@ -133,7 +132,7 @@ impl Error {
     pub(crate) fn no_match(NoMatch { kind, name, near }: NoMatch) -> Self {
         let error = Self::new(format!("no {kind} matches {name:?}"));
         match near[..] {
-            [] => error.with_hint(format!("the model has no {kind} with a name")),
+            [] => error,
             _ => error.with_hint(format!("did you mean {}?", near.join(", "))),
         }
     }

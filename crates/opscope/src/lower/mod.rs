@@ -6,6 +6,7 @@ mod folder;
 use std::path::Path;
 
 use opscope_formats::Loaded;
+use opscope_ir::Severity;
 use opscope_ir::ValueId;
 use opscope_passes::lower::{self, LowerError, Unsupported};
 
@@ -24,6 +25,9 @@ impl Model {
     pub fn lower(&self) -> Result<Program> {
         progress::phase("lowering");
         let program = lower::lower(&self.ir, &self.analysis.overrides).map_err(|error| self.explain_refusal(&error))?;
+        if let Some(conflict) = self.shapes().diagnostics().iter().find(|found| found.severity == Severity::Error) {
+            return Err(Error::new(format!("cannot lower: {}", conflict.message)));
+        }
         let document = Document::new(&program);
         Ok(Program { model: Model::new(Loaded { model: program.model, diagnostics: Vec::new() }), document })
     }

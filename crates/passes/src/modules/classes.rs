@@ -171,6 +171,7 @@ impl Parts<'_> {
     }
 
     pub fn census_of(&self, node: NodeId) -> Census {
+        let Some(node) = self.roles.effective(self.model, node) else { return Census::default() };
         let (word, category) = (self.word_of(node), self.model.op(node).category);
         let has_weights = self.roles.learned(self.model, node).next().is_some();
         let has_table = || self.model[node].input(0).is_some_and(|table| self.roles.stored(table).is_some());

@@ -32,4 +32,4 @@ mod stored;
 
 pub use outline::{Child, Group, GroupId, GroupKind, Outline, Repeat};
 pub use roles::{Role, Roles};
-pub use stored::is_learned;
+pub use stored::{is_learned, is_setting};

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
+use rustc_hash::FxHashMap;
+
 use super::{
     GroupKind, Repeat, arrange,
     fingerprint::hash_of,
@@ -15,6 +17,8 @@ use super::{
 const NAMELESS_BRANCHES: usize = 4;
 /// A repeat that no names suggest must spare this many boxes, or twice as many if it has no weights.
 const SPARED: u64 = 4;
+/// Smaller modules that share a value are projections of it, not layers under one mask.
+const SMALLEST_BLOCK: u32 = 3;
 
 /// Folds equal members of a module list that do not depend on each other, such as experts.
 pub(super) fn fold_module_lists(parts: &mut Parts, siblings: Siblings) -> Siblings {
@@ -38,7 +42,7 @@ pub(super) fn fold_module_lists(parts: &mut Parts, siblings: Siblings) -> Siblin
 
 /// Folds stretches in which one sibling, or one sequence of siblings, comes again and again.
 pub(super) fn fold_runs(parts: &mut Parts, siblings: Siblings) -> Siblings {
-    let tokens: Vec<_> = siblings.parts.iter().map(|&part| parts.all[part].hash).collect();
+    let tokens = tokens(parts, &siblings);
     let mut runs = periods::runs(&tokens);
     if runs.is_empty() {
         return siblings;
@@ -56,6 +60,22 @@ pub(super) fn fold_runs(parts: &mut Parts, siblings: Siblings) -> Siblings {
         let instances = members.chunks(period).map(|instance| as_instance(parts, instance)).collect();
         parts.add_group(GroupKind::Repeat(kind), None, instances)
     })
+}
+
+/// What each sibling is. Equal modules differ if they read different shared values, such as a local and a global mask.
+fn tokens(parts: &Parts, siblings: &Siblings) -> Vec<u64> {
+    let hash = |sibling: usize| parts.all[siblings.parts[sibling]].hash;
+    let reads = |sibling: usize| {
+        let part = siblings.parts[sibling];
+        let is_block = parts.all[part].size >= SMALLEST_BLOCK && parts.module_name(part).is_some();
+        siblings.links(sibling).iter().filter(move |_| is_block).map(move |link| (hash(sibling), link.value))
+    };
+    let mut readers = FxHashMap::default();
+    (0..siblings.len()).flat_map(reads).for_each(|read| *readers.entry(read).or_insert(0) += 1);
+    let token = |sibling| {
+        reads(sibling).filter(|read| readers[read] > 1).fold(hash(sibling), |token, read| hash_of((token, read)))
+    };
+    (0..siblings.len()).map(token).collect()
 }
 
 fn as_instance(parts: &mut Parts, members: &[PartId]) -> PartId {

@@ -1,7 +1,8 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
 use opscope_ir::{
-    Category, DType, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type, ValueId,
+    AttributeValue, Category, DType, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type,
+    ValueId,
 };
 use rustc_hash::FxHashSet;
 
@@ -118,6 +119,19 @@ impl Roles {
             Basis::Constants(stored) | Basis::Sizes(stored) => stored,
             Basis::Data | Basis::Passed(_) => None,
         }
+    }
+
+    /// The node itself or, for a TorchScript If that always takes a branch of one visible operator, that operator.
+    /// `None` if that branch computes nothing.
+    pub fn effective(&self, model: &Model, node: NodeId) -> Option<NodeId> {
+        let condition = Some(&model[node]).filter(|_| model.has_bodies(node)).and_then(|it| it.attribute("condition"));
+        let Some(&AttributeValue::Bool(holds)) = condition else { return Some(node) };
+        let taken = model[node].attribute(if holds { "then_branch" } else { "else_branch" });
+        let nodes = taken.into_iter().flat_map(AttributeValue::graphs).flat_map(|body| &model[body].nodes);
+        let mut visible =
+            nodes.filter(|&&inner| self.is_visible(inner)).filter_map(|&inner| self.effective(model, inner));
+        let first = visible.next()?;
+        Some(if visible.next().is_none() { first } else { node })
     }
 
     /// Whether a value is the same in every run.

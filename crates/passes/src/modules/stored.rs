@@ -8,7 +8,7 @@ const INDEX_LIST: u64 = 64;
 const NUMBER_LIST: u64 = 8;
 
 /// Whether a weight or constant is a setting, such as a target shape or an epsilon.
-pub(super) fn is_setting(model: &Model, value: ValueId) -> bool {
+pub fn is_setting(model: &Model, value: ValueId) -> bool {
     let Some(tensor) = model.stored_tensor(value) else { return true };
     match tensor.dtype {
         DType::Bool => true,

@@ -7,16 +7,25 @@ use crate::View;
 
 pub fn label(overview: &Overview<'_>, view: &mut View) {
     let others = merge(overview, view);
-    view.footnotes.extend(symbols::shorten(overview.facts, &mut view.wires));
-    for (wire, (others, alike)) in view.wires.iter_mut().zip(others) {
+    let Overview { facts, outline, twins, .. } = overview;
+    let carriers: Vec<_> = view.wires.iter().map(|wire| wire.value).collect();
+    for wire in &mut view.wires {
+        let typical = wire.value.map(|value| (value, twins.exits.typical(value)));
+        if let Some((_, value)) = typical.filter(|&(drawn, real)| facts.ty(drawn) != facts.ty(real)) {
+            (wire.value, wire.label) = (Some(value), facts.label(value, facts.ty(value)));
+        }
+    }
+    view.footnotes.extend(symbols::shorten(*facts, &mut view.wires));
+    for ((wire, (others, alike)), carrier) in view.wires.iter_mut().zip(others).zip(carriers) {
         wire.label = match others {
             0 => std::mem::take(&mut wire.label),
             _ if wire.label.is_empty() => format!("{} tensors", others + 1),
             _ if alike => format!("{} of {}", others + 1, wire.label),
             _ => format!("{} and {others} more", wire.label),
         };
-        if let Some(dtype) = wire.value.and_then(|value| overview.twins.quantized[value]) {
-            wire.label += &format!(" · via {}", dtype.short_name());
+        let via = carrier.and_then(|value| twins.quantized[value]).map(|dtype| format!("via {}", dtype.short_name()));
+        for remark in via.into_iter().chain(carrier.and_then(|value| twins.exits.remark(outline, value))) {
+            wire.label += &format!("{}{remark}", if wire.label.is_empty() { "" } else { " · " });
         }
     }
 }

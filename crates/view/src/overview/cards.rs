@@ -1,7 +1,7 @@
 //! The cards and frames of modules.
 
-use opscope_ir::{AttributeValue, Category, Dim, NodeId, ValueId};
-use opscope_passes::modules::{GroupKind, Role};
+use opscope_ir::{AttributeValue, Category, DType, Dim, NodeId, ValueId};
+use opscope_passes::modules::{GroupKind, Role, is_setting};
 
 use super::{Load, Overview, folding::Unit};
 use crate::{
@@ -19,7 +19,7 @@ const LONGEST_PATH: usize = 26;
 impl Overview<'_> {
     pub(super) fn operator_card(&self, node: NodeId) -> Card {
         let load = self.load_of(node);
-        let mut card = operator::card(self.facts.model, node, |value| self.operand(value));
+        let mut card = operator::card(self.facts.model, node, |value| self.operand(value, self.twins.copies(node)));
         card.operators = load.operators;
         card.file_index = card.file_index.filter(|_| load.operators == 1);
         card.share = self.share(load).map(|share| share as f32);
@@ -29,7 +29,7 @@ impl Overview<'_> {
     }
 
     /// What a card says of an input that comes by no wire. This marks where hidden operators feed in.
-    fn operand(&self, value: ValueId) -> Option<String> {
+    fn operand(&self, value: ValueId, copies: usize) -> Option<String> {
         let Facts { model, roles, .. } = self.facts;
         if roles.source(value).is_some() {
             return None;
@@ -41,7 +41,12 @@ impl Overview<'_> {
             Some(list) if self.facts.ty(value).shape().is_some_and(|shape| shape.len() == 1) => format!("= {list}"),
             _ => "constant".to_owned(),
         };
-        Some(roles.stored(value).map_or_else(computed, |stored| operator::stored(model, stored)))
+        // Equal blocks have equal settings, but each has weights of its own.
+        let stored = |stored| match is_setting(model, stored) || copies == 1 {
+            true => operator::stored(model, stored),
+            false => text::value_type(self.facts.ty(stored), Some(DType::Float32)),
+        };
+        Some(roles.stored(value).map_or_else(computed, stored))
     }
 
     /// A module of one operator is shown as a module if it has weights, and else as that operator.
@@ -104,9 +109,27 @@ impl Overview<'_> {
         }
     }
 
-    /// What a closed If or Loop says of its bodies.
-    pub(super) fn body_rows(&self, node: NodeId) -> impl Iterator<Item = Row> {
-        let size = |body| counted(self.outline[self.outline.root(body)].operators, "operator");
+    /// The card of a node whose bodies, if any, are closed. A choice that always runs one operator shows as that.
+    pub(super) fn closed_card(&self, node: NodeId, mut card: Card) -> Card {
+        match self.facts.roles.effective(self.facts.model, node) {
+            Some(inner) if inner != node => {
+                let Card { title, subtitle, tint, rows, .. } = self.operator_card(inner);
+                Card { title, subtitle, tint, rows, ..card }
+            }
+            _ => {
+                card.rows.extend(self.body_rows(node));
+                card
+            }
+        }
+    }
+
+    fn body_rows(&self, node: NodeId) -> impl Iterator<Item = Row> {
+        let size = |body| match &self.outline[self.outline.root(body)] {
+            group if self.has_learned_weights(self.outline.root(body)) => {
+                format!("{} params", compact(group.parameters))
+            }
+            group => counted(group.operators, "operator"),
+        };
         self.facts.model[node]
             .bodies()
             .take(4)

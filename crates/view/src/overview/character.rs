@@ -56,7 +56,9 @@ impl Overview<'_> {
         let part = self.loads[unit.inner].operators as f64 / self.loads[self.root].operators as f64;
         let is_wrapper = is_outermost && part >= NEARLY_ALL && self.is_mixed(unit);
         let is_section = unit.groups(self.outline).all(|id| self.outline[id].synthetic) && group.class.is_empty();
-        unit.repeat == 1 && (is_wrapper || is_section || group.children.iter().all(names_it))
+        let has_namesake = self.outline.subgroups(unit.inner).any(|inner| self.outline[inner].name == group.name);
+        unit.repeat == 1
+            && (is_wrapper || (has_namesake && !group.synthetic) || is_section || group.children.iter().all(names_it))
     }
 
     /// A few stored numbers, such as an exponent or a target shape, are nothing that was learned.

@@ -29,7 +29,8 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     }
     let mut view = composer.canvas.finish();
     bundles::label(overview, &mut view);
-    view.footnotes.extend_from_slice(&overview.footnotes);
+    let shows_shares = !view.frames.is_empty() || view.cards.iter().any(|card| card.share.is_some());
+    view.footnotes.extend(overview.footnotes.iter().filter(|note| shows_shares || !note.starts_with('%')).cloned());
     view
 }
 
@@ -106,8 +107,7 @@ impl Composer<'_> {
             }
             return;
         }
-        card.rows.extend(self.overview.body_rows(node));
-        let card = self.canvas.view.add_card(card);
+        let card = self.canvas.view.add_card(self.overview.closed_card(node, card));
         facts.model[node].present_outputs().for_each(|value| self.canvas.give(card, value));
         twins.inputs(node).iter().for_each(|&value| self.canvas.take(card, value));
     }

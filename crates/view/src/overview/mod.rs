@@ -10,6 +10,7 @@ mod character;
 mod checkpoint;
 mod compose;
 mod ends;
+mod exits;
 mod folding;
 mod opening;
 mod page;
@@ -91,7 +92,8 @@ impl<'a> Overview<'a> {
     }
 
     fn is_checkpoint(&self) -> bool {
-        self.facts.model.nodes.is_empty() && self.facts.model.main().outputs.is_empty()
+        let main = self.facts.model.main();
+        main.nodes.is_empty() && main.outputs.is_empty() && !main.weights.is_empty()
     }
 
     /// What a node's closed card stands for: itself, its twins, and their bodies.

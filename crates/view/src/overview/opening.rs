@@ -76,7 +76,11 @@ impl Overview<'_> {
 
     /// The unit that fills the picture. It is always open.
     pub(super) fn top(&self) -> Unit {
-        self.folding.unit(self.outline, self.root)
+        let unit = self.folding.unit(self.outline, self.root);
+        // A model that is one repeat can still be closed.
+        let is_model =
+            self.outline[self.root].parent.is_none() && self.folding.shown(self.outline, self.root).is_none();
+        if is_model && unit.repeat > 1 { Unit { inner: self.root, repeat: 1, ..unit } } else { unit }
     }
 
     pub(super) fn is_open(&self, opening: &Opening, door: Door) -> bool {

@@ -106,7 +106,19 @@ impl Overview<'_> {
                 |&inner: &GroupId| self.importance(inner) > 0.8 * self.importance(block) && !self.is_atom(inner);
             self.outline.subgroups(block).find(is_core).filter(|_| self.outline[block].children.len() <= 2)
         };
-        std::iter::successors(Some(block).filter(|&block| self.importance(block) > CENTREPIECE), core).last()
+        std::iter::successors(
+            Some(block).filter(|&block| self.importance(block) > CENTREPIECE && !self.is_outweighed(block)),
+            core,
+        )
+        .last()
+    }
+
+    /// Whether a module beside the block, or beside a group around it, does far more of the work.
+    fn is_outweighed(&self, block: GroupId) -> bool {
+        let path: Vec<_> = self.outline.ancestors(block).collect();
+        let mut others =
+            path[1..].iter().flat_map(|&outer| self.outline.subgroups(outer)).filter(|other| !path.contains(other));
+        others.any(|other| !self.outline[other].synthetic && self.loads[other].macs > 2.0 * self.loads[block].macs)
     }
 
     fn priority(&self, door: Door, centrepiece: Option<GroupId>) -> f64 {
@@ -117,6 +129,7 @@ impl Overview<'_> {
                 let is_detail = self.outline[unit.inner].synthetic && !self.has_learned_weights(unit.inner);
                 self.importance(unit.inner) * if is_detail { SYNTHETIC } else { 1.0 } + f64::from(leads_there)
             }
+            Door::Bodies(node) if self.facts.roles.effective(self.facts.model, node) != Some(node) => 0.0,
             Door::Bodies(node) => self.blend(self.load_of(node), 0.0),
         }
     }

@@ -4,7 +4,7 @@ use opscope_ir::{DType, NodeId, SecondaryMap, ValueId};
 use opscope_passes::modules::{GroupId, Outline, Role};
 use smallvec::SmallVec;
 
-use super::{Folding, ends::Families};
+use super::{Folding, ends::Families, exits::Exits};
 use crate::Facts;
 
 pub struct Twins {
@@ -17,12 +17,13 @@ pub struct Twins {
     /// The element type through which a hidden quantize and dequantize pair passes a drawn value.
     pub quantized: SecondaryMap<ValueId, Option<DType>>,
     pub families: Families,
+    pub exits: Exits,
 }
 
 impl Twins {
     pub fn new(facts: Facts<'_>, outline: &Outline, root: GroupId, folding: &Folding) -> Self {
-        let (nodes, copies, inputs, quantized) = Default::default();
-        let mut twins = Self { nodes, copies, inputs, quantized, families: Families::new(facts) };
+        let (nodes, copies, inputs, quantized, exits) = Default::default();
+        let mut twins = Self { nodes, copies, inputs, quantized, exits, families: Families::new(facts) };
         let mut waiting = vec![(root, 1)];
         let mut graphs = Vec::new();
         while let Some((top, copies)) = waiting.pop() {
@@ -45,6 +46,13 @@ impl Twins {
                         twins.gather_inputs(facts, outline, folding, top, node);
                     }
                 }
+            }
+        }
+        for source in facts.model.main().outputs.iter().filter_map(|&output| facts.roles.source(output)) {
+            let producer = facts.model[source].producer().filter(|&from| outline.position(root, from).is_some());
+            if let Some((from, carrier)) = producer.zip(twins.carrier(facts, source)) {
+                let crossed = outline.ancestors(outline.group_of(from)).take_while(|&group| group != root);
+                twins.exits.record((outline, folding), (source, carrier), crossed);
             }
         }
         twins
@@ -94,8 +102,13 @@ impl Twins {
             let Some((source, carrier)) = roles.source(value).zip(self.carrier(facts, value)) else { continue };
             // The edge from one instance to the next is what the repeat's mark stands for.
             let producer = model[source].producer().filter(|&from| outline.position(top, from).is_some());
-            if producer.is_some_and(|from| folding.shown(outline, meeting(outline, from, node)).is_some()) {
-                continue;
+            if let Some(from) = producer.filter(|&from| self.copies(self.node(from)) > 1) {
+                let meeting = meeting(outline, from, node);
+                if folding.shown(outline, meeting).is_some() {
+                    continue;
+                }
+                let crossed = outline.ancestors(outline.group_of(from)).take_while(|&group| group != meeting);
+                self.exits.record((outline, folding), (source, carrier), crossed);
             }
             if (twin == node && source == carrier) || !self.inputs[twin].contains(&carrier) {
                 self.inputs[twin].push(carrier);

@@ -1,0 +1,42 @@
+//! Warnings for options that do less than they seem to.
+
+use opscope_view::groups_named;
+
+use super::selection::scope_named;
+use crate::{ExportOptions, Format, Model, Theme};
+
+impl Model {
+    pub(super) fn remarks(&self, format: Format, options: &ExportOptions) -> Vec<String> {
+        if matches!(format, Format::Onnx | Format::Json | Format::Netron | Format::Hidet) {
+            let flags = options.picture_flags();
+            let remark =
+                format!("{format} output is the whole model and no picture, so it ignores {}", flags.join(", "));
+            return (!flags.is_empty()).then_some(remark).into_iter().collect();
+        }
+        options.scope.iter().filter_map(|name| self.expanded().ambiguous_scope(name)).collect()
+    }
+
+    fn ambiguous_scope(&self, name: &str) -> Option<String> {
+        let outline = self.outline();
+        let (matches, chosen) = (groups_named(outline, name).ok()?, scope_named(outline, name).ok()?);
+        let is_apart = |&&group: &&_| !outline.ancestors(group).any(|outer| outer == chosen);
+        let (others, path) = (matches.iter().filter(is_apart).count(), &outline[chosen].path);
+        (others > 0).then(|| format!("{} modules match {name:?}; {path} is drawn", others + 1))
+    }
+}
+
+impl ExportOptions {
+    fn picture_flags(&self) -> Vec<&'static str> {
+        let flags = [
+            ("--depth", self.depth.is_some()),
+            ("--expand", !self.expand.is_empty()),
+            ("--collapse", !self.collapse.is_empty()),
+            ("--scope", self.scope.is_some()),
+            ("--around", self.around.is_some()),
+            ("--hide", !self.hide.is_empty()),
+            ("--theme", self.theme != Theme::default()),
+            ("--width", self.width.is_some()),
+        ];
+        flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)).collect()
+    }
+}
