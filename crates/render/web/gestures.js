@@ -12,8 +12,6 @@
 
 /** A press that moves less than this many pixels is a tap. */
 const SLOP = 5;
-const DOUBLE_TAP_MS = 450;
-const DOUBLE_TAP_SLOP = 16;
 const LINE_HEIGHT = 16;
 /** A notch of a wheel reports ten times the distance of a step of a pinch, which this evens out. */
 const LARGEST_ZOOM_DELTA = 24;
@@ -26,7 +24,6 @@ export function listenToGestures(stage, pointing) {
   const { canvas } = stage;
   /** @type {Map<number, Point>} */ const pointers = new Map();
   /** @type {Point | null} where the press began, while it may still be a tap */ let press = null;
-  let lastTap = { x: 0, y: 0, time: Number.NEGATIVE_INFINITY };
 
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button > 1) return;
@@ -51,16 +48,13 @@ export function listenToGestures(stage, pointing) {
     }
   });
 
-  canvas.addEventListener("pointerup", (event) => {
-    if (!press) return;
-    const isSecond = event.timeStamp - lastTap.time < DOUBLE_TAP_MS && distance(lastTap, press) < DOUBLE_TAP_SLOP;
-    lastTap = { ...press, time: isSecond ? Number.NEGATIVE_INFINITY : event.timeStamp };
-    (isSecond ? pointing.doubleTap : pointing.tap)(press);
+  canvas.addEventListener("click", (event) => {
+    if (press) (event.detail === 2 ? pointing.doubleTap : pointing.tap)(press);
+    press = null;
   });
 
   canvas.addEventListener("lostpointercapture", (event) => {
     pointers.delete(event.pointerId);
-    press = null;
     canvas.classList.remove("dragged");
   });
 

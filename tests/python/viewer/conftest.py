@@ -1,4 +1,4 @@
-"""One Chromium for all tests. Each test gets a page of its own, on which any error fails it."""
+"""One Chromium for all tests. Any error on a page fails its test."""
 
 import shutil
 import subprocess
@@ -52,22 +52,24 @@ def serve(start):
 
 
 @pytest.fixture(scope="session")
-def context(browser):
-    """Shared by the pages that need no settings of their own, since a context is slow to start."""
-    return browser.new_context(**SCREEN)
+def tab(browser):
+    """Shared by the visits that need no settings of their own, since a window is slow to open."""
+    return browser.new_page(**SCREEN)
 
 
 @pytest.fixture
-def visit(browser, context):
+def visit(browser, tab):
     viewers = []
 
     def visit(url, **options):
-        viewers.append(Viewer(browser.new_page(**SCREEN, **options) if options else context.new_page(), url))
+        viewers.append(Viewer(browser.new_page(**SCREEN, **options) if options or viewers else tab, url))
         return viewers[-1]
 
     yield visit
     for viewer in viewers:
-        viewer.page.close()
+        viewer.leave()
+        if viewer.page is not tab:
+            viewer.page.close()
     assert [error for viewer in viewers for error in viewer.errors] == []
 
 

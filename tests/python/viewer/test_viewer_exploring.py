@@ -35,15 +35,15 @@ def test_back_returns_and_an_address_restores_the_view(viewer, visit):
 
 
 def test_a_group_opens_and_closes_under_the_pointer(served):
-    served.go("module=layers.0.attn.Attention")
+    served.go("module=layers.0.mlp&close=layers.0.mlp")
     card = served.ring
     x, y = card["x"] + 20, card["y"] + 10
-    assert "Softmax" not in served.texts()
+    assert "LeakyRelu" not in served.texts()
     served.page.mouse.dblclick(x, y)
     served.settle()
     assert contains(served.ring, x, y) and served.ring["height"] > 2 * card["height"]
     assert served.ring["y"] == approx(card["y"], abs=1)
-    assert "Softmax" in served.texts()
+    assert "LeakyRelu" in served.texts()
     x, y = centre(served.page.locator("#door").bounding_box())
     served.page.mouse.click(x, y)
     served.settle()
@@ -62,11 +62,12 @@ def test_a_group_is_entered_under_a_breadcrumb(viewer):
     assert "head" in viewer.texts()
 
 
-def test_offline_a_double_click_enters(visit, urls):
-    viewer = visit(urls["offline"] + "#module=layers.0.attn.Attention")
+def test_offline_a_double_click_enters(visit, opscope, model, tmp_path):
+    opscope("export", model, "-o", tmp_path / "closed.html", "--collapse", "mlp")
+    viewer = visit((tmp_path / "closed.html").as_uri() + "#module=layers.0.mlp")
     viewer.page.mouse.dblclick(*centre(viewer.ring))
     viewer.settle()
-    assert "scope=layers.0.attn.Attention" in viewer.address
+    assert "scope=layers.0.mlp" in viewer.address
 
 
 def test_the_selection_follows_through_instances(viewer):

@@ -14,15 +14,24 @@ class Viewer:
     def __init__(self, page, url):
         self.page, self.url, self.errors, self.requests = page, url, [], []
         page.set_default_timeout(15_000)
-        page.on("console", lambda message: message.type in ("error", "warning") and self.errors.append(message.text))
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("request", lambda request: self.requests.append(request.url))
+        self.listeners = {
+            "console": lambda message: message.type in ("error", "warning") and self.errors.append(message.text),
+            "pageerror": lambda error: self.errors.append(str(error)),
+            "request": lambda request: self.requests.append(request.url),
+        }
+        for event, listener in self.listeners.items():
+            page.on(event, listener)
         self.inspector = page.get_by_role("complementary", name="Inspector")
         self.searchbox = page.get_by_role("searchbox")
         self.options = page.get_by_role("listbox").get_by_role("option")
         self.canvas = page.locator("#canvas")
         page.goto(url)
         self.settle()
+
+    def leave(self):
+        for event, listener in self.listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.goto("about:blank")
 
     def settle(self):
         self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
