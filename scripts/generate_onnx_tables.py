@@ -4,9 +4,12 @@ Each line has six fields, separated by tabs: domain, name, first opset, inputs, 
 A port ends in `?` if it is optional, `+` if it takes one or more values and `*` if it takes any number.
 An attribute is `name:kind`, then `!` if it is required or `=` and its default.
 A seventh field, `deprecated`, may follow. An opset that changes none of this for an operator has no line.
+
+A second table has the element types of the standard operators: domain, name, first opset and inputs. An input is its
+type variable, a colon, and a hexadecimal number with a bit for each type code it allows; `-` if it is unconstrained.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ import onnx
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 TABLE = Path(__file__).parent.parent / "crates/ops/src/onnx/schemas.tsv"
+CONSTRAINTS = TABLE.with_name("constraints.tsv")
 
 # Of onnxruntime's domains, those that occur in saved models.
 RUNTIME_DOMAINS = {"", "com.microsoft", "com.microsoft.nchwc"}
@@ -68,11 +72,28 @@ def schemas() -> Iterator[Any]:
             yield schema
 
 
-def main() -> None:
-    ordered = sorted(schemas(), key=lambda schema: (schema.domain, schema.name, schema.since_version))
-    runs = groupby(ordered, key=lambda schema: (schema.domain, schema.name, signature(schema)))
+def constraint(parameter: Any) -> str:
+    kinds = [kind for kind in parameter.types if kind.startswith("tensor(")]
+    if not kinds or not parameter.is_homogeneous:
+        return "-"
+    codes = sum(1 << onnx.TensorProto.DataType.Value(kind[len("tensor(") : -1].upper()) for kind in kinds)
+    return f"{parameter.type_str}:{codes:x}"
+
+
+def constraints(schema: Any) -> list[str]:
+    return [",".join(map(constraint, schema.inputs))]
+
+
+def write(table: Path, entries: Iterable[Any], describe: Callable[[Any], list[str]]) -> None:
+    ordered = sorted(entries, key=lambda schema: (schema.domain, schema.name, schema.since_version))
+    runs = groupby(ordered, key=lambda schema: (schema.domain, schema.name, describe(schema)))
     rows = ([domain, name, str(next(run).since_version), *fields] for (domain, name, fields), run in runs)
-    TABLE.write_text("".join("\t".join(row) + "\n" for row in rows))
+    table.write_text("".join("\t".join(row) + "\n" for row in rows))
+
+
+def main() -> None:
+    write(TABLE, schemas(), signature)
+    write(CONSTRAINTS, onnx.defs.get_all_schemas_with_history(), constraints)
     print(f"Wrote {TABLE}. LATEST_OPSET in the module beside it should be {onnx.defs.onnx_opset_version()}.")
 
 

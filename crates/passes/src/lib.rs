@@ -1,6 +1,8 @@
 //! opscope's analyses and rewrites of computation graphs.
 
+pub mod check;
 pub mod costs;
+pub mod extract;
 pub mod inline;
 pub mod lower;
 pub mod modules;

@@ -4,6 +4,7 @@ pub mod model {
     pub const IR_VERSION: u32 = 1;
     pub const GRAPH: u32 = 7;
     pub const OPSET_IMPORT: u32 = 8;
+    pub const TRAINING_INFO: u32 = 20;
     pub const FUNCTIONS: u32 = 25;
 }
 
@@ -13,6 +14,7 @@ pub mod graph {
     pub const INPUT: u32 = 11;
     pub const OUTPUT: u32 = 12;
     pub const VALUE_INFO: u32 = 13;
+    pub const QUANTIZATION_ANNOTATION: u32 = 14;
     pub const SPARSE_INITIALIZER: u32 = 15;
 }
 
@@ -54,5 +56,6 @@ pub mod sparse_tensor {
 }
 
 pub mod value_info {
+    pub const NAME: u32 = 1;
     pub const TYPE: u32 = 2;
 }

@@ -1,9 +1,11 @@
 //! Facts about ONNX's operators and element types.
 
 mod category;
+mod constraints;
 mod dtypes;
 mod schema;
 
+pub use constraints::{Constraint, input_constraints};
 pub use dtypes::{dtype, dtype_code, dtype_name, dtype_named};
 use opscope_ir::{Attribute, AttributeValue, Operator, Port};
 pub use schema::{AttributeSchema, Parameter, Schema};

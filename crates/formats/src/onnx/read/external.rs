@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use buffa::DecodeError;
-use opscope_ir::{Diagnostic, Source, Subject};
+use opscope_ir::{Data, Diagnostic, Model, Source, Subject};
 use rustc_hash::FxHashMap;
 
 use super::{Result, notes::Entries, text};
@@ -43,11 +43,19 @@ impl<'a> ExternalFiles<'a> {
     }
 
     /// One diagnostic for each file, however many tensors it fails.
-    pub fn faults(&self) -> impl Iterator<Item = Diagnostic> {
-        self.files.iter().filter_map(|file| file.lost.as_ref()).map(|(count, reason)| {
+    pub fn faults(&self, model: &Model) -> Vec<Diagnostic> {
+        let mut first_lost = FxHashMap::default();
+        for &weight in model.graphs.values().flat_map(|graph| &graph.weights).rev() {
+            if let Some(Data::Raw(Source::Missing(reason))) = model[weight].weight().map(|tensor| &tensor.data) {
+                first_lost.insert(&**reason, Subject::Value(weight));
+            }
+        }
+        let faults = self.files.iter().filter_map(|file| file.lost.as_ref()).map(|(count, reason)| {
+            let subject = first_lost.get(reason.as_str()).copied().unwrap_or(Subject::Model);
             let tensors = if *count == 1 { "1 tensor has".to_owned() } else { format!("{count} tensors have") };
-            Diagnostic::error(Subject::Model, format!("{reason}; {tensors} no values"))
-        })
+            Diagnostic::error(subject, format!("{reason}; {tensors} no values"))
+        });
+        faults.collect()
     }
 
     /// Each file's location and content.

@@ -34,7 +34,10 @@ impl<'a> Reader<'a> {
     fn weights(&mut self, graph: GraphId, proto: &GraphProtoLazyView<'a>) -> Result<()> {
         for &message in proto.initializer.raw_elements() {
             let header: TensorHeaderLazyView = decode(message)?;
+            let known_faults = self.diagnostics.len();
             let tensor = self.tensor(&header, &[message])?;
+            let weight = Subject::Value(self.model.values.next_key());
+            self.diagnostics[known_faults..].iter_mut().for_each(|fault| fault.subject = weight);
             self.weight(graph, &header, tensor)?;
         }
         for sparse in &proto.sparse_initializer {

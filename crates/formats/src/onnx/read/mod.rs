@@ -34,7 +34,7 @@ pub fn read_message(input: &Input, kind: Kind) -> Result<Loaded> {
         Kind::Function => reader.bare_function()?,
         Kind::Tensor => return Err(tensors::refuse_bare(input.bytes())),
     }
-    reader.diagnostics.extend(reader.external.faults());
+    reader.diagnostics.extend(reader.external.faults(&reader.model));
     let stored = Stored { message: input.source_of(input.bytes()), companions: reader.external.into_files() };
     reader.model.stored = Some(Arc::new(stored));
     Ok(Loaded { model: reader.model, diagnostics: reader.diagnostics })

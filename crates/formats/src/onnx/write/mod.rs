@@ -2,6 +2,7 @@
 
 mod companions;
 mod draft;
+mod part;
 mod rewrite;
 mod tensors;
 mod types;
@@ -16,6 +17,7 @@ pub use companions::Companion;
 use draft::Draft;
 use opscope_ir::{DataError, GraphId, Model, Stored, Type, ValueId};
 use opscope_onnx_proto::{ModelProto, OperatorSetIdProto};
+pub use part::Part;
 use rewrite::Rewriter;
 use tensors::Pack;
 
@@ -33,13 +35,15 @@ pub struct WriteOptions<'a> {
     pub destination: Option<&'a Path>,
     /// Types to record for the values of the main graph and its bodies.
     pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
+    /// What to keep, if not everything.
+    pub part: Option<&'a Part>,
     /// Above this size, weights move to a companion.
     pub largest_message: u64,
 }
 
 impl Default for WriteOptions<'_> {
     fn default() -> Self {
-        Self { destination: None, types: None, largest_message: buffa::MAX_MESSAGE_BYTES.into() }
+        Self { destination: None, types: None, part: None, largest_message: buffa::MAX_MESSAGE_BYTES.into() }
     }
 }
 
@@ -47,6 +51,8 @@ impl Default for WriteOptions<'_> {
 pub enum WriteError {
     #[error("only a model that was read from ONNX can be written as ONNX")]
     NotOnnx,
+    #[error("a function without a model around it cannot be cut")]
+    BareFunction,
     #[error("the model is over 2 GiB, which protobuf cannot load as one file")]
     TooLarge,
     #[error("{0} holds the model's weights")]
@@ -74,14 +80,20 @@ impl OnnxFile {
             return fits(&message).then_some(Self { message, companions: Vec::new() }).ok_or(WriteError::TooLarge);
         };
         companions::protect(stored, destination)?;
+        let drops_weights = options.part.is_some_and(|part| part.weights.len() < model.main().weights.len());
         if fits(&message)
+            && !drops_weights
             && let Some(companions) = companions::copies(stored, destination)?
         {
             return Ok(Self { message, companions });
         }
         let mut pack = Pack::new(stored, destination, !fits(&message));
         let message = encode(model, stored, options, Some(&mut pack))?;
-        fits(&message).then(|| Self { message, companions: vec![pack.into_companion()] }).ok_or(WriteError::TooLarge)
+        let companions: Vec<_> = pack.into_companion().into_iter().collect();
+        if drops_weights {
+            companions.iter().try_for_each(|companion| companions::protect(stored, &companion.path))?;
+        }
+        fits(&message).then_some(Self { message, companions }).ok_or(WriteError::TooLarge)
     }
 
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -91,9 +103,10 @@ impl OnnxFile {
 
 fn encode<'a>(model: &'a Model, stored: &Stored, options: &WriteOptions<'a>, pack: Option<&mut Pack>) -> Result<Draft> {
     let original = input::map(&stored.message)?;
-    let mut rewriter = Rewriter { model, original: &original, types: options.types, pack };
+    let mut rewriter = Rewriter { model, original: &original, types: options.types, part: options.part, pack };
     match sniff(&original) {
         Some(Kind::Graph) => Ok(wrap(model, rewriter.graph(&[&original], GraphId::MAIN)?)),
+        Some(Kind::Function) if options.part.is_some() => Err(WriteError::BareFunction),
         Some(Kind::Function) => rewriter.function(&original, GraphId::MAIN),
         _ => rewriter.model(&original),
     }

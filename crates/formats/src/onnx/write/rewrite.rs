@@ -4,7 +4,13 @@ use buffa::encoding::WireType;
 use bytes::Bytes;
 use opscope_ir::{AttributeValue, GraphId, Model, NodeId, Type, ValueId};
 
-use super::{Result, draft::Draft, tensors::Pack, types::Annotations};
+use super::{
+    Result,
+    draft::Draft,
+    part::{Part, Sieve},
+    tensors::Pack,
+    types::Annotations,
+};
 use crate::onnx::{
     numbers::{attribute, function, graph, model, node, sparse_tensor},
     wire::{Field, fields, payloads},
@@ -14,6 +20,7 @@ pub struct Rewriter<'a, 'b, 'c> {
     pub model: &'a Model,
     pub original: &'b Bytes,
     pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
+    pub part: Option<&'a Part>,
     /// Where tensors' data goes, if it moves.
     pub pack: Option<&'b mut Pack<'c>>,
 }
@@ -27,18 +34,24 @@ pub enum Edit {
 
 impl Rewriter<'_, '_, '_> {
     pub fn model(&mut self, message: &[u8]) -> Result<Draft> {
-        if self.types.is_none() && self.pack.is_none() {
+        if self.types.is_none() && self.part.is_none() && self.pack.is_none() {
             return Ok(self.original.slice_ref(message).into());
         }
         // Protobuf merges a graph that is stored in pieces.
         let pieces: Vec<_> = payloads(message, model::GRAPH).collect();
         let mut main = Some(self.graph(&pieces, GraphId::MAIN)?);
-        let mut functions = self.model.functions.values();
+        let mut functions = self.model.functions.iter();
         self.edit(message, |this, field| match field.number {
             model::GRAPH => Ok(main.take().map_or(Edit::Remove, Edit::Replace)),
-            model::FUNCTIONS => functions
-                .next()
-                .map_or(Ok(Edit::Keep), |function| this.function(field.payload, function.graph).map(Edit::Replace)),
+            model::FUNCTIONS => match functions.next() {
+                Some((id, _)) if this.part.is_some_and(|part| part.functions.binary_search(&id).is_err()) => {
+                    Ok(Edit::Remove)
+                }
+                Some((_, function)) => this.function(field.payload, function.graph).map(Edit::Replace),
+                None => Ok(Edit::Keep),
+            },
+            // It refers to the whole graph.
+            model::TRAINING_INFO if this.part.is_some() => Ok(Edit::Remove),
             _ => Ok(Edit::Keep),
         })
     }
@@ -56,18 +69,32 @@ impl Rewriter<'_, '_, '_> {
     }
 
     pub fn graph(&mut self, pieces: &[&[u8]], id: GraphId) -> Result<Draft> {
-        let mut annotations = self.types.map(|types| Annotations::new(self.model, id, types));
-        let (mut draft, mut nodes) = (Draft::default(), self.model[id].nodes.iter());
+        let model = self.model;
+        let mut sieve = self.part.filter(|_| id == GraphId::MAIN).map(|part| Sieve::new(model, part, pieces));
+        let mut annotations = self.types.map(|types| match &sieve {
+            Some(sieve) => Annotations::of(model, sieve.inner_values().into_iter(), types),
+            None => Annotations::new(model, id, types),
+        });
+        let (mut draft, mut nodes) = (Draft::default(), model[id].nodes.iter());
         for piece in pieces {
-            draft.append(self.edit(piece, |this, field| match (field.number, &mut annotations) {
-                (graph::NODE, _) => this.node(field.payload, nodes.next()),
-                (graph::INITIALIZER, _) => this.tensor(field.payload),
-                (graph::SPARSE_INITIALIZER, _) => this.sparse_tensor(field.payload),
-                (graph::INPUT | graph::OUTPUT | graph::VALUE_INFO, Some(annotations)) => {
-                    annotations.update(&this.original.slice_ref(field.payload))
+            draft.append(self.edit(piece, |this, field| {
+                let node = if field.number == graph::NODE { nodes.next() } else { None };
+                if !sieve.as_mut().map_or(Ok(true), |sieve| sieve.keeps(field, node))? {
+                    return Ok(Edit::Remove);
                 }
-                _ => Ok(Edit::Keep),
+                match (field.number, &mut annotations) {
+                    (graph::NODE, _) => this.node(field.payload, node),
+                    (graph::INITIALIZER, _) => this.tensor(field.payload),
+                    (graph::SPARSE_INITIALIZER, _) => this.sparse_tensor(field.payload),
+                    (graph::INPUT | graph::OUTPUT | graph::VALUE_INFO, Some(annotations)) => {
+                        annotations.update(&this.original.slice_ref(field.payload))
+                    }
+                    _ => Ok(Edit::Keep),
+                }
             })?);
+        }
+        if let Some(sieve) = sieve {
+            draft.push(sieve.ends(|value| self.types.map_or(&model[value].ty, |types| types(value))));
         }
         draft.push(annotations.map(Annotations::missing).unwrap_or_default());
         Ok(draft)

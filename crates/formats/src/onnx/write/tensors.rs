@@ -58,8 +58,8 @@ impl<'a> Pack<'a> {
         Ok(Edit::Replace(draft))
     }
 
-    pub fn into_companion(self) -> Companion {
-        Companion { path: self.path, parts: self.parts }
+    pub fn into_companion(self) -> Option<Companion> {
+        (!self.parts.is_empty()).then_some(Companion { path: self.path, parts: self.parts })
     }
 
     /// A reference to data that cannot be had stays as it is.

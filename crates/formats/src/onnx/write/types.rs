@@ -28,7 +28,10 @@ pub struct Annotations<'a> {
 impl<'a> Annotations<'a> {
     pub fn new(model: &'a Model, graph: GraphId, types: &dyn Fn(ValueId) -> &'a Type) -> Self {
         let results = model[graph].nodes.iter().flat_map(|&node| model[node].present_outputs());
-        let all = model[graph].inputs.iter().copied().chain(results);
+        Self::of(model, model[graph].inputs.iter().copied().chain(results), types)
+    }
+
+    pub fn of(model: &'a Model, all: impl Iterator<Item = ValueId>, types: &dyn Fn(ValueId) -> &'a Type) -> Self {
         let values: Vec<_> = all.map(|value| (model[value].name.as_str(), types(value), false)).collect();
         let positions = values.iter().enumerate().map(|(position, value)| (value.0.as_bytes(), position)).collect();
         Self { values, positions }
@@ -70,7 +73,7 @@ impl<'a> Annotations<'a> {
 
 /// Writes over `proto` all that `ty` knows, and keeps the rest, such as denotations. A type that ONNX cannot
 /// state, such as a tensor without an element type, leaves it alone.
-fn merge(proto: &mut TypeProto, ty: &Type) {
+pub fn merge(proto: &mut TypeProto, ty: &Type) {
     if proto.value.is_none() {
         proto.value = blank(ty);
     }
