@@ -26,6 +26,11 @@ LOAD = "model = onnx.load(path, load_external_data=False)"
 # Recent releases of torch keep this function only in a private module.
 IMPORT_JIT_LOAD = "import warnings; warnings.simplefilter('ignore'); from torch.jit._serialization import load"
 INFER = "onnx.shape_inference.infer_shapes(model, data_prop=True)"
+STATISTICS = """
+for weight in onnx.load(path).graph.initializer:
+    a = onnx.numpy_helper.to_array(weight)
+    a.min(), a.max(), a.mean(), a.std(), numpy.count_nonzero(a == 0), numpy.count_nonzero(numpy.isnan(a))
+"""
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,9 @@ class Bench:
 
     def jit_load(self, model: str) -> float:
         return self.python(model, "load(path)", prepare=IMPORT_JIT_LOAD)
+
+    def numpy_statistics(self, model: str) -> float:
+        return self.python(model, STATISTICS, prepare="import numpy")
 
     def dot(self, model: str) -> float:
         """Graphviz on the boxes and edges of our flat picture, without labels. Giving up only understates its time."""

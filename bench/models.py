@@ -1,7 +1,7 @@
 """The benchmark's models, named and wired as PyTorch's exporter would write a decoder with experts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -126,12 +126,12 @@ def transformer(operators: int) -> onnx.ModelProto:
     return helper.make_model(net.graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def heavy() -> onnx.ModelProto:
-    """Eight operators with 512 MiB of weights inside the file."""
-    weight = np.ones((4096, 4096), np.float32)
-    nodes = [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(8)]
-    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4096])] for name in ("x0", "x8")]
-    weights = [numpy_helper.from_array(weight, f"w{i}") for i in range(8)]
+def heavy(layers: int) -> onnx.ModelProto:
+    """A chain of operators, each with 64 MiB of weights inside the file."""
+    weight = np.random.default_rng(0).standard_normal((4096, 4096), np.float32)
+    nodes = [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(layers)]
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4096])] for name in ("x0", f"x{layers}")]
+    weights = [numpy_helper.from_array(weight, f"w{i}") for i in range(layers)]
     return helper.make_model(helper.make_graph(nodes, "heavy", ends[0], ends[1], weights))
 
 
@@ -161,7 +161,11 @@ def resnet() -> onnx.ModelProto:
     return helper.make_model(net.graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-OTHERS = {"heavy": heavy, "resnet": resnet}
+OTHERS: dict[str, Callable[[], onnx.ModelProto]] = {
+    "heavy": lambda: heavy(8),
+    "1GB": lambda: heavy(16),
+    "resnet": resnet,
+}
 SIZES = {"1k": 1_000, "8k": 8_000, "30k": 30_000, "100k": 100_000, "1M": 1_000_000}
 
 

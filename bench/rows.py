@@ -74,6 +74,10 @@ def offline_megabytes(bench: Bench, model: str) -> float:
     return (bench.folder / "out.html").stat().st_size / 1e6
 
 
+def statistics(bench: Bench, model: str) -> float:
+    return bench.opscope("weights", model).seconds
+
+
 ROWS = [
     Row("Flat SVG", "1k", flat, "`dot` on the same boxes", Bench.dot, 0.02),
     Row("Flat SVG", "30k", flat, "`onnx.load`", Bench.onnx_load),
@@ -101,4 +105,5 @@ ROWS = [
     Row("Viewer, opening a group", "100k", opening, "A budget", lambda *_: 0.1, 1),
     Row("Viewer, a search", "100k", searching, "A budget", lambda *_: 0.1, 1),
     Row("Viewer, offline file", "8k", offline_megabytes, "A budget", lambda *_: 1, 1, "{:.2f} MB".format),
+    Row("Weight statistics", "1GB", statistics, "`onnx.load` and NumPy", Bench.numpy_statistics, 0.33),
 ]

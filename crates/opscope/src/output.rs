@@ -34,6 +34,10 @@ pub fn print(text: &str) -> Result<()> {
     conclude(stream(anstream::stdout().lock(), |out| out.write_all(text.as_bytes())), Path::new("-"))
 }
 
+pub fn print_json(document: &str) -> Result<()> {
+    write(Path::new("-"), |out| writeln!(out, "{document}"))
+}
+
 pub fn is_standard_output(path: &Path) -> bool {
     ["-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name))
 }

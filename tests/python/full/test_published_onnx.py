@@ -15,9 +15,10 @@ from huggingface_hub import hf_hub_download
         ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", 2_463, 81_153_032),
     ],
 )
-def test_a_published_model_is_counted_and_copied(opscope, tmp_path, repository, file, nodes, parameters):
+def test_a_published_model_is_counted_checked_and_copied(opscope, tmp_path, repository, file, nodes, parameters):
     path = hf_hub_download(repository, file)
     info = opscope.info(path)
     assert (info["nodes"], info["parameters"]) == (nodes, parameters)
+    assert "No faults found" in opscope("check", path).stdout
     opscope("export", path, "-o", tmp_path / "copy.onnx")
     assert filecmp.cmp(path, tmp_path / "copy.onnx", shallow=False)

@@ -1,15 +1,19 @@
 //! The command line: a thin shell over the library, with one module for each command.
 
+mod check;
 mod completions;
 mod export;
+mod extract;
 mod info;
 mod lower;
 mod picture;
 mod schema;
+mod show;
 mod sizes;
 mod source;
 mod style;
 mod view;
+mod weights;
 
 use std::{ffi::OsString, time::Duration};
 
@@ -19,6 +23,8 @@ use clap::{CommandFactory, Parser, Subcommand, builder::Styles};
 use crate::{Result, progress, terminal};
 
 const EXIT_DONE: u8 = 0;
+/// The job was done, and found an error or a difference.
+const EXIT_FOUND: u8 = 1;
 const EXIT_FAILED: u8 = 2;
 
 const STYLES: Styles =
@@ -29,11 +35,12 @@ Examples:
   opscope model.onnx                        Explore it in the browser
   opscope export model.onnx -o model.svg    Draw it; also .png and .pdf
   opscope info model.onnx                   Inputs, outputs, operators and parameters
+  opscope check model.onnx                  Find what is broken
 
 Models: ONNX (binary or text), TorchScript, torch.export (.pt2), checkpoints, safetensors, opscope's JSON,
 Netron's and Hidet's JSON and tensor expressions, also inside gzip or zip. The format is told from the content.
 
-Exit status: 0 if the job was done, 2 if it could not be.";
+Exit status: 0 if the job was done, 1 if `check` found an error, 2 if the job could not be done.";
 
 /// See inside neural networks: draw, explain and lower computation graphs.
 #[derive(Parser)]
@@ -51,21 +58,31 @@ enum Command {
     View(view::Args),
     Export(Box<export::Args>),
     Info(info::Args),
+    Show(show::Args),
+    Check(check::Args),
+    Weights(weights::Args),
+    Extract(extract::Args),
     Lower(lower::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
 
 impl Command {
-    fn run(self) -> Result<()> {
+    /// Returns the exit status.
+    fn run(self) -> Result<u8> {
         match self {
             Self::View(args) => args.run(),
             Self::Export(args) => args.run(),
             Self::Info(args) => args.run(),
+            Self::Show(args) => args.run(),
+            Self::Check(args) => return args.run(),
+            Self::Weights(args) => args.run(),
+            Self::Extract(args) => args.run(),
             Self::Lower(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
-        }
+        }?;
+        Ok(EXIT_DONE)
     }
 }
 
@@ -84,7 +101,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     if cli.timings {
         print_timings(&phases);
     }
-    outcome.inspect_err(terminal::fail).map_or(EXIT_FAILED, |()| EXIT_DONE)
+    outcome.inspect_err(terminal::fail).unwrap_or(EXIT_FAILED)
 }
 
 fn print_timings(phases: &[(&str, Duration)]) {

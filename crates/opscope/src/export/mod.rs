@@ -2,7 +2,7 @@
 
 pub(crate) mod colouring;
 mod format;
-mod onnx;
+pub(crate) mod onnx;
 mod options;
 mod picture;
 mod remarks;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use opscope_formats::onnx::{OnnxFile, WriteError, WriteOptions};
+use opscope_formats::onnx::{OnnxFile, Part, WriteError, WriteOptions};
 
 use super::Job;
 use crate::{Error, ExportOptions, Model, Result, output, progress};
@@ -14,11 +14,31 @@ pub(crate) fn job(
     options: &ExportOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Job<'static>> {
+    prepare(model, destination, options.infer_shapes, None, warnings)
+}
+
+/// The same for a part of the model, which always gets the inferred types.
+pub(crate) fn part_job(
+    model: &Model,
+    destination: &Path,
+    part: &Part,
+    warnings: &mut Vec<String>,
+) -> Result<Job<'static>> {
+    prepare(model, Some(destination), true, Some(part), warnings)
+}
+
+fn prepare(
+    model: &Model,
+    destination: Option<&Path>,
+    infers_shapes: bool,
+    part: Option<&Part>,
+    warnings: &mut Vec<String>,
+) -> Result<Job<'static>> {
     let destination = destination.filter(|path| !output::is_stream(path));
-    let shapes = options.infer_shapes.then(|| model.shapes());
+    let shapes = infers_shapes.then(|| model.shapes());
     let types = shapes.map(|shapes| move |value| shapes.ty(value));
     progress::phase("writing");
-    let write = WriteOptions { destination, types: types.as_ref().map(|types| types as _), ..Default::default() };
+    let write = WriteOptions { destination, part, types: types.as_ref().map(|types| types as _), ..Default::default() };
     let mut file = OnnxFile::new(&model.ir, &write).map_err(explain)?;
     for companion in std::mem::take(&mut file.companions) {
         output::write(&companion.path, |out| companion.write_to(out))?;
@@ -39,6 +59,6 @@ fn explain(cause: WriteError) -> Error {
         }
         WriteError::TooLarge => error.with_hint("name an output file, so that the weights can go beside it"),
         WriteError::WouldDestroy(_) => error.with_hint("choose another name"),
-        WriteError::Data(_) | WriteError::Damaged(_) => error,
+        WriteError::BareFunction | WriteError::Data(_) | WriteError::Damaged(_) => error,
     }
 }

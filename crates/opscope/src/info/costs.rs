@@ -56,10 +56,10 @@ struct Dimension {
 
 #[derive(Debug, Serialize)]
 pub struct Stopped {
-    name: String,
+    pub name: String,
     /// `null` for an input.
     op: Option<String>,
-    reason: String,
+    pub reason: String,
 }
 
 impl CostReport {

@@ -8,10 +8,13 @@ mod text;
 
 use std::fmt;
 
-pub(crate) use costs::node_name;
+pub(crate) use costs::{Stopped, node_name};
 pub use nodes::NodeTable;
+pub(crate) use nodes::title as graph_title;
 pub use report::Length;
 use report::Report;
+pub(crate) use report::ValueRow;
+pub(crate) use text::{shortened, values as value_section};
 
 use crate::{Model, progress};
 

@@ -59,7 +59,7 @@ impl Model {
     }
 }
 
-fn title(model: &ir::Model, graph: GraphId) -> String {
+pub fn title(model: &ir::Model, graph: GraphId) -> String {
     match model[graph].owner {
         Owner::Model => "main graph".to_owned(),
         Owner::Function(function) => format!("function {}", model[function].name),

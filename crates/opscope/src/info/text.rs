@@ -64,7 +64,7 @@ fn outputs(report: &Report) -> Option<String> {
     values("Outputs", &report.outputs)
 }
 
-fn values(title: &str, rows: &[ValueRow]) -> Option<String> {
+pub fn values(title: &str, rows: &[ValueRow]) -> Option<String> {
     let mut table = Table::default();
     for row in rows.iter().take(ROWS_SHOWN) {
         table.row([Cell::left(shortened(&row.name)), Cell::left(&row.ty).styled(ACCENT)]);

@@ -13,7 +13,8 @@ fn weights_move_out_of_a_model_that_is_too_large() {
     let piped = OnnxFile::new(&model, &WriteOptions { largest_message, ..Default::default() });
     assert!(matches!(piped, Err(WriteError::TooLarge)));
 
-    let file = OnnxFile::new(&model, &WriteOptions { destination: Some(&path), largest_message, types: None }).unwrap();
+    let file = OnnxFile::new(&model, &WriteOptions { destination: Some(&path), largest_message, ..Default::default() })
+        .unwrap();
     let [companion] = &file.companions[..] else { panic!("one weight file") };
     assert_eq!(companion.path, folder.path().join("large.onnx.data"));
     companion.write_to(&mut File::create(&companion.path).unwrap()).unwrap();

@@ -4,7 +4,7 @@ use opscope_ir::{DType, DataError, EntityRef, Tensor, ValueId};
 use opscope_passes::weights::{Statistics, histogram};
 use serde_json::json;
 
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, weights::numpy};
 
 const FIRST_VALUES: usize = 64;
 const BINS: usize = 40;
@@ -29,37 +29,12 @@ pub fn describe(model: &Model, value: usize) -> Result<String> {
     Ok(description.to_string())
 }
 
-/// The tensor as a file for `numpy.load`. A type that NumPy lacks is widened to `float32`.
+/// The tensor as a file for `numpy.load`.
 pub fn npy(model: &Model, value: usize) -> Result<Vec<u8>> {
-    let tensor = tensor(model, value)?;
-    let (code, data) = match tensor.dtype {
-        DType::String => return Err(Error::new("strings cannot be saved as .npy")),
-        dtype => match numpy_code(dtype) {
-            Some(code) => (code, tensor.dense_bytes().map_err(explain)?),
-            None => {
-                let numbers = tensor.to_f64s().map_err(explain)?;
-                let bytes: Vec<_> = numbers.into_iter().flat_map(|number| (number as f32).to_le_bytes()).collect();
-                (if dtype.is_complex() { "c8" } else { "f4" }.to_owned(), bytes.into())
-            }
-        },
-    };
-    let shape: String = tensor.dims.iter().map(|length| format!("{length},")).collect();
-    let header = format!("{{'descr': '<{code}', 'fortran_order': False, 'shape': ({shape})}}");
-    // The data starts at a multiple of 64, after 12 bytes, the header and its newline.
-    let header = format!("{header:0$}\n", (header.len() + 13).next_multiple_of(64) - 13);
-    Ok([&b"\x93NUMPY\x02\x00"[..], &(header.len() as u32).to_le_bytes(), header.as_bytes(), &data].concat())
-}
-
-fn numpy_code(dtype: DType) -> Option<String> {
-    let kind = match dtype {
-        DType::Bool => 'b',
-        DType::Float16 | DType::Float32 | DType::Float64 => 'f',
-        DType::Complex64 | DType::Complex128 => 'c',
-        _ if !dtype.is_integer() || dtype.bits() < 8 => return None,
-        _ if dtype.is_signed_integer() => 'i',
-        _ => 'u',
-    };
-    Some(format!("{kind}{}", dtype.bits() / 8))
+    let (tensor, mut file) = (tensor(model, value)?, Vec::new());
+    let name = &model.ir[ValueId::new(value)].name;
+    numpy::write_array(name, tensor, &mut file).map_err(|error| Error::new(error.to_string()))?;
+    Ok(file)
 }
 
 fn tensor(model: &Model, value: usize) -> Result<&Tensor> {

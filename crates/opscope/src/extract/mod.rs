@@ -1,0 +1,143 @@
+//! Saving a part of an ONNX model as a model of its own.
+
+mod choice;
+
+use std::{fmt, path::Path};
+
+use opscope_formats::onnx::Part;
+use opscope_ir::{Type, ValueId};
+use opscope_passes::extract::Cut;
+use serde::Serialize;
+
+use crate::{
+    Error, Model, Result, export,
+    info::{ValueRow, value_section},
+    output,
+    terminal::{HEADING, numbers::counted},
+};
+
+/// Which part to extract. A node's name stands for its results.
+#[derive(Clone, Debug, Default)]
+pub struct ExtractOptions {
+    inputs: Vec<String>,
+    outputs: Vec<String>,
+    scope: Option<String>,
+    taps: Vec<String>,
+}
+
+impl ExtractOptions {
+    /// The whole model.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts the part at this value. Without any, it starts at those of the model's inputs that it needs.
+    pub fn input(mut self, name: impl Into<String>) -> Self {
+        self.inputs.push(name.into());
+        self
+    }
+
+    /// Ends the part at this value. Without any, it ends at the model's outputs that depend on its inputs.
+    pub fn output(mut self, name: impl Into<String>) -> Self {
+        self.outputs.push(name.into());
+        self
+    }
+
+    /// Takes one module, instead of inputs and outputs.
+    pub fn scope(mut self, name: impl Into<String>) -> Self {
+        self.scope = Some(name.into());
+        self
+    }
+
+    /// Makes a value a further output. A pattern with `*` and `?` taps the computed tensors that match.
+    pub fn tap(mut self, name: impl Into<String>) -> Self {
+        self.taps.push(name.into());
+        self
+    }
+}
+
+/// What an extracted model holds. It displays as the text of `opscope extract`.
+#[derive(Debug, Serialize)]
+pub struct Extracted {
+    version: u32,
+    nodes: usize,
+    weights: usize,
+    functions: usize,
+    inputs: Vec<ValueRow>,
+    outputs: Vec<ValueRow>,
+    warnings: Vec<String>,
+}
+
+impl Model {
+    /// Writes a part of an ONNX model, with inferred types and only the weights and functions that it needs.
+    pub fn extract(&self, path: impl AsRef<Path>, options: &ExtractOptions) -> Result<Extracted> {
+        if self.ir.stored.is_none() {
+            return Err(Error::new(format!("only ONNX models can be cut, and this is {}", self.ir.metadata.format))
+                .with_hint("`opscope export --scope` and `--around` draw a part of any model"));
+        }
+        let (path, mut warnings) = (path.as_ref(), Vec::new());
+        let Cut { inputs, outputs, nodes, weights, functions } = choice::choose(self, options, &mut warnings)?;
+        self.vet_ends(&inputs, &outputs, &mut warnings)?;
+        let part = Part { inputs, outputs, nodes, weights, functions };
+        output::write(path, export::onnx::part_job(self, path, &part, &mut warnings)?)?;
+        let rows = |values: &[ValueId]| {
+            values.iter().map(|&value| ValueRow::new(&self.ir[value].name, self.shapes().ty(value))).collect()
+        };
+        Ok(Extracted {
+            version: 1,
+            nodes: part.nodes.len(),
+            weights: part.weights.len(),
+            functions: part.functions.len(),
+            inputs: rows(&part.inputs),
+            outputs: rows(&part.outputs),
+            warnings,
+        })
+    }
+
+    /// A runtime needs each input's element type; ONNX's checker also wants every rank.
+    fn vet_ends(&self, inputs: &[ValueId], outputs: &[ValueId], warnings: &mut Vec<String>) -> Result<()> {
+        let (ir, shapes) = (&self.ir, self.shapes());
+        let lacks = |value: ValueId, part: fn(&opscope_ir::TensorType) -> bool| {
+            *shapes.ty(value) == Type::Unknown || shapes.ty(value).as_tensor().is_some_and(part)
+        };
+        let mut new_inputs = inputs.iter().filter(|&&input| ir[input].producer().is_some());
+        if let Some(&input) = new_inputs.find(|&&input| lacks(input, |ty| ty.dtype.is_none())) {
+            return Err(Error::new(format!("'{}' cannot be an input, as its element type is unknown", ir[input].name))
+                .with_hint("`opscope show` tells where inference stopped; cut before that operator"));
+        }
+        let rankless: Vec<_> =
+            inputs.iter().chain(outputs).copied().filter(|&end| lacks(end, |ty| ty.shape.is_none())).collect();
+        if !rankless.is_empty() {
+            let names = choice::listed(ir, &rankless);
+            warnings.push(format!("no rank is known for {names}; onnxruntime accepts that, but onnx.checker does not"));
+        }
+        Ok(())
+    }
+}
+
+impl Extracted {
+    /// How the result falls short, such as an input that nothing reads.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str)
+    }
+
+    /// The document that `opscope extract --json` prints.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a summary has only string keys")
+    }
+
+    /// The text with its terminal styles.
+    pub(crate) fn styled(&self) -> String {
+        let counts = [(self.nodes, "operator"), (self.weights, "weight"), (self.functions, "function")];
+        let counts = counts.into_iter().filter(|&(count, noun)| count > 0 || noun == "operator");
+        let summary = counts.map(|(count, noun)| counted(count as u64, noun)).collect::<Vec<_>>().join(", ");
+        let ends = [value_section("Inputs", &self.inputs), value_section("Outputs", &self.outputs)];
+        format!("{HEADING}Extracted {summary}{HEADING:#}\n{}", ends.into_iter().flatten().collect::<String>())
+    }
+}
+
+impl fmt::Display for Extracted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", anstream::adapter::strip_str(&self.styled()))
+    }
+}

@@ -1,0 +1,153 @@
+//! The values of a model's weights: their statistics, and NumPy files of them.
+
+pub(crate) mod numpy;
+mod text;
+
+use std::{fmt, path::Path};
+
+use opscope_ir::{DType, DataError, Tensor, ValueId};
+use opscope_passes::{
+    modules::is_learned,
+    weights::{Statistics, histogram},
+};
+use opscope_view::NoMatch;
+use rayon::prelude::*;
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+use crate::{Error, Model, Result, output, progress};
+
+const BINS: usize = 16;
+const FIRST_VALUES: usize = 12;
+
+/// Statistics for each weight. It displays as the text of `opscope weights`.
+#[derive(Debug, Serialize)]
+pub struct Weights {
+    version: u32,
+    weights: Vec<Row>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Row {
+    name: String,
+    dtype: &'static str,
+    shape: Vec<u64>,
+    elements: u64,
+    bytes: u64,
+    min: Option<f64>,
+    max: Option<f64>,
+    mean: Option<f64>,
+    std: Option<f64>,
+    zeros: Option<u64>,
+    nans: Option<u64>,
+    infinities: Option<u64>,
+    /// Why the values cannot be had.
+    unreadable: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    histogram: Option<Vec<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_values: Option<String>,
+}
+
+impl Model {
+    /// Reads the weights, or those that `name` selects: a weight's name, a module's, or a pattern with `*` and `?`.
+    pub fn weights(&self, name: Option<&str>) -> Result<Weights> {
+        let selected = self.select_weights(name)?;
+        progress::phase("reading weights");
+        let in_detail = name.is_some() && selected.len() == 1;
+        let weights = selected.par_iter().map(|&(name, tensor)| Row::new(name, tensor, in_detail)).collect();
+        Ok(Weights { version: 1, weights })
+    }
+
+    /// Saves the same selection for `numpy.load`: one weight as `.npy`, any number as `.npz`.
+    ///
+    /// Floats that NumPy lacks are widened to `float32`, and integers narrower than a byte to a byte.
+    pub fn save_weights(&self, name: Option<&str>, path: impl AsRef<Path>) -> Result<()> {
+        let (path, selected) = (path.as_ref(), self.select_weights(name)?);
+        let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        let is_archive = match extension.as_deref() {
+            Some("npz") => true,
+            Some("npy") => false,
+            _ if output::is_stream(path) => selected.len() != 1,
+            _ => {
+                return Err(Error::new(format!("cannot tell what to write as {}", path.display()))
+                    .with_hint("end the name in .npy for one weight, or in .npz for any number"));
+            }
+        };
+        progress::phase("writing");
+        match selected[..] {
+            _ if is_archive => output::write(path, |out| numpy::write_archive(&selected, out)),
+            [(name, tensor)] => output::write(path, |out| numpy::write_array(name, tensor, out)),
+            _ => Err(Error::new(format!("a .npy file holds one weight, not {}", selected.len()))
+                .with_hint("name one weight, or write .npz")),
+        }
+    }
+
+    /// Small constants, such as axes, are found only by their whole name.
+    fn select_weights(&self, name: Option<&str>) -> Result<Vec<(&str, &Tensor)>> {
+        let ir = &self.ir;
+        let entry = |value: ValueId| Some((ir[value].name.as_str(), &**ir.stored_tensor(value)?));
+        let constants = ir.values.keys().filter(|&value| ir[value].producer().is_some() && is_learned(ir, value));
+        let weights = ir.graphs.values().flat_map(|graph| &graph.weights).copied();
+        let listed: Vec<_> = weights.chain(constants).filter_map(entry).collect();
+        let Some(name) = name else { return Ok(listed) };
+
+        let mut found: Vec<_> = ir.values.keys().filter(|&value| ir[value].name == name).filter_map(entry).collect();
+        for pattern in [name.to_owned(), format!("{name}.*"), format!("*.{name}"), format!("*.{name}.*")] {
+            if found.is_empty() {
+                let pattern = WildMatch::new(&pattern);
+                found.extend(listed.iter().filter(|(name, _)| pattern.matches(name)));
+            }
+        }
+        if found.is_empty() {
+            return Err(Error::no_match(NoMatch::new("weight", name, listed.iter().map(|&(name, _)| name))));
+        }
+        Ok(found)
+    }
+}
+
+impl Row {
+    fn new(name: &str, tensor: &Tensor, in_detail: bool) -> Self {
+        let mut row = Self {
+            name: name.to_owned(),
+            dtype: tensor.dtype.name(),
+            shape: tensor.dims.clone(),
+            elements: tensor.elements(),
+            bytes: tensor.byte_size(),
+            first_values: in_detail.then(|| tensor.literal(FIRST_VALUES)).flatten(),
+            ..Self::default()
+        };
+        if tensor.dtype != DType::String {
+            row.unreadable = row.measure(tensor, in_detail).err().map(|error| error.to_string());
+        }
+        row
+    }
+
+    fn measure(&mut self, tensor: &Tensor, in_detail: bool) -> Result<(), DataError> {
+        let found = Statistics::of(tensor)?;
+        (self.min, self.max, self.mean, self.std) = (found.min(), found.max(), found.mean(), found.deviation());
+        (self.zeros, self.nans, self.infinities) = (Some(found.zeros), Some(found.nans), Some(found.infinities()));
+        if in_detail && found.min() < found.max() {
+            self.histogram = Some(histogram(tensor, &found, BINS)?);
+        }
+        Ok(())
+    }
+}
+
+impl Weights {
+    /// The document that `opscope weights --json` prints.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("statistics have only string keys")
+    }
+
+    /// The text with its terminal styles.
+    pub(crate) fn styled(&self) -> String {
+        text::render(&self.weights)
+    }
+}
+
+impl fmt::Display for Weights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", anstream::adapter::strip_str(&self.styled()))
+    }
+}
