@@ -23,6 +23,13 @@ print(f"http://{host}:{port}/", flush=True)
 netron.wait()
 """
 
+# Netron forbids `eval`, which Playwright's own ways of waiting need.
+WATCH = """const timer = setInterval(() => {{
+    if (!document.querySelector({ready!r})) return;
+    clearInterval(timer);
+    requestAnimationFrame(() => setTimeout(() => console.log("drawn")));
+}}, 10);"""
+
 # Scrolls once in every frame, to and fro, and gives the milliseconds from each frame to the next.
 PAN = """async () => {
     const frame = () => new Promise((resolve) => requestAnimationFrame(() => resolve(performance.now())));
@@ -56,15 +63,15 @@ def chromium() -> Browser:
 def visit(command: Sequence[str | Path], ready: str) -> Iterator[tuple[Page, float]]:
     """Starts a server and opens the address that it prints. Gives the seconds until `ready` matches."""
     with chromium().new_page(viewport={"width": 1440, "height": 900}, reduced_motion="reduce") as page:
+        # Netron draws nothing until its cookie notice has been answered once.
+        page.context.add_cookies([{"name": "consent", "value": "1", "url": "http://127.0.0.1"}])
+        page.add_init_script(WATCH.format(ready=ready))
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
             try:
-                page.goto(
-                    next(line.strip() for line in server.stdout or () if line.startswith("http")), wait_until="commit"
-                )
-                page.wait_for_function(
-                    "(ready) => document.querySelector(ready)", arg=ready, timeout=NETRON_PATIENCE * 1000
-                )
+                url = next(line.strip() for line in server.stdout or () if line.startswith("http"))
+                with page.expect_console_message(lambda line: line.text == "drawn", timeout=NETRON_PATIENCE * 1000):
+                    page.goto(url, wait_until="commit")
                 yield page, time.perf_counter() - start
             finally:
                 server.kill()
@@ -92,11 +99,13 @@ def first_frame(binary: Path, model: Path) -> float:
 
 @cache
 def netron_first_frame(model: Path) -> float:
-    """One run. Giving up only understates its time."""
+    """One run. Giving up only understates its time, unless Netron would not even draw a small model."""
     try:
         with visit([sys.executable, "-c", NETRON, model], "body.default .node") as (_, seconds):
             return seconds
     except PatienceError:
+        if model.stem == "resnet":
+            sys.exit("Netron drew nothing. It stops working 180 days after a release: upgrade it.")
         return NETRON_PATIENCE
 
 
