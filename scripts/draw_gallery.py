@@ -1,6 +1,6 @@
 """Redraws the pictures of the README and docs/gallery.md. Usage: draw_gallery.py [OPSCOPE]
 
-Published models are downloaded from Hugging Face, about 400 MB in all.
+Published models are downloaded from Hugging Face, about 90 MB in all.
 """
 
 import subprocess
@@ -25,7 +25,7 @@ PICTURES: dict[str, tuple[Source, str]] = {
     "unet": (FIXTURES / "unet-legacy-opset13.onnx", ""),
     "loop": (FIXTURES / "control-flow-legacy-opset17.onnx", ""),
     "minilm-quantized": (("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), ""),
-    "kokoro": (("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), ""),
+    "piper": (("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"), ""),
 }
 
 

@@ -29,7 +29,7 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     }
     let mut view = composer.canvas.finish();
     bundles::label(overview, &mut view);
-    let shows_shares = !view.frames.is_empty() || view.cards.iter().any(|card| card.share.is_some());
+    let shows_shares = overview.loads[overview.root].macs > 0.0;
     view.footnotes.extend(overview.footnotes.iter().filter(|note| shows_shares || !note.starts_with('%')).cloned());
     view
 }
