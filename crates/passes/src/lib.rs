@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod costs;
+pub mod diff;
 pub mod extract;
 pub mod inline;
 pub mod lower;

@@ -1,0 +1,66 @@
+//! Comparing attributes, in any order, with a default that is spelled out equal to one that is left out.
+
+use opscope_ir::{Attribute, AttributeValue, Data, Literal, Model, NodeId, Operator, Tensor};
+use opscope_ops::{onnx, torch};
+
+use super::digest;
+
+const LONGEST_VALUE: usize = 60;
+
+/// Equal for nodes whose attributes are, bodies apart.
+pub fn fingerprint(model: &Model, node: NodeId) -> u64 {
+    given(model, node).map(|attribute| digest((&attribute.name, of_value(&attribute.value)))).fold(0, u64::wrapping_add)
+}
+
+/// A phrase such as `strides [1, 1] → [2, 2]` for each attribute that differs.
+pub fn differences(old: (&Model, NodeId), new: (&Model, NodeId)) -> Vec<String> {
+    let mut names: Vec<_> = given(old.0, old.1).chain(given(new.0, new.1)).map(|attribute| &*attribute.name).collect();
+    names.sort_unstable();
+    names.dedup();
+    let phrase = |name: &str| {
+        let [was, now] = [old, new]
+            .map(|(model, node)| model[node].attribute(name).cloned().or_else(|| default(model.op(node), name)));
+        if was.as_ref().map(of_value) == now.as_ref().map(of_value) {
+            return None;
+        }
+        let (was, now) = (spell(old.0.op(old.1), name, was), spell(new.0.op(new.1), name, now));
+        Some(if was == now { format!("{name} has other values") } else { format!("{name} {was} → {now}") })
+    };
+    names.into_iter().filter_map(phrase).collect()
+}
+
+fn given(model: &Model, node: NodeId) -> impl Iterator<Item = &Attribute> {
+    let op = model.op(node);
+    model[node].attributes.iter().filter(move |attribute| !onnx::is_default(op, attribute))
+}
+
+fn default(op: &Operator, name: &str) -> Option<AttributeValue> {
+    if op.opset.is_some() { onnx::default_attribute(op, name).cloned() } else { torch::default_value(op, name) }
+}
+
+fn spell(op: &Operator, name: &str, value: Option<AttributeValue>) -> String {
+    let Some(value) = value else { return "unset".to_owned() };
+    if let Some(dtype) = value.as_int().filter(|_| op.opset.is_some() && name == "to").and_then(onnx::dtype) {
+        return dtype.to_string();
+    }
+    let text = Literal(&value).to_string();
+    text.char_indices().nth(LONGEST_VALUE).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+fn of_value(value: &AttributeValue) -> u64 {
+    match value {
+        AttributeValue::Int(number) => digest(number),
+        AttributeValue::Ints(numbers) => digest((0, numbers)),
+        AttributeValue::Tensor(tensor) => of_tensor(tensor),
+        AttributeValue::List(values) => digest(values.iter().map(of_value).collect::<Vec<_>>()),
+        _ => digest(Literal(value).to_string()),
+    }
+}
+
+/// This reads the whole tensor.
+pub fn of_tensor(tensor: &Tensor) -> u64 {
+    match &tensor.data {
+        Data::Strings(strings) => digest((&tensor.dims, strings)),
+        _ => digest((tensor.dtype, &tensor.dims, tensor.dense_bytes().ok())),
+    }
+}

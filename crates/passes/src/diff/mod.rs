@@ -1,0 +1,118 @@
+//! What changed from one model to another, whatever their names and order.
+//!
+//! 1. `network` reduces each model to what it computes. Constants become operands, and `quantized` reads integer
+//!    operators as the float ones that they stand for.
+//! 2. `matching` pairs the vertices of the two networks, and `spread` carries each pair on to its neighbours.
+//! 3. `operators` and `weights` say how the members of each pair differ; `numbers` measures by how much.
+//!
+//! Time grows linearly with operators and with the size of the weights.
+
+mod attributes;
+mod matching;
+mod network;
+mod numbers;
+mod operators;
+mod quantized;
+mod spread;
+mod weights;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use opscope_ir::{Model, NodeId, SecondaryMap, ValueId};
+
+use self::{matching::Matching, network::Network, weights::Pairs};
+use crate::shapes::Shapes;
+pub use numbers::Distance;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Added,
+    Removed,
+    Changed,
+}
+
+/// Ids are the old model's for what was removed, and otherwise the new model's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Opset,
+    Input(ValueId),
+    Output(ValueId),
+    Operator(NodeId),
+    /// With an operator that reads it.
+    Weight(ValueId, Option<NodeId>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub kind: Kind,
+    pub part: Part,
+    /// The old name, unless it was added.
+    pub subject: String,
+    /// The new name of something that changed.
+    pub new_name: Option<String>,
+    /// All but what the distance says.
+    pub message: String,
+    pub distance: Option<Distance>,
+}
+
+#[derive(Debug, Default)]
+pub struct Comparison {
+    /// Opsets, inputs, operators and outputs in the order in which they run, then weights from the noisiest down.
+    pub changes: Vec<Change>,
+    /// The weights whose values could not be compared, each with the reason.
+    pub unread: Vec<(String, String)>,
+    /// For the old model's nodes and values, what they became.
+    pub nodes: SecondaryMap<NodeId, Option<NodeId>>,
+    pub values: SecondaryMap<ValueId, Option<ValueId>>,
+}
+
+/// If either model is a checkpoint, only weights are compared, by name.
+pub fn compare(old: (&Model, &Shapes), new: (&Model, &Shapes)) -> Comparison {
+    let (old, new) = rayon::join(|| Network::new(old.0, old.1), || Network::new(new.0, new.1));
+    let (mut comparison, mut pairs) = (Comparison::default(), Pairs::default());
+    let by_name = is_checkpoint(old.model) || is_checkpoint(new.model);
+    if !by_name {
+        comparison.changes.extend(opset_changes(old.model, new.model));
+        operators::compare(&Matching::new(&old, &new), &mut pairs, &mut comparison);
+    }
+    pairs.compare(&old, &new, by_name, &mut comparison);
+    comparison
+}
+
+/// Whether a model is weights alone.
+pub fn is_checkpoint(model: &Model) -> bool {
+    model.nodes.is_empty() && model.main().outputs.is_empty() && !model.main().weights.is_empty()
+}
+
+impl Change {
+    /// The message and the distance together.
+    pub fn sentence(&self) -> String {
+        weights::sentence(&self.message, self.distance)
+    }
+
+    fn new(kind: Kind, part: Part, subject: String, message: String) -> Self {
+        Self { kind, part, subject, new_name: None, message, distance: None }
+    }
+
+    fn changed(part: Part, [old_name, new_name]: [String; 2], message: String) -> Self {
+        let new_name = (new_name != old_name).then_some(new_name);
+        Self { new_name, ..Self::new(Kind::Changed, part, old_name, message) }
+    }
+}
+
+/// A domain that only one model imports shows in its operators.
+fn opset_changes<'a>(old: &'a Model, new: &'a Model) -> impl Iterator<Item = Change> + 'a {
+    old.metadata.opsets.iter().filter_map(|was| {
+        let now = new.metadata.opsets.iter().find(|now| now.domain == was.domain)?;
+        let is_used = old.operators().values().any(|op| op.domain == was.domain);
+        let domain = if was.domain.is_empty() { "ai.onnx" } else { &was.domain };
+        let message = format!("opset {} → {}", was.version, now.version);
+        (is_used && was.version != now.version).then(|| Change::new(Kind::Changed, Part::Opset, domain.into(), message))
+    })
+}
+
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

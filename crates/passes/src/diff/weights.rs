@@ -1,0 +1,228 @@
+//! Pairing weights, and wording how two differ.
+
+use opscope_ir::{DType, GraphId, NodeId, SecondaryMap, ValueId};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Change, Comparison, Distance, Kind, Part, attributes, digest,
+    matching::sample,
+    network::{Element, Network, SHORT},
+    numbers,
+    quantized::Layout,
+};
+use crate::modules::is_learned;
+
+/// A weight or constant in its model.
+pub type Stored<'a> = (&'a Network<'a>, ValueId);
+
+/// Old and new weights that are read in the same place, each pair once, with its first reader.
+#[derive(Default)]
+pub struct Pairs {
+    list: Vec<(ValueId, ValueId, Option<NodeId>)>,
+    known: FxHashSet<(ValueId, ValueId)>,
+}
+
+#[derive(Default)]
+pub struct Difference {
+    /// All but what the distance says.
+    message: String,
+    distance: Option<Distance>,
+    /// Why the values were not compared.
+    unread: Option<String>,
+}
+
+impl Difference {
+    pub fn sentence(&self) -> Option<String> {
+        Some(sentence(&self.message, self.distance)).filter(|sentence| !sentence.is_empty())
+    }
+}
+
+pub fn sentence(message: &str, distance: Option<Distance>) -> String {
+    match distance {
+        Some(distance) if message.is_empty() => distance.to_string(),
+        Some(distance) => format!("{message}; {distance}"),
+        None => message.to_owned(),
+    }
+}
+
+impl Pairs {
+    pub fn add(&mut self, old: ValueId, new: ValueId, reader: Option<NodeId>) {
+        if self.known.insert((old, new)) {
+            self.list.push((old, new, reader));
+        }
+    }
+
+    /// Pairs the remaining weights by name or, unless names are all that counts, by content. Then compares all.
+    pub fn compare(mut self, old: &Network<'_>, new: &Network<'_>, by_name: bool, comparison: &mut Comparison) {
+        let readers = [first_readers(old), first_readers(new)];
+        self.pair_rest([old, new], &readers, |side, weight| Some(digest(&side.model[weight].name)));
+        self.pair_rest([old, new], &readers, |side, weight| Some(digest(stem(&side.model[weight].name))));
+        if !by_name {
+            self.pair_rest([old, new], &readers, |side, weight| sample(side.tensor(weight)));
+        }
+        let differences: Vec<_> = self.list.par_iter().map(|&(a, b, _)| difference((old, a), (new, b))).collect();
+        let mut changed = Vec::new();
+        for (&(a, b, reader), Difference { message, distance, unread }) in self.list.iter().zip(differences) {
+            let names = || [old.model[a].name.clone(), new.model[b].name.clone()];
+            comparison.unread.extend(unread.map(|reason| (old.model[a].name.clone(), reason)));
+            if distance.is_some() || !message.is_empty() {
+                changed.push(Change { distance, ..Change::changed(Part::Weight(b, reader), names(), message) });
+            }
+        }
+        let noise = |change: &Change| change.distance.map_or(f64::NEG_INFINITY, |distance| distance.rank());
+        changed.sort_by(|a, b| noise(a).total_cmp(&noise(b)));
+        for (side, (kind, network)) in [(Kind::Removed, old), (Kind::Added, new)].into_iter().enumerate() {
+            // The settings of an operator come and go with it.
+            let rest = self.rest(side, network, &readers[side]).into_iter();
+            for weight in rest.filter(|&weight| readers[side][weight].is_none() || is_learned(network.model, weight)) {
+                let (name, part) = (network.model[weight].name.clone(), Part::Weight(weight, readers[side][weight]));
+                comparison.changes.push(Change::new(kind, part, name, network.tensor(weight).ty().to_string()));
+            }
+        }
+        comparison.changes.extend(changed);
+    }
+
+    fn rest(&self, side: usize, network: &Network<'_>, readers: &Readers) -> Vec<ValueId> {
+        let paired: FxHashSet<_> = self.list.iter().map(|pair| [pair.0, pair.1][side]).collect();
+        let all =
+            network.model.graphs_within(GraphId::MAIN).into_iter().flat_map(|graph| &network.model[graph].weights);
+        let counts = |&weight: &ValueId| readers[weight].is_some() || !network.is_auxiliary[weight];
+        all.copied().filter(|weight| !paired.contains(weight)).filter(counts).collect()
+    }
+
+    fn pair_rest(
+        &mut self,
+        [old, new]: [&Network<'_>; 2],
+        readers: &[Readers; 2],
+        key: impl Fn(&Network<'_>, ValueId) -> Option<u64>,
+    ) {
+        let is_own = |side: usize, network: &Network<'_>, weight: ValueId| {
+            readers[side][weight].is_none() || is_learned(network.model, weight)
+        };
+        let mut olds = FxHashMap::<u64, Vec<ValueId>>::default();
+        for weight in self.rest(0, old, &readers[0]).into_iter().rev().filter(|&weight| is_own(0, old, weight)) {
+            key(old, weight).inspect(|&key| olds.entry(key).or_default().push(weight));
+        }
+        for weight in self.rest(1, new, &readers[1]).into_iter().filter(|&weight| is_own(1, new, weight)) {
+            if let Some(twin) = key(new, weight).and_then(|key| olds.get_mut(&key)?.pop()) {
+                self.add(twin, weight, readers[1][weight]);
+            }
+        }
+    }
+}
+
+type Readers = SecondaryMap<ValueId, Option<NodeId>>;
+
+fn first_readers(network: &Network<'_>) -> Readers {
+    let mut readers = Readers::new();
+    for vertex in network.vertices.values().rev() {
+        if let Element::Node(node) = vertex.element {
+            vertex.weights().for_each(|weight| readers[weight] = Some(node));
+        }
+    }
+    readers
+}
+
+/// A weight's name without what a quantizer appends.
+pub fn stem(name: &str) -> &str {
+    ["_Transposed_quantized", "_quantized", "_Q4", "_Q8"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .unwrap_or(name)
+}
+
+pub fn difference(old: Stored<'_>, new: Stored<'_>) -> Difference {
+    let (mut phrases, mut difference) = (Vec::new(), Difference::default());
+    let (was, now) = (element_type(old), element_type(new));
+    if was != now {
+        phrases.push(format!("{was} → {now}"));
+    }
+    let [before, after] = [old, new].map(|(side, value)| side.dims(value));
+    if before != after {
+        phrases.push(format!("shape {before:?} → {after:?}"));
+    }
+    match numbers::distance(old, new) {
+        Ok(_) if let Some(literals) = literals(old, new) => phrases.push(literals),
+        Ok(distance) => difference.distance = distance,
+        Err(reason) => difference.unread = Some(reason.to_string()),
+    }
+    phrases.extend(reconverted([old, new].map(|(side, value)| (side, side.weight_conversions.get(&value)))));
+    Difference { message: phrases.join(", "), ..difference }
+}
+
+fn element_type((network, value): Stored<'_>) -> String {
+    match network.quantizations.get(&value).map(|quantization| quantization.layout) {
+        Some(Layout::Packed { bits, .. }) => format!("uint{bits}"),
+        _ => network.tensor(value).dtype.to_string(),
+    }
+}
+
+/// Short settings as they are, if they differ. Learned numbers mean more as statistics.
+fn literals(old: Stored<'_>, new: Stored<'_>) -> Option<String> {
+    let is_setting = |(side, value): Stored<'_>| {
+        let tensor = side.tensor(value);
+        let is_learned = tensor.dtype != DType::String && is_learned(side.model, value);
+        tensor.elements() <= SHORT && !is_learned && !side.quantizations.contains_key(&value)
+    };
+    let tensors = (is_setting(old) && is_setting(new)).then(|| [old, new].map(|(side, value)| side.tensor(value)))?;
+    if attributes::of_tensor(tensors[0]) == attributes::of_tensor(tensors[1]) {
+        return None;
+    }
+    let (was, now) = (tensors[0].literal(SHORT as usize)?, tensors[1].literal(SHORT as usize)?);
+    (was != now).then(|| format!("{was} → {now}"))
+}
+
+/// How the casts and quantizations that one value passes through have changed.
+pub fn reconverted(sides: [(&Network<'_>, Option<&Vec<NodeId>>); 2]) -> Option<String> {
+    let [was, now] = sides.map(|(network, nodes)| {
+        let nodes = nodes.into_iter().flatten();
+        let mut steps: Vec<_> = nodes.map(|&node| (conversion(network, node), scales(network, node))).collect();
+        steps.sort_unstable();
+        steps.dedup();
+        steps
+    });
+    if was == now {
+        return None;
+    }
+    let [was, now] = [was, now].map(|steps| {
+        let mut words: Vec<_> = steps.into_iter().map(|step| step.0).collect();
+        words.dedup();
+        // Going back is implied.
+        if words.len() > 1 {
+            words.retain(|word| word != DEQUANTIZED);
+        }
+        words.join(" and ")
+    });
+    Some(match (&*was, &*now) {
+        ("", _) => format!("is now {now}"),
+        (_, "") => format!("is no longer {was}"),
+        _ if was == now => format!("is {now} with another scale or zero point"),
+        _ => format!("was {was}, and is now {now}"),
+    })
+}
+
+const DEQUANTIZED: &str = "dequantized";
+
+fn conversion(network: &Network<'_>, node: NodeId) -> String {
+    let dtype = network.model[node].output(0).and_then(|value| network.shapes.ty(value).dtype());
+    let target = dtype.map(|dtype| format!(" to {dtype}")).unwrap_or_default();
+    match &*network.model.op(node).name {
+        "Cast" => format!("cast{target}"),
+        "DequantizeLinear" | "dequantize" => DEQUANTIZED.to_owned(),
+        "DynamicQuantizeLinear" => format!("dynamically quantized{target}"),
+        _ => format!("quantized{target}"),
+    }
+}
+
+/// A digest of the settings by which a node quantizes data. Those of a weight show in its values.
+pub fn scales(network: &Network<'_>, node: NodeId) -> u64 {
+    let stored = || network.model[node].present_inputs().filter_map(|value| network.stored(value));
+    let of_weights: Vec<_> = stored()
+        .filter_map(|value| network.quantizations.get(&value))
+        .flat_map(|by| [Some(by.scale), by.zero])
+        .collect();
+    let own = stored().filter(|&value| network.is_auxiliary[value] && !of_weights.contains(&Some(value)));
+    let settings = attributes::fingerprint(network.model, node);
+    own.fold(settings, |all, value| digest((all, attributes::of_tensor(network.tensor(value)))))
+}
