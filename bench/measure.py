@@ -64,13 +64,16 @@ class Bench:
     def picture(self, model: str, *flags: str) -> Run:
         return self.opscope("export", model, *flags, "-o", "out.svg")
 
+    def diff(self, model: str) -> Run:
+        return self.opscope("diff", model, str(models.edited(model, self.folder)), "--json")
+
     def once(self, arguments: list[str]) -> Run:
         # A child of this process would inherit its peak memory; one of GNU time does not.
         command = ["/usr/bin/time", "--format=peak: %M", str(self.binary), *arguments, "--timings"]
         start = time.perf_counter()
         done = subprocess.run(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - start
-        if done.returncode:
+        if done.returncode != (1 if arguments[0] == "diff" else 0):
             sys.exit(f"opscope {' '.join(arguments)} failed:\n{done.stderr}")
         phases: dict[str, float] = {}
         for milliseconds, name in re.findall(r"^timing: +([\d.]+) ms  (.+)$", done.stderr, re.MULTILINE):

@@ -177,3 +177,16 @@ def generate(name: str, folder: Path) -> Path:
         onnx.save(OTHERS[name]() if name in OTHERS else transformer(SIZES[name]), draft, "protobuf")
         draft.replace(path)
     return path
+
+
+def edited(name: str, folder: Path) -> Path:
+    """The file of that model with every node renamed, and one `Softmax` in ten replaced."""
+    source, path = generate(name, folder), folder / f"{name}-edited.onnx"
+    if not path.exists() or path.stat().st_mtime < source.stat().st_mtime:
+        model = onnx.load(source, load_external_data=False)
+        for node in model.graph.node:
+            node.name += "_edited"
+        for node in [node for node in model.graph.node if node.op_type == "Softmax"][::10]:
+            node.op_type = "LogSoftmax"
+        path.write_bytes(model.SerializeToString())
+    return path

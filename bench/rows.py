@@ -78,6 +78,10 @@ def statistics(bench: Bench, model: str) -> float:
     return bench.opscope("weights", model).seconds
 
 
+def diff(bench: Bench, model: str) -> float:
+    return bench.diff(model).seconds
+
+
 ROWS = [
     Row("Flat SVG", "1k", flat, "`dot` on the same boxes", Bench.dot, 0.02),
     Row("Flat SVG", "30k", flat, "`onnx.load`", Bench.onnx_load),
@@ -106,4 +110,6 @@ ROWS = [
     Row("Viewer, a search", "100k", searching, "A budget", lambda *_: 0.1, 1),
     Row("Viewer, offline file", "8k", offline_megabytes, "A budget", lambda *_: 1, 1, "{:.2f} MB".format),
     Row("Weight statistics", "1GB", statistics, "`onnx.load` and NumPy", Bench.numpy_statistics, 0.33),
+    Row("Diff", "100k", diff, "`onnx.load`", Bench.onnx_load, 25),
+    Row("Diff", "100k", diff, "Diff of 30k", lambda bench, _: diff(bench, "30k"), 4.5),
 ]

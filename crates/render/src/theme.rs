@@ -74,7 +74,9 @@ impl Theme {
             }
             Tint::Quiet => return plain(paper.mix(ink, 0.03), self.wire(true), self.muted()),
             Tint::Heat(level) => return self.heat(level),
-            Tint::Fault => Colour::hex(0xe02020),
+            Tint::Fault | Tint::Removed => Colour::hex(0xe02020),
+            Tint::Added => Colour::hex(0x14a044),
+            Tint::Changed => Colour::hex(0xe8a000),
             Tint::Category(category) => hue(category),
         };
         match self {
@@ -130,6 +132,9 @@ fn hue(category: Category) -> Colour {
 /// In print, the heavier an operator, the darker its card.
 fn grey(tint: Tint) -> f32 {
     match tint {
+        Tint::Removed => 0.45,
+        Tint::Added => 0.28,
+        Tint::Changed => 0.12,
         Tint::Category(Category::Layer | Category::Attention) | Tint::Fault => 0.2,
         Tint::Category(Category::Normalization | Category::Pool | Category::Control | Category::Custom) => 0.1,
         Tint::Category(Category::Activation | Category::Reduction | Category::Quantization) => 0.05,

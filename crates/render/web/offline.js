@@ -12,6 +12,7 @@ import { Scene } from "./scene.js";
  * @property {boolean} dark
  * @property {number} main
  * @property {number[]} pages for each group, the group whose page shows its contents
+ * @property {boolean} overlaid whether the plain scene shows measurements or changes
  * @property {string[]} colours the colourings that follow the plain scene in each page
  * @property {Record<string, string>} parts gzipped, in base 64
  */

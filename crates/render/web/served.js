@@ -6,7 +6,8 @@ import { Scene } from "./scene.js";
 
 /**
  * @import { Place } from "./place.js"
- * @typedef {{ name: string | null, operators: number, revision: number, watching: boolean, problem: string | null }} Status
+ * @typedef {{ name: string | null, operators: number, revision: number, watching: boolean, problem: string | null,
+ *   overlaid: boolean }} Status
  */
 
 /** The server has another model by now, in which this page's ids mean nothing. */

@@ -52,6 +52,7 @@ export function startToolbar(app) {
       disabled: place.flat,
       ariaPressed: String(place.arithmetic || place.flat),
     });
+    colour.options[0].text = app.source.status.overlaid ? "Colour by overlay" : "Colour by kind";
     Object.assign(colour, { value: place.colour ?? "", hidden: !catalog.summary.operators });
     Object.assign(byId("show-warnings"), { hidden: !warnings, ariaLabel: counted(warnings, "warning") });
     byId("warning-count").textContent = grouped(warnings);

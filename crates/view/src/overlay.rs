@@ -57,8 +57,8 @@ impl<'a> Overlay<'a> {
         Self { quantity, open, closed, groups }
     }
 
-    /// Changes colours only, so every card stays where it is.
-    pub fn apply(&self, view: &mut View) {
+    /// Each card's amount, unless it shows a value.
+    pub(crate) fn amounts(&self, view: &View) -> Vec<Option<f64>> {
         let owner = |frame: &crate::Frame| if let Subject::Node(node) = frame.subject { Some(node) } else { None };
         let opened: FxHashSet<_> = view.frames.iter().filter_map(owner).collect();
         let amount = |subject| match subject {
@@ -67,9 +67,15 @@ impl<'a> Overlay<'a> {
             Subject::Group(group) => Some(self.groups[group]),
             Subject::Value(_) | Subject::None => None,
         };
-        let steps = steps(view.cards.iter().filter_map(|card| amount(card.subject)).fold(0.0, f64::max));
-        for card in &mut view.cards {
-            match amount(card.subject) {
+        view.cards.iter().map(|card| amount(card.subject)).collect()
+    }
+
+    /// Changes colours only, so every card stays where it is. A negative amount counts by its size.
+    pub fn apply(&self, view: &mut View) {
+        let sizes: Vec<_> = self.amounts(view).into_iter().map(|amount| amount.map(f64::abs)).collect();
+        let steps = steps(sizes.iter().flatten().copied().fold(0.0, f64::max));
+        for (card, size) in view.cards.iter_mut().zip(sizes) {
+            match size {
                 Some(amount) if amount > 0.0 => {
                     card.tint = Tint::Heat(1 + steps.partition_point(|&step| step <= amount) as u8);
                 }

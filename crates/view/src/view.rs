@@ -62,6 +62,9 @@ pub enum Tint {
     /// Bookkeeping, such as arithmetic on shapes, which should not draw the eye.
     Quiet,
     Fault,
+    Added,
+    Removed,
+    Changed,
     /// How much of a quantity a card has, from 0 for none to [`Tint::HOTTEST`].
     Heat(u8),
 }

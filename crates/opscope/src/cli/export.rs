@@ -8,6 +8,7 @@ use std::{
 use clap::ValueHint;
 
 use super::{
+    overlay::OverlayArgs,
     picture::{PictureArgs, one_of},
     source::ModelSource,
     style::StyleArgs,
@@ -20,6 +21,7 @@ Examples:
   opscope export model.onnx -o block.svg --scope layers.3 --expand '*attn'
   opscope export model.onnx -o model.png --flat --theme dark
   opscope export model.onnx -o model.pdf --direction lr --theme print
+  opscope export model.onnx -o slow.svg --data profile.json --color-by time
   opscope export model.onnx -o model.dot --style values --recursive
   opscope export model.onnx -o shaped.onnx --infer-shapes
   opscope export model.onnx -o - --format layout | jq .width";
@@ -42,13 +44,15 @@ pub struct Args {
     #[command(flatten)]
     picture: PictureArgs,
     #[command(flatten)]
+    overlay: OverlayArgs,
+    #[command(flatten)]
     style: StyleArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let options = self.format.into_iter().fold(self.style.apply(self.picture.options())?, ExportOptions::format);
-        let options = options.infer_shapes(self.infer_shapes);
+        let options = options.infer_shapes(self.infer_shapes).overlay(self.overlay.options());
         let format = options.format_for(&self.output)?;
         if format.is_binary() && output::is_standard_output(&self.output) && stdout().is_terminal() {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))

@@ -2,10 +2,12 @@
 
 mod check;
 mod completions;
+mod diff;
 mod export;
 mod extract;
 mod info;
 mod lower;
+mod overlay;
 mod picture;
 mod schema;
 mod show;
@@ -40,7 +42,7 @@ Examples:
 Models: ONNX (binary or text), TorchScript, torch.export (.pt2), checkpoints, safetensors, opscope's JSON,
 Netron's and Hidet's JSON and tensor expressions, also inside gzip or zip. The format is told from the content.
 
-Exit status: 0 if the job was done, 1 if `check` found an error, 2 if the job could not be done.";
+Exit status: 0 if the job was done, 1 if `check` found an error or `diff` a difference, 2 if the job could not be done.";
 
 /// See inside neural networks: draw, explain and lower computation graphs.
 #[derive(Parser)]
@@ -62,6 +64,7 @@ enum Command {
     Check(check::Args),
     Weights(weights::Args),
     Extract(extract::Args),
+    Diff(Box<diff::Args>),
     Lower(lower::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -78,6 +81,7 @@ impl Command {
             Self::Check(args) => return args.run(),
             Self::Weights(args) => args.run(),
             Self::Extract(args) => args.run(),
+            Self::Diff(args) => return args.run(),
             Self::Lower(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),

@@ -9,8 +9,8 @@ use std::{
 
 use clap::ValueHint;
 
-use super::source::Reading;
-use crate::{Error, Result, Viewer, ViewerOptions, output, terminal, viewer};
+use super::{overlay::OverlayArgs, source::Reading};
+use crate::{Error, OverlayOptions, Result, Viewer, ViewerOptions, output, terminal, viewer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,14 +43,19 @@ pub struct Args {
     watch: bool,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    overlay: OverlayArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let options = self.allow_host.iter().fold(ViewerOptions::new().watch(self.watch), ViewerOptions::allow_host);
         let options = self.host.iter().fold(options, ViewerOptions::host);
-        let options = self.port.into_iter().fold(options, ViewerOptions::port);
+        let options = self.port.into_iter().fold(options, ViewerOptions::port).overlay(self.overlay.options());
         let viewer = match self.model.as_deref() {
+            None if self.overlay.options() != OverlayOptions::new() => {
+                Err(Error::new("an overlay needs a model").with_hint("name the model's file"))
+            }
             None => options.serve_empty(),
             Some(path) if path != Path::new("-") => options.serve_file(path, &self.reading.options()),
             Some(_) if self.watch => Err(Error::new("standard input cannot be watched").with_hint("name a file")),
@@ -65,6 +70,7 @@ impl Args {
         if stderr().is_terminal() {
             terminal::say(terminal::FAINT, "viewer", "press Ctrl-C to stop");
         }
+        terminal::warn(viewer.warnings());
         if viewer.is_public() {
             terminal::warn(["whoever can reach this address can read the model and its weights"]);
         }

@@ -59,6 +59,10 @@ impl Format {
         FORMATS.iter().flat_map(|row| row.2).copied()
     }
 
+    pub(crate) fn is_picture(self) -> bool {
+        matches!(self, Self::Svg | Self::Png | Self::Pdf | Self::Html | Self::Layout | Self::Dot)
+    }
+
     pub(crate) fn is_binary(self) -> bool {
         matches!(self, Self::Png | Self::Pdf | Self::Onnx)
     }

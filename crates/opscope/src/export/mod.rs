@@ -65,6 +65,10 @@ impl Model {
         }
         warnings.extend(options.ignored_by(format));
         warnings.extend(self.remarks(format, options));
+        let options = &self.with_layers(options, warnings)?;
+        if !options.layers.is_empty() && !format.is_picture() {
+            warnings.push(format!("overlays are only for pictures, and change nothing in {format}"));
+        }
         match format {
             Format::Onnx => onnx::job(self, path, options, warnings),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {

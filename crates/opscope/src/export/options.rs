@@ -20,9 +20,12 @@ pub struct ExportOptions {
     pub(crate) direction: Direction,
     pub(crate) theme: Theme,
     pub(crate) width: Option<u32>,
-    pub(super) style: super::style::StyleSettings,
-    pub(super) dot: opscope_view::dot::DotOptions,
+    pub(crate) style: super::style::StyleSettings,
+    pub(crate) dot: opscope_view::dot::DotOptions,
     pub(crate) infer_shapes: bool,
+    pub(crate) overlay: crate::OverlayOptions,
+    /// What the overlay's files hold, once they are read.
+    pub(crate) layers: std::sync::Arc<opscope_view::Layers>,
 }
 
 impl ExportOptions {

@@ -3,7 +3,7 @@
 use opscope_ir::GraphId;
 use opscope_passes::modules::{Child, GroupId, Outline};
 use opscope_render::Scene;
-use opscope_view::{Folding, Hidden, NoMatch, Opening, Overview, Page, View, groups_named};
+use opscope_view::{Folding, Hidden, Layers, NoMatch, Opening, Overview, Page, View, groups_named};
 
 use crate::{Direction, Error, ExportOptions, Model, Result, progress};
 
@@ -20,19 +20,20 @@ impl Model {
         let model = self.expanded();
         let facts = model.facts();
         let hidden = Hidden::new(&model.ir, &options.hide).map_err(Error::no_match)?;
+        let finish = |view| options.layers.apply(&model.ir, None, hidden.apply(&model.ir, view));
         let is_flat = options.flat && !model.ir.nodes.is_empty();
         let mut view = match (&options.around, &options.scope) {
             (Some(name), _) => {
                 let near = opscope_view::around(facts, model.outline(), name, options.radius.unwrap_or(DEFAULT_RADIUS));
-                hidden.apply(&model.ir, near.map_err(Error::no_match)?)
+                finish(near.map_err(Error::no_match)?)
             }
             (None, Some(name)) if is_flat => {
                 let nodes = nodes_in(model.outline(), scope_named(model.outline(), name)?);
-                hidden.apply(&model.ir, opscope_view::flat_part(facts, &nodes))
+                finish(opscope_view::flat_part(facts, &nodes))
             }
             (None, None) if is_flat => {
                 progress::phase("making cards");
-                hidden.apply(&model.ir, opscope_view::flat(facts))
+                finish(opscope_view::flat(facts))
             }
             _ => model.architecture_figure(options, hidden)?,
         };
@@ -47,17 +48,18 @@ impl Model {
         progress::phase("choosing the view");
         let is_default = options.depth.is_none() && options.scope.is_none() && !options.flat;
         if is_default && options.expand.is_empty() && options.collapse.is_empty() {
-            let whole = with_page(options, |page| self.whole(&hidden, page).filter(|view| page.holds(view)));
+            let whole =
+                with_page(options, |page| self.whole(&hidden, page, &options.layers).filter(|view| page.holds(view)));
             if let Some(view) = whole {
                 return Ok(view);
             }
         }
         let (overview, opening) = self.overview(options, hidden)?;
-        Ok(overview.view(&opening))
+        Ok(options.layers.apply(&self.ir, Some(&overview), overview.view(&opening)))
     }
 
     /// A small model with nothing folded: flat if it has no modules, and else with all of them open.
-    fn whole(&self, hidden: &Hidden, page: &Page<'_>) -> Option<View> {
+    fn whole(&self, hidden: &Hidden, page: &Page<'_>, layers: &Layers) -> Option<View> {
         let outline = self.outline();
         let root = outline.root(GraphId::MAIN);
         if self.ir.nodes.is_empty() || outline.visible(root).len() > page.boxes {
@@ -66,10 +68,11 @@ impl Model {
         if self.ir.nodes.len() <= page.boxes
             && outline.groups().all(|(_, group)| group.synthetic || group.parent.is_none())
         {
-            return Some(hidden.apply(&self.ir, opscope_view::flat(self.facts())));
+            return Some(layers.apply(&self.ir, None, hidden.apply(&self.ir, opscope_view::flat(self.facts()))));
         }
         let overview = Overview::new(self.facts(), outline, self.costs(), root, Folding::unrolled(), hidden.clone());
-        Some(overview.view(&overview.open_all_but_atoms()))
+        let opening = layers.opening(&overview, || overview.open_all_but_atoms());
+        Some(layers.apply(&self.ir, Some(&overview), overview.view(&opening)))
     }
 
     /// The overview that the options ask for, and which of its groups are open.
@@ -86,11 +89,12 @@ impl Model {
         let (expanded, collapsed) = (named(&options.expand)?, named(&options.collapse)?);
         let mut folding = if options.unroll || options.flat { Folding::unrolled() } else { Folding::default() };
         expanded.iter().for_each(|groups| folding.reveal(outline, groups[0]));
+        options.layers.unfold(outline, &mut folding);
 
         let overview = Overview::new(self.facts(), outline, self.costs(), root, folding, hidden);
         let depth = options.depth.or(options.flat.then_some(u32::MAX));
-        let mut opening =
-            depth.map_or_else(|| with_page(options, |page| overview.fill(page)), |depth| overview.open_to_depth(depth));
+        let filled = || options.layers.opening(&overview, || with_page(options, |page| overview.fill(page)));
+        let mut opening = depth.map_or_else(filled, |depth| overview.open_to_depth(depth));
         expanded.iter().flatten().for_each(|&group| overview.expand(&mut opening, group));
         collapsed.iter().flatten().for_each(|&group| overview.collapse(&mut opening, group));
         Ok((overview, opening))

@@ -92,6 +92,7 @@ impl ExportOptions {
             (self.scope.is_some(), "--scope", Style::Operators),
             (self.around.is_some(), "--around", Style::Operators),
             (!self.hide.is_empty(), "--hide", Style::Operators),
+            (!self.layers.is_empty(), "an overlay", Style::Operators),
         ];
         needs.into_iter().filter(|need| need.0).try_fold(*style, |chosen, (_, flag, needed)| match chosen {
             Some(other) if other != needed => {

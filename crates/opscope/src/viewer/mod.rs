@@ -14,7 +14,7 @@ use std::{
 };
 
 use self::server::{Document, Server};
-use crate::{Error, Model, OpenOptions, Result};
+use crate::{Error, Model, OpenOptions, OverlayOptions, Result};
 
 /// As much as a main thread has: the limits on nesting are set for that.
 const STACK_BYTES: usize = 8 << 20;
@@ -26,6 +26,7 @@ pub struct ViewerOptions {
     port: Option<u16>,
     allowed_hosts: Vec<String>,
     watch: bool,
+    overlay: OverlayOptions,
 }
 
 impl ViewerOptions {
@@ -55,14 +56,19 @@ impl ViewerOptions {
         Self { watch, ..self }
     }
 
+    /// Lays measurements over the model that is shown first.
+    pub fn overlay(self, overlay: OverlayOptions) -> Self {
+        Self { overlay, ..self }
+    }
+
     /// Shows a model.
     pub fn serve(&self, model: impl Into<Arc<Model>>) -> Result<Viewer> {
-        self.start(Document::of_model(model.into()))
+        self.start(Document::of_model(model.into(), &self.overlay)?)
     }
 
     /// Opens a file and shows it.
     pub fn serve_file(&self, path: impl AsRef<Path>, options: &OpenOptions) -> Result<Viewer> {
-        self.start(Document::of_file(PathBuf::from(path.as_ref()), options, self.watch)?)
+        self.start(Document::of_file(PathBuf::from(path.as_ref()), options, &self.overlay, self.watch)?)
     }
 
     /// Shows a page that asks for a file.
@@ -98,6 +104,11 @@ impl Viewer {
     /// Opens the default browser on the viewer. With some browsers this returns only when they close.
     pub fn open_browser(&self) -> Result<()> {
         open_browser(&self.url())
+    }
+
+    /// What there is to say about the overlay, such as rows that match no node.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.document.explorer().into_iter().flat_map(|explorer| explorer.warnings.clone())
     }
 
     pub(crate) fn is_public(&self) -> bool {

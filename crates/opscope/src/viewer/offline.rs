@@ -13,8 +13,10 @@ use crate::{Error, ExportOptions, Model, Result, Theme, export::colouring::Cost,
 impl Model {
     /// The viewer as one page of HTML that makes no request, as [`Format::Html`](crate::Format::Html) writes it.
     ///
-    /// Of the options, the depth, the modules to expand or collapse, the direction and the dark theme apply.
+    /// Of the options, the depth, the modules to expand or collapse, the direction, the dark theme and the overlay
+    /// apply.
     pub fn to_html(&self, options: &ExportOptions) -> Result<String> {
+        let options = &self.with_layers(options, &mut Vec::new())?;
         let scenes = Scenes::new(self, options);
         progress::phase("laying out");
         let pages = pages(&scenes);
@@ -32,6 +34,7 @@ impl Model {
             "main": scenes.main().index(),
             "pages": scenes.outline.groups().map(|(id, _)| pages[id]).collect::<Vec<_>>(),
             "colours": Cost::ALL,
+            "overlaid": !options.layers.is_empty(),
         });
         Ok(html::offline_page(boot, parts))
     }
@@ -86,7 +89,8 @@ impl Book<'_> {
         let overview = scenes.overview(root, scenes.folding());
         let opening = if root == scenes.main() { self.main_opening(&overview)? } else { Opening::default() };
         let overlays = self.quantities.each_ref().map(|quantity| overview.overlay(quantity));
-        let pack = |mut view: View| {
+        let pack = |view: View| {
+            let mut view = scenes.layered(Some(&overview), view);
             if is_repeated(scenes, &scenes.folding(), root) {
                 leave_ends_unnamed(&mut view);
             }

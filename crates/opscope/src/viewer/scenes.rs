@@ -16,6 +16,9 @@ use crate::{
     },
 };
 
+/// Groups times operators: what it takes to give every instance of every repeat a page.
+const MOST_UNROLLED_WORK: usize = 50_000_000;
+
 /// What the viewer wants to see. Groups go by their index.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -66,7 +69,19 @@ impl<'a> Scenes<'a> {
     }
 
     pub fn folding(&self) -> Folding {
-        if self.is_small() { Folding::unrolled() } else { Folding::default() }
+        let layers = &self.options.layers;
+        let work = self.outline.groups().count().saturating_mul(self.model.ir.nodes.len());
+        // Under layers, the instances of a repeat differ.
+        if self.is_small() || (!layers.is_empty() && work <= MOST_UNROLLED_WORK) {
+            return Folding::unrolled();
+        }
+        let mut folding = Folding::default();
+        layers.unfold(self.outline, &mut folding);
+        folding
+    }
+
+    pub fn layered(&self, overview: Option<&Overview<'_>>, view: View) -> View {
+        self.options.layers.apply(&self.model.ir, overview, view)
     }
 
     pub fn overview(&self, root: GroupId, folding: Folding) -> Overview<'a> {
@@ -76,15 +91,15 @@ impl<'a> Scenes<'a> {
     pub fn first_opening(&self, overview: &Overview<'_>) -> Opening {
         match self.options.depth {
             Some(depth) => overview.open_to_depth(depth),
-            None if self.is_small() => overview.open_all_but_atoms(),
-            None => with_page(self.options, |page| overview.fill(page)),
+            None if self.is_small() => self.options.layers.opening(overview, || overview.open_all_but_atoms()),
+            None => self.options.layers.opening(overview, || with_page(self.options, |page| overview.fill(page))),
         }
     }
 
     pub fn flat(&self, root: GroupId, quantity: Option<&Quantity>) -> View {
         let facts = self.model.facts();
         let part = || opscope_view::flat_part(facts, &nodes_in(self.outline, root));
-        let mut view = if root == self.main() { opscope_view::flat(facts) } else { part() };
+        let mut view = self.layered(None, if root == self.main() { opscope_view::flat(facts) } else { part() });
         quantity.inspect(|quantity| Overlay::flat(facts.model, quantity).apply(&mut view));
         view
     }
@@ -114,6 +129,7 @@ impl<'a> Scenes<'a> {
         if request.arithmetic {
             overview.add_shape_arithmetic(&opening, &mut view);
         }
+        let mut view = self.layered(Some(&overview), view);
         quantity.inspect(|quantity| overview.overlay(quantity).apply(&mut view));
         Ok(self.packet(view))
     }

@@ -14,6 +14,7 @@ mod exits;
 mod folding;
 mod opening;
 mod page;
+mod stand_ins;
 mod symbols;
 mod twins;
 mod wording;

@@ -11,7 +11,7 @@ use opscope_formats::Loaded;
 use serde_json::{Value, json};
 
 use crate::{
-    Error, ExportOptions, Model, OpenOptions, Result,
+    Error, ExportOptions, Model, OpenOptions, OverlayOptions, Result,
     viewer::{
         catalog,
         scenes::{FirstOpenings, Request, Scenes},
@@ -39,6 +39,7 @@ struct State {
 struct Watch {
     path: PathBuf,
     options: OpenOptions,
+    overlay: OverlayOptions,
     read: Stamp,
     seen: Stamp,
 }
@@ -54,16 +55,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Document {
-    pub fn of_model(model: Arc<Model>) -> Self {
+    pub fn of_model(model: Arc<Model>, overlay: &OverlayOptions) -> Result<Self> {
         let document = Self::default();
-        document.show(model);
-        document
+        document.show(model, overlay)?;
+        Ok(document)
     }
 
-    pub fn of_file(path: PathBuf, options: &OpenOptions, is_watched: bool) -> Result<Self> {
+    pub fn of_file(path: PathBuf, options: &OpenOptions, overlay: &OverlayOptions, is_watched: bool) -> Result<Self> {
         let read = stamp(&path);
-        let document = Self::of_model(options.open(&path)?.into());
-        *lock(&document.watch) = is_watched.then(|| Watch { path, options: options.clone(), read, seen: read });
+        let document = Self::of_model(options.open(&path)?.into(), overlay)?;
+        let (options, overlay) = (options.clone(), overlay.clone());
+        *lock(&document.watch) = is_watched.then_some(Watch { path, options, overlay, read, seen: read });
         Ok(document)
     }
 
@@ -80,8 +82,7 @@ impl Document {
     pub fn upload(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
         let model = Model::from_bytes(bytes).map_err(|error| error.about(name))?;
         *lock(&self.watch) = None;
-        self.show(Arc::new(Model { file_name: name.to_owned(), ..model }));
-        Ok(())
+        self.show(Arc::new(Model { file_name: name.to_owned(), ..model }), &OverlayOptions::new())
     }
 
     /// What the page starts from, and then polls while a file is watched.
@@ -93,6 +94,7 @@ impl Document {
             "name": model.map(|model| &model.file_name),
             "operators": model.map_or(0, |model| model.ir.nodes.len()),
             "revision": state.revision,
+            "overlaid": state.explorer.as_ref().is_some_and(|explorer| !explorer.options.layers.is_empty()),
             "watching": is_watched,
             "problem": state.problem,
         })
@@ -104,22 +106,30 @@ impl Document {
         if std::mem::replace(&mut watch.seen, now) != now || std::mem::replace(&mut watch.read, now) == now {
             return;
         }
-        match watch.options.open_copy(&watch.path) {
-            Ok(model) => self.show(model.into()),
-            Err(error) => lock(&self.state).problem = Some(error.to_string()),
+        if let Err(error) =
+            watch.options.open_copy(&watch.path).and_then(|model| self.show(model.into(), &watch.overlay))
+        {
+            lock(&self.state).problem = Some(error.to_string());
         }
     }
 
-    fn show(&self, stored: Arc<Model>) {
-        let explorer = Explorer { stored, sized: Mutex::default(), first_openings: FirstOpenings::default() };
+    fn show(&self, stored: Arc<Model>, overlay: &OverlayOptions) -> Result<()> {
+        let mut warnings = Vec::new();
+        let options = stored.with_layers(&ExportOptions::new().overlay(overlay.clone()), &mut warnings)?;
+        let explorer =
+            Explorer { stored, options, warnings, sized: Mutex::default(), first_openings: FirstOpenings::default() };
         let mut state = lock(&self.state);
         *state = State { explorer: Some(explorer.into()), revision: state.revision + 1, problem: None };
+        Ok(())
     }
 }
 
 /// A model with what is worth keeping between requests.
 pub struct Explorer {
     pub stored: Arc<Model>,
+    options: ExportOptions,
+    /// About the overlay.
+    pub warnings: Vec<String>,
     /// The model at the sizes that were last asked for.
     sized: Mutex<Option<(Dims, Arc<Model>)>>,
     first_openings: FirstOpenings,
@@ -132,13 +142,13 @@ impl Explorer {
     }
 
     pub fn scene(&self, dims: &Dims, request: &Request) -> Result<Vec<u8>> {
-        let (model, options) = (self.at(dims)?, ExportOptions::new());
-        Scenes::new(&model, &options).answer(request, &self.first_openings)
+        let model = self.at(dims)?;
+        Scenes::new(&model, &self.options).answer(request, &self.first_openings)
     }
 
     pub fn catalog(&self, dims: &Dims) -> Result<Vec<u8>> {
-        let (model, options) = (self.at(dims)?, ExportOptions::new());
-        Ok(catalog::to_json(&model, &Scenes::new(&model, &options)))
+        let model = self.at(dims)?;
+        Ok(catalog::to_json(&model, &Scenes::new(&model, &self.options)))
     }
 
     /// Groups depend on structure alone, so their ids hold at all sizes.

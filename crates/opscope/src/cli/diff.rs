@@ -1,0 +1,68 @@
+//! `opscope diff`
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueHint;
+
+use super::{EXIT_DONE, EXIT_FOUND, picture::PictureArgs, source::Reading};
+use crate::{Error, Model, Result, diff::both, output, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  opscope diff old.onnx new.onnx
+  opscope diff old.onnx new.onnx -o changes.svg
+  opscope diff model.onnx model_quantized.onnx     Rank the weights by their noise
+  opscope diff step-100.pt step-200.pt --json
+
+Exit status: 0 if the models are the same, 1 if they differ, 2 if they could not be compared.";
+
+/// Say what changed between two models, whatever their names and order
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The old model's file, or - for standard input
+    #[arg(value_name = "A", value_hint = ValueHint::FilePath)]
+    old: PathBuf,
+    /// The new model's file, or - for standard input
+    #[arg(value_name = "B", value_hint = ValueHint::FilePath)]
+    new: PathBuf,
+    /// Print JSON, with nothing shortened
+    #[arg(long)]
+    json: bool,
+    /// List every change
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
+    /// Also draw the changes, as .svg, .png, .pdf, .html or .dot
+    #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    picture: PictureArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        if self.old == Path::new("-") && self.new == Path::new("-") {
+            return Err(Error::new("only one of the models can come from standard input").with_hint("name a file"));
+        }
+        let (old, new) = both(|| self.open(&self.old), || self.open(&self.new));
+        let ((old, old_warnings), (new, new_warnings)) = (old?, new?);
+        terminal::warn(old_warnings.into_iter().chain(new_warnings));
+        let diff = old.diff(&new);
+        terminal::warn(diff.warnings());
+        if let Some(path) = &self.output {
+            terminal::warn(diff.export(path, &self.picture.options())?.warnings());
+        }
+        if !self.output.as_deref().is_some_and(output::is_standard_output) {
+            if self.json { output::print_json(&diff.to_json()) } else { output::print(&diff.styled(self.all)) }?;
+        }
+        Ok(if diff.is_empty() { EXIT_DONE } else { EXIT_FOUND })
+    }
+
+    fn open(&self, path: &Path) -> Result<(Model, Vec<String>)> {
+        let model = self.reading.open(path)?;
+        let warnings = model.warnings().map(|warning| format!("{}: {warning}", path.display())).collect();
+        Ok((model, warnings))
+    }
+}

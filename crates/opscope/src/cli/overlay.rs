@@ -1,0 +1,28 @@
+//! The arguments that lay measurements over a picture or the viewer.
+
+use std::path::PathBuf;
+
+use clap::ValueHint;
+
+use crate::OverlayOptions;
+
+#[derive(clap::Args)]
+pub struct OverlayArgs {
+    /// Colour by macs, parameters, memory, a column of --data, or a profile's time
+    #[arg(long, alias = "colour-by", value_name = "COLUMN", help_heading = "Overlays")]
+    color_by: Option<String>,
+    /// A CSV or JSON table keyed by node name, or an onnxruntime profile
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Overlays")]
+    data: Option<PathBuf>,
+    /// Put statistics of a run's values on their edges, and mark the first NaN
+    #[arg(long, value_name = "RUN.npz", value_hint = ValueHint::FilePath, help_heading = "Overlays")]
+    values: Option<PathBuf>,
+}
+
+impl OverlayArgs {
+    pub fn options(&self) -> OverlayOptions {
+        let options = self.color_by.iter().fold(OverlayOptions::new(), OverlayOptions::color_by);
+        let options = self.data.iter().fold(options, OverlayOptions::data);
+        self.values.iter().fold(options, OverlayOptions::values)
+    }
+}

@@ -1,0 +1,91 @@
+//! The ways in which a file can be read as rows of cells. The one that names the most nodes is the right one.
+
+use serde_json::{Map, Value};
+
+/// Further keys of a JSON table's records are not read.
+const MOST_COLUMNS: usize = 256;
+
+pub struct Grid {
+    pub rows: Vec<Row>,
+    /// Whether `1.234` may mean a thousand and more, as it does where commas are decimal.
+    pub may_group_by_points: bool,
+}
+
+pub struct Row {
+    /// `line 7`, for messages.
+    pub place: String,
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+}
+
+pub fn from_csv(text: &str) -> Vec<Grid> {
+    let read = |delimiter: u8| {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
+        let row = |record: csv::StringRecord| Row {
+            place: format!("line {}", record.position().map_or(0, csv::Position::line)),
+            // A quote that follows a space is not taken as one.
+            cells: record.iter().map(|cell| cell.trim_matches('"').to_owned()).collect(),
+        };
+        // Reading valid UTF-8 from memory with any number of cells cannot fail.
+        let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row).collect();
+        Grid { rows, may_group_by_points: delimiter == b';' }
+    };
+    [b',', b';', b'\t', b'|'].into_iter().filter(|delimiter| text.as_bytes().contains(delimiter)).map(read).collect()
+}
+
+/// A list of records, an object from names to numbers or records, or from columns to such objects. Any of these may
+/// also be a member of the top object.
+pub fn from_json(json: &Value) -> Vec<Grid> {
+    let mut grids = vec![tabulate(json)];
+    let members = || entries(json).filter(|(_, member)| member.is_array() || member.is_object()).take(MOST_COLUMNS);
+    let mut records = Map::new();
+    for (column, cells) in members() {
+        for (name, cell) in entries(cells) {
+            records.entry(name).or_insert_with(|| Map::new().into())[column] = cell.clone();
+        }
+    }
+    grids.push(tabulate(&records.into()));
+    grids.extend(members().map(|(_, member)| tabulate(member)));
+    grids
+}
+
+fn entries(json: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    json.as_object().into_iter().flatten()
+}
+
+fn tabulate(json: &Value) -> Grid {
+    let records: Vec<(&str, &Value)> = match json {
+        Value::Array(records) => records.iter().map(|record| ("", record)).collect(),
+        _ => entries(json).map(|(name, record)| (name.as_str(), record)).collect(),
+    };
+    let mut header = vec![String::new()];
+    let mut rows = Vec::new();
+    for (index, (name, record)) in records.into_iter().enumerate() {
+        let mut cells = vec![name.to_owned()];
+        let lone = (!record.is_object()).then_some(("value", record));
+        for (column, cell) in
+            entries(record).map(|(column, cell)| (column.as_str(), cell)).chain(lone).take(MOST_COLUMNS)
+        {
+            let place = header.iter().skip(1).position(|known| known == column).map_or(header.len(), |place| place + 1);
+            if place > MOST_COLUMNS {
+                continue;
+            }
+            header.extend((place == header.len()).then(|| column.to_owned()));
+            cells.resize(cells.len().max(place + 1), String::new());
+            cells[place] = match cell {
+                Value::String(text) => text.trim().to_owned(),
+                Value::Null => String::new(),
+                other => other.to_string(),
+            };
+        }
+        rows.push(Row { place: format!("entry {}", index + 1), cells });
+    }
+    rows.insert(0, Row { place: String::new(), cells: header });
+    Grid { rows, may_group_by_points: false }
+}

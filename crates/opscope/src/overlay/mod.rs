@@ -1,0 +1,132 @@
+//! Measurements from outside the model, read into the layers of a picture.
+
+mod decimals;
+mod grid;
+mod names;
+mod profile;
+mod run;
+mod table;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use opscope_view::Layers;
+use serde_json::Value;
+
+use self::names::Names;
+use crate::{Error, ExportOptions, Model, Result, export::colouring::Cost, progress};
+
+/// What to lay over a picture or the viewer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OverlayOptions {
+    color_by: Option<String>,
+    data: Option<PathBuf>,
+    values: Option<PathBuf>,
+}
+
+impl OverlayOptions {
+    /// No overlay.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Colours by `macs`, `parameters` or `memory`, or by a column of the [`data`](Self::data).
+    pub fn color_by(self, column: impl Into<String>) -> Self {
+        Self { color_by: Some(column.into()), ..self }
+    }
+
+    /// Reads a CSV or JSON table keyed by node name, or an onnxruntime profile, whose column is `time`.
+    pub fn data(self, path: impl Into<PathBuf>) -> Self {
+        Self { data: Some(path.into()), ..self }
+    }
+
+    /// Puts statistics of the arrays in an `.npz` file on the edges of those names, and marks the first NaN.
+    pub fn values(self, path: impl Into<PathBuf>) -> Self {
+        Self { values: Some(path.into()), ..self }
+    }
+}
+
+impl ExportOptions {
+    /// Lays measurements over the picture.
+    pub fn overlay(self, overlay: OverlayOptions) -> Self {
+        Self { overlay, ..self }
+    }
+}
+
+impl Model {
+    /// The options with their overlay's files read.
+    pub(crate) fn with_layers(&self, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<ExportOptions> {
+        let OverlayOptions { color_by, data, values } = &options.overlay;
+        if options.overlay == OverlayOptions::new() {
+            return Ok(options.clone());
+        }
+        progress::phase("reading the overlay");
+        let (model, mut layers) = (self.expanded(), Layers::default());
+        match (data, color_by.as_deref()) {
+            (Some(path), column) => {
+                read_data(model, path, column, &mut layers, warnings).map_err(|error| error.about(path.display()))?;
+            }
+            (None, Some(column)) => layers.quantity = Some(model.quantity(cost_named(column)?)),
+            (None, None) => {}
+        }
+        if let Some(path) = values {
+            run::read(model, path, &mut layers, warnings).map_err(|error| error.about(path.display()))?;
+        }
+        Ok(ExportOptions { overlay: OverlayOptions::new(), layers: Arc::new(layers), ..options.clone() })
+    }
+}
+
+fn cost_named(name: &str) -> Result<Cost> {
+    serde_json::from_value(name.to_lowercase().into()).map_err(|_| {
+        Error::new(format!("there is nothing called {name:?} to colour by"))
+            .with_hint("choose macs, parameters or memory, or give a table or an onnxruntime profile with --data")
+    })
+}
+
+fn read_data(
+    model: &Model,
+    path: &Path,
+    column: Option<&str>,
+    layers: &mut Layers,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let bytes = fs::read(path).map_err(|error| Error::new(error.to_string()))?;
+    if bytes.starts_with(b"PK\x03\x04") {
+        return Err(Error::new("this is an archive or a workbook, not a table as text")
+            .with_hint("save the sheet as CSV; the arrays of a run go after --values"));
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if text.trim().is_empty() {
+        return Err(Error::new("the file is empty"));
+    }
+    let names = Names::new(&model.ir);
+    let measured = match serde_json::from_str::<Value>(&text) {
+        Ok(json) if profile::is_profile(&json) => profile::read(&json, column, &names)?,
+        Ok(json) => table::read(grid::from_json(&json), column, &names)?,
+        Err(error) if text.trim_start().starts_with(['{', '[']) => {
+            return Err(Error::new(format!("this is not valid JSON: {error}")));
+        }
+        Err(_) => table::read(grid::from_csv(&text), column, &names)?,
+    };
+    warnings.extend(measured.unmatched.iter().map(|report| format!("{}: {report}", path.display())));
+    layers.footnotes.extend(measured.footnotes);
+    (layers.quantity, layers.states_amounts) = (Some(measured.quantity), true);
+    Ok(())
+}
+
+/// A number for each operator, from a file.
+struct Measured {
+    quantity: opscope_view::Quantity,
+    /// A sentence on what matched no node.
+    unmatched: Option<String>,
+    footnotes: Vec<String>,
+}
+
+/// Three significant digits.
+fn significant(number: f64) -> String {
+    let rounded: f64 = format!("{number:.2e}").parse().unwrap_or(number);
+    if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
+}

@@ -1,0 +1,31 @@
+//! What a card may show in place of something that has none of its own.
+
+use opscope_passes::modules::GroupId;
+
+use super::Overview;
+use crate::Subject;
+
+impl Overview<'_> {
+    /// Whether something is among the operators that a card counts. Plumbing is not.
+    pub(crate) fn counts(&self, subject: Subject) -> bool {
+        !matches!(subject, Subject::Node(node) if !self.facts.roles.is_visible(node))
+    }
+
+    /// Nearest first: the counterpart in the drawn instance of a repeat, then the groups around it.
+    pub(crate) fn stand_ins(&self, subject: Subject) -> Vec<Subject> {
+        let outline = self.outline;
+        let (own, home) = match subject {
+            Subject::Node(node) => {
+                let twin = self.twins.node(node);
+                (Some(Subject::Node(twin)), outline.group_of(twin))
+            }
+            Subject::Group(group) => (None, group),
+            Subject::Value(_) | Subject::None => return vec![subject],
+        };
+        // In a checkpoint, a group's own weights share a card.
+        let weights = |group: GroupId| outline[group].weights.first().filter(|_| own.is_none()).copied();
+        let around =
+            |group| weights(group).map(Subject::Value).into_iter().chain(outline.ancestors(group).map(Subject::Group));
+        own.into_iter().chain(around(home)).chain(around(self.folding.canonical(outline, home))).collect()
+    }
+}
