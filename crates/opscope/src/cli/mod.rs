@@ -39,7 +39,7 @@ Examples:
   opscope info model.onnx                   Inputs, outputs, operators and parameters
   opscope check model.onnx                  Find what is broken
 
-Models: ONNX (binary or text), TorchScript, torch.export (.pt2), checkpoints, safetensors, opscope's JSON,
+Models: ONNX (binary or text), TorchScript, torch.export (.pt2), checkpoints, safetensors, opscope's JSON, \
 Netron's and Hidet's JSON and tensor expressions, also inside gzip or zip. The format is told from the content.
 
 Exit status: 0 if the job was done, 1 if `check` found an error or `diff` a difference, 2 if the job could not be done.";
