@@ -68,7 +68,8 @@ def build(name):
 
 
 def shape_flags(opscope, path, examples):
-    names = [value["name"] for value in opscope.info(path)["inputs"]]
+    # A scripted forward also lists its optional arguments.
+    names = [value["name"] for value in opscope.info(path)["inputs"]][: len(examples)]
     return [f"--input-shape={name}={','.join(map(str, x.shape))}" for name, x in zip(names, examples, strict=True)]
 
 
