@@ -25,34 +25,9 @@ const Rank = { NAME: 0, KIND: 1, MODULE: 2, NODE: 3, WEIGHT: 4, HIDDEN_NODE: 5, 
 function search(catalog, query) {
   const [, filter = "", text = query] = FILTER.exec(query) ?? [];
   const words = text.split(/\s+/).map((word) => new RegExp(word.replace(SPECIAL, "\\$&"), "i"));
-  const longest = words.reduce((a, b) => (b.source.length > a.source.length ? b : a));
-  const results = collect(catalog, filter.toLowerCase(), text, words, (names) => holding(names, longest));
+  const results = collect(catalog, filter.toLowerCase(), text, words);
   const pattern = results.count === 0 && regularExpression(text);
-  return pattern ? collect(catalog, filter.toLowerCase(), text, [pattern], everyone) : results;
-}
-
-/** @type {WeakMap<string[], string>} */
-const joinedNames = new WeakMap();
-
-/**
- * Marks the names that may hold a word. One scan of them all is far quicker than a test of each.
- * @param {string[]} names
- * @param {RegExp} word
- */
-function holding(names, word) {
-  const text = joinedNames.get(names) ?? names.join("\n");
-  joinedNames.set(names, text);
-  const [marks, scan] = [new Uint8Array(names.length), new RegExp(word, "gi")];
-  for (let index = 0, end = -1; index < names.length && scan.test(text); scan.lastIndex = end + 1) {
-    while (end < scan.lastIndex) end += names[index++].length + 1;
-    marks[index - 1] = 1;
-  }
-  return marks;
-}
-
-/** @param {string[]} names */
-function everyone(names) {
-  return new Uint8Array(names.length).fill(1);
+  return pattern ? collect(catalog, filter.toLowerCase(), text, [pattern]) : results;
 }
 
 /** @param {string} text with or without slashes around it */
@@ -71,10 +46,9 @@ function regularExpression(text) {
  * @param {string} filter
  * @param {string} text
  * @param {RegExp[]} patterns
- * @param {(names: string[]) => Uint8Array} candidates marks the names that are worth testing
  * @returns {Results}
  */
-function collect({ nodes, values, groups, operators, summary }, filter, text, patterns, candidates) {
+function collect({ nodes, values, groups, operators, summary }, filter, text, patterns) {
   /** @type {number[][]} */ const ranks = Object.keys(Rank).map(() => []);
   let count = 0;
   const add = (/** @type {number} */ rank, /** @type {number} */ subject) => {
@@ -89,10 +63,9 @@ function collect({ nodes, values, groups, operators, summary }, filter, text, pa
   const isOnlyExact = filter === "op" && exact.includes(true);
   const alike = operators.map(({ name, key }) => !isOnlyExact && (matches(name) || matches(key)));
   if (allows("node") || allows("op")) {
-    const marks = candidates(nodes.names);
     nodes.names.forEach((name, node) => {
       const operator = nodes.operators[node];
-      if (!exact[operator] && !alike[operator] && (filter === "op" || !marks[node] || !matches(name))) return;
+      if (!exact[operator] && !alike[operator] && (filter === "op" || !matches(name))) return;
       const rank = entry(nodes.roles, node) !== "compute" ? Rank.HIDDEN_NODE : exact[operator] ? Rank.KIND : Rank.NODE;
       add(name === text ? Rank.NAME : rank, ofNode(node));
     });
@@ -104,9 +77,7 @@ function collect({ nodes, values, groups, operators, summary }, filter, text, pa
     });
   }
   if (allows("value") || allows("weight")) {
-    const marks = candidates(values.names);
     values.names.forEach((name, value) => {
-      if (!marks[value]) return;
       const isWeight = entry(values.kinds, value) === "weight";
       if ((filter === "weight" && !isWeight) || !matches(name)) return;
       add(name === text ? Rank.NAME : isWeight ? Rank.WEIGHT : Rank.VALUE, ofValue(value));
