@@ -147,7 +147,9 @@ def test_no_rule_contradicts_torch(opscope, tmp_path):
     verdicts, wrong = Counter(), {}
     for name, ((operator, arguments), dtype, shape) in recorder.results.items():
         found = verdict(values[name], dtype, shape, {})
-        verdicts[operator.split(".")[1], found] += 1
+        # The element type of an integer einsum depends on how torch arranges the sums, so only "unknown" is right.
+        is_undecidable = operator.startswith("aten.einsum") and dtype.startswith("int")
+        verdicts[operator.split(".")[1], found] += not is_undecidable
         if found == "wrong":
             wrong.setdefault(operator, f"{arguments} gives {dtype}{shape}, not {values[name]}")
     assert wrong == {}
