@@ -17,6 +17,7 @@ mod error;
 mod export;
 mod extract;
 mod info;
+mod interrupt;
 mod lower;
 mod model;
 mod output;
@@ -36,6 +37,8 @@ pub use error::{Error, Result};
 pub use export::{Direction, ExportOptions, Exported, Format, Style, Theme};
 pub use extract::{ExtractOptions, Extracted};
 pub use info::{Info, NodeTable};
+#[doc(hidden)]
+pub use interrupt::Interrupt;
 pub use lower::Program;
 pub use model::{Model, OpenOptions};
 pub use overlay::OverlayOptions;

@@ -118,4 +118,10 @@ impl OpenOptions {
             .map_err(Error::from_read)?
             .with_overrides(&self.overrides)
     }
+
+    /// A copy of a model, built or opened, with these dimensions and input shapes instead of any it was opened with.
+    pub fn resize(&self, model: &Model) -> Result<Model> {
+        let copy = Model::new(Loaded { model: model.ir.clone(), diagnostics: model.diagnostics.clone() });
+        Model { file_name: model.file_name.clone(), ..copy }.with_overrides(&self.overrides)
+    }
 }

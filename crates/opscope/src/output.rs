@@ -8,7 +8,7 @@ use std::{
 
 use opscope_formats::link_chain;
 
-use crate::{Error, Result, progress};
+use crate::{Error, Result, interrupt, progress};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -48,7 +48,7 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 fn stream(sink: impl Write, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, sink);
+    let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, interrupt::Checked(sink));
     produce(&mut buffered)?;
     buffered.flush()
 }
@@ -66,7 +66,7 @@ fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) 
         draft.as_file().set_permissions(permissions)?;
     }
     stream(draft.as_file_mut(), produce)?;
-    draft.persist(path)?;
+    interrupt::unless_raised(|| draft.persist(path))?;
     Ok(())
 }
 

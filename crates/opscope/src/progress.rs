@@ -22,8 +22,9 @@ struct Watch {
     spinner: Option<ProgressBar>,
 }
 
-/// Ends the current phase and starts the next, such as "laying out". Does nothing unless this thread is watched.
+/// Ends the current phase and starts the next, such as "laying out". Shows nothing unless this thread is watched.
 pub fn phase(name: &'static str) {
+    crate::interrupt::check();
     WATCH.with_borrow_mut(|watch| {
         let Some(watch) = watch else { return };
         watch.starts.push((name, Instant::now()));

@@ -7,7 +7,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Error, Result, output};
+use crate::{Error, Result, interrupt, output};
 
 /// The file that makes a folder a program. It arrives last.
 const INDEX: &str = "graph.json";
@@ -36,13 +36,15 @@ impl Draft {
     }
 
     pub fn add(&mut self, name: &str, content: &[u8]) -> Result<()> {
+        interrupt::check();
         self.names.push(name.to_owned());
         fs::write(self.staging.path().join(name), content).map_err(|error| failure(&self.target, &error))
     }
 
     pub fn finish(mut self, index: &[u8]) -> Result<()> {
         self.add(INDEX, index)?;
-        let moved = if self.target.is_dir() { self.move_files() } else { self.move_folder() };
+        let moved =
+            interrupt::unless_raised(|| if self.target.is_dir() { self.move_files() } else { self.move_folder() });
         moved.map_err(|error| failure(&self.target, &error))
     }
 
