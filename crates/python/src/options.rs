@@ -1,0 +1,152 @@
+//! Keyword arguments as option builders. A keyword that is absent or `None` keeps its default.
+
+use std::{path::PathBuf, str::FromStr};
+
+use opscope::{ExportOptions, ExtractOptions, OpenOptions, OverlayOptions, ViewerOptions};
+use pyo3::{
+    conversion::FromPyObjectOwned,
+    prelude::*,
+    types::{PyDict, PyString},
+};
+
+use crate::error::{OrRaise, error};
+
+pub type Keywords<'py> = Bound<'py, PyDict>;
+
+/// An option builder, and the keywords to fill it from.
+struct Filling<'a, 'py, O>(O, &'a Keywords<'py>);
+
+impl<'py, O> Filling<'_, 'py, O> {
+    /// Applies each of the items into which `split` turns the keyword's value.
+    fn fill<T>(
+        self,
+        keyword: &str,
+        split: impl FnOnce(&Bound<'py, PyAny>) -> PyResult<Vec<T>>,
+        set: impl FnMut(O, T) -> O,
+    ) -> PyResult<Self> {
+        let Some(value) = self.1.get_item(keyword)?.filter(|value| !value.is_none()) else { return Ok(self) };
+        Ok(Self(split(&value)?.into_iter().fold(self.0, set), self.1))
+    }
+
+    fn one<T: Expected<'py>>(self, keyword: &str, set: impl FnMut(O, T) -> O) -> PyResult<Self> {
+        self.fill(keyword, |value| Ok(vec![expect(keyword, value)?]), set)
+    }
+
+    fn choice<T: FromStr<Err = opscope::Error>>(self, keyword: &str, set: impl FnMut(O, T) -> O) -> PyResult<Self> {
+        self.fill(keyword, |value| Ok(vec![expect::<String>(keyword, value)?.parse().or_raise()?]), set)
+    }
+
+    /// One string, or any number of them.
+    fn names(self, keyword: &str, set: impl FnMut(O, String) -> O) -> PyResult<Self> {
+        let split = |value: &Bound<'py, PyAny>| match value.try_iter() {
+            Ok(items) if !value.is_instance_of::<PyString>() => items.map(|item| expect(keyword, &item?)).collect(),
+            _ => Ok(vec![expect(keyword, value)?]),
+        };
+        self.fill(keyword, split, set)
+    }
+
+    fn mapping<T: Expected<'py>>(self, keyword: &str, mut set: impl FnMut(O, String, T) -> O) -> PyResult<Self> {
+        let entry = |entry: Bound<'py, PyAny>| {
+            let (name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = entry.extract()?;
+            let name: String = expect(&format!("each key of {keyword}"), &name)?;
+            expect(&format!("{keyword}[{name:?}]"), &value).map(|value| (name, value))
+        };
+        let split = |value: &Bound<'py, PyAny>| {
+            let items = value.call_method0("items").map_err(|_| refusal(keyword, "a dict", value))?;
+            items.try_iter()?.map(|item| entry(item?)).collect()
+        };
+        self.fill(keyword, split, |options, (name, value)| set(options, name, value))
+    }
+}
+
+/// A type of option, with the words for it.
+trait Expected<'py>: FromPyObjectOwned<'py> {
+    const WORDS: &'static str;
+}
+
+macro_rules! expected {
+    ($($ty:ty => $words:literal,)*) => {$(
+        impl Expected<'_> for $ty {
+            const WORDS: &'static str = $words;
+        }
+    )*};
+}
+
+expected! {
+    bool => "True or False",
+    u16 => "a whole number from 0 to 65535",
+    u32 => "a whole number, 0 or more",
+    u64 => "a whole number, 0 or more",
+    Vec<u64> => "a sequence of whole numbers, 0 or more",
+    String => "a string",
+    PathBuf => "a path",
+}
+
+fn expect<'py, T: Expected<'py>>(subject: &str, value: &Bound<'py, PyAny>) -> PyResult<T> {
+    value.extract().map_err(|_| refusal(subject, T::WORDS, value))
+}
+
+fn refusal(subject: &str, expected: &str, value: &Bound<'_, PyAny>) -> PyErr {
+    error(format!("{subject} must be {expected}, not {:.60}", format!("{value:?}")), None)
+}
+
+pub fn open(keywords: &Keywords<'_>) -> PyResult<OpenOptions> {
+    let filled = Filling(OpenOptions::new(), keywords)
+        .mapping("dims", OpenOptions::dim)?
+        .mapping::<Vec<u64>>("input_shapes", OpenOptions::input_shape)?
+        .one::<String>("method", OpenOptions::method)?
+        .one::<PathBuf>("data_folder", OpenOptions::data_folder)?;
+    Ok(filled.0)
+}
+
+pub fn export(keywords: &Keywords<'_>) -> PyResult<ExportOptions> {
+    let filled = Filling(ExportOptions::new().overlay(overlay(keywords)?), keywords)
+        .choice("format", ExportOptions::format)?
+        .one("flat", ExportOptions::flat)?
+        .one("depth", ExportOptions::depth)?
+        .names("expand", ExportOptions::expand)?
+        .names("collapse", ExportOptions::collapse)?
+        .one("unroll", ExportOptions::unroll)?
+        .one::<String>("scope", ExportOptions::scope)?
+        .one::<String>("around", ExportOptions::around)?
+        .one("radius", ExportOptions::radius)?
+        .names("hide", ExportOptions::hide)?
+        .choice("direction", ExportOptions::direction)?
+        .choice("theme", ExportOptions::theme)?
+        .one("width", ExportOptions::width)?
+        .choice("style", ExportOptions::style)?
+        .one("recursive", ExportOptions::recursive)?
+        .one("functions", ExportOptions::functions)?
+        .one("net_drawer", ExportOptions::net_drawer)?
+        .mapping::<Vec<u64>>("shapes", ExportOptions::observed_shape)?
+        .names("cut", ExportOptions::cut)?
+        .one::<String>("prefix", ExportOptions::prefix)?
+        .mapping::<String>("graph_attrs", ExportOptions::graph_attribute)?
+        .one("infer_shapes", ExportOptions::infer_shapes)?;
+    Ok(filled.0)
+}
+
+pub fn extract(keywords: &Keywords<'_>) -> PyResult<ExtractOptions> {
+    let filled = Filling(ExtractOptions::new(), keywords)
+        .names("inputs", ExtractOptions::input)?
+        .names("outputs", ExtractOptions::output)?
+        .one::<String>("scope", ExtractOptions::scope)?
+        .names("tap", ExtractOptions::tap)?;
+    Ok(filled.0)
+}
+
+pub fn viewer(keywords: &Keywords<'_>) -> PyResult<ViewerOptions> {
+    let filled = Filling(ViewerOptions::new().overlay(overlay(keywords)?), keywords)
+        .one::<String>("host", ViewerOptions::host)?
+        .one("port", ViewerOptions::port)?
+        .names("allow_host", ViewerOptions::allow_host)?;
+    Ok(filled.0)
+}
+
+fn overlay(keywords: &Keywords<'_>) -> PyResult<OverlayOptions> {
+    let filled = Filling(OverlayOptions::new(), keywords)
+        .one::<String>("color_by", OverlayOptions::color_by)?
+        .one::<PathBuf>("data", OverlayOptions::data)?
+        .one::<PathBuf>("values", OverlayOptions::values)?;
+    Ok(filled.0)
+}

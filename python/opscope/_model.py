@@ -1,0 +1,254 @@
+"""A model, and what can be asked of it."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from . import _arrays, _native
+from ._errors import Error, printable, warn
+from ._options import (
+    BinaryFormat,
+    Direction,
+    ExportOptions,
+    Names,
+    Overlay,
+    PictureOptions,
+    StrPath,
+    Style,
+    TextFormat,
+    Theme,
+    decoded,
+    prepared,
+)
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from typing_extensions import Unpack
+
+    from ._program import Program
+
+Document = dict[str, Any]
+
+
+class Model:
+    """A computation graph, from `opscope.load` or `Builder.finish`. It never changes, and threads may share it.
+
+    `print(model)` gives the text of `opscope info`, and a notebook displays its picture.
+    """
+
+    __module__ = "opscope"
+    _inner: _native.Model
+    _name: str
+
+    def __init__(self, *_: object) -> None:
+        raise Error("a Model is not made directly", "use opscope.load(source)")
+
+    @classmethod
+    def _wrap(cls, native: _native.Model, name: str = "") -> Model:
+        model = object.__new__(cls)
+        model._inner, model._name = native, name
+        return model
+
+    def __repr__(self) -> str:
+        operators, parameters = self._inner.size()
+        name = f" {printable(self._name)}" if self._name else ""
+        return f"<opscope.Model{name}: {counted(operators, 'operator')}, {counted(parameters, 'parameter')}>"
+
+    def __str__(self) -> str:
+        return self._inner.summary().rstrip()
+
+    def _repr_svg_(self) -> str:
+        return self.export()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is wrong with the model. `check` looks further."""
+        return self._inner.warnings()
+
+    def info(self) -> Document:
+        """Inputs, outputs, operators, parameters, costs and modules: the dict of `opscope info --json`."""
+        return document(self._inner.info())
+
+    def nodes(self) -> Document:
+        """A row for each operator under `"nodes"`, with shapes and costs: the dict of `opscope info --nodes --json`."""
+        return document(self._inner.nodes())
+
+    def show(self, name: str, *, around: int = 1) -> Document:
+        """One node or value, and the operators up to `around` steps away: the dict of `opscope show --json`."""
+        if around < 0:
+            raise Error(f"around must be a whole number, 0 or more, not {around}")
+        return document(self._inner.show(name, around))
+
+    def check(self) -> Document:
+        """Faults in structure, types, shapes and weights, under `"findings"`: the dict of `opscope check --json`."""
+        return document(self._inner.check())
+
+    def weights(self, name: str | None = None) -> Document:
+        """Statistics of each weight: the dict of `opscope weights --json`.
+
+        `name` selects a weight, a module, or those that match a pattern with `*` and `?`.
+        """
+        return document(self._inner.weights(name))
+
+    def weight(self, name: str) -> NDArray[Any]:
+        """The values of one weight. It needs NumPy, and widens the element types that NumPy lacks."""
+        load = _arrays.numpy().load
+        with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
+            path = os.path.join(folder, "weight.npy")
+            self.save_weights(path, name)
+            array: NDArray[Any] = load(path)
+        return array
+
+    def save_weights(self, path: StrPath, name: str | None = None) -> None:
+        """Saves one weight as `.npy`, or any number as `.npz`. `name` selects as in `weights`."""
+        self._inner.save_weights(name, path)
+
+    def diff(self, new: Any) -> Document:
+        """What changed from this model to `new`, under `"changes"`: the dict of `opscope diff --json`.
+
+        `new` is a model, or anything that `opscope.load` opens.
+        """
+        changes = document(self._inner.diff(_loaded(new)))
+        warn(*changes["warnings"])
+        return changes
+
+    @overload
+    def export(self, path: StrPath, *, format: str | None = None, **options: Unpack[ExportOptions]) -> None: ...
+    @overload
+    def export(self, path: None = None, *, format: BinaryFormat, **options: Unpack[ExportOptions]) -> bytes: ...
+    @overload
+    def export(
+        self, path: None = None, *, format: TextFormat | None = None, **options: Unpack[ExportOptions]
+    ) -> str: ...
+    def export(
+        self,
+        path: StrPath | None = None,
+        *,
+        format: str | None = None,
+        flat: bool = False,
+        depth: int | None = None,
+        expand: Names = (),
+        collapse: Names = (),
+        unroll: bool = False,
+        scope: str | None = None,
+        around: str | None = None,
+        radius: int | None = None,
+        hide: Names = (),
+        direction: Direction = "tb",
+        theme: Theme = "light",
+        width: int | None = None,
+        color_by: str | None = None,
+        data: Overlay | None = None,
+        values: Overlay | None = None,
+        style: Style | None = None,
+        recursive: bool = False,
+        functions: bool = True,
+        net_drawer: bool = False,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        cut: Names = (),
+        prefix: str | None = None,
+        graph_attrs: Mapping[str, object] | None = None,
+        infer_shapes: bool = False,
+    ) -> str | bytes | None:
+        """Draws the model, or writes it in another format. The keywords are the flags of `opscope export`.
+
+        A file is written whole or not at all. Without a path, this returns the content: bytes for `png`, `pdf` and
+        `onnx`, and else a string.
+
+        Args:
+            format: `svg`, `png`, `pdf`, `html`, `dot`, `netron`, `hidet`, `json`, `layout` or `onnx`. By default the
+                path's extension tells it, and without a path it is `svg`.
+            flat: Draw every operator, with no modules.
+            depth: Open this many levels of modules, instead of filling a page.
+            expand: Also open the modules whose path or class matches a pattern, or one of several.
+            collapse: Keep the matching modules closed.
+            unroll: Draw every instance of a repeated block.
+            scope: Draw one module alone.
+            around: Draw only the operators near this node, value or module.
+            radius: How many steps `around` goes each way; 3 by default.
+            hide: Leave out operators of these types, and join their edges.
+            direction: Top to bottom, or left to right.
+            theme: The colours.
+            width: The picture's width in pixels.
+            color_by: `macs`, `parameters`, `memory`, a column of `data`, or a profile's `time`.
+            data: A number for each node's name, or the path of a table or an onnxruntime profile.
+            values: An array for each value's name, or the path of an `.npz` file. Edges get their statistics.
+            style: What the boxes stand for.
+            recursive: Style `values`: draw the bodies of If, Loop and Scan.
+            functions: Style `values`: draw the model's functions.
+            net_drawer: Style `values`: label and colour as ONNX's `net_drawer` did.
+            shapes: Style `values`: the shapes seen in a run.
+            cut: Style `expression`: draw these subexpressions or names as inputs.
+            prefix: DOT: put this before every id.
+            graph_attrs: DOT: graph attributes, such as `{"ranksep": 0.5}`.
+            infer_shapes: ONNX: record the inferred type and shape of every value.
+        """
+        with prepared(locals()) as options:
+            content, warnings = self._inner.export(path, options)
+        warn(*warnings)
+        return decoded(content, format) if path is None else None
+
+    @overload
+    def export_diff(
+        self, new: Any, path: StrPath, *, format: str | None = None, **options: Unpack[PictureOptions]
+    ) -> None: ...
+    @overload
+    def export_diff(
+        self, new: Any, path: None = None, *, format: BinaryFormat, **options: Unpack[PictureOptions]
+    ) -> bytes: ...
+    @overload
+    def export_diff(
+        self, new: Any, path: None = None, *, format: TextFormat | None = None, **options: Unpack[PictureOptions]
+    ) -> str: ...
+    def export_diff(
+        self, new: Any, path: StrPath | None = None, *, format: str | None = None, **options: Unpack[PictureOptions]
+    ) -> str | bytes | None:
+        """Draws what changed from this model to `new`. It takes the keywords of `export` from `format` to `width`."""
+        for keyword in sorted(options.keys() - PictureOptions.__annotations__.keys()):
+            raise TypeError(f"Model.export_diff() got an unexpected keyword argument {keyword!r}")
+        with prepared({"format": format, **options}) as keywords:
+            content, warnings = self._inner.export_diff(_loaded(new), path, keywords)
+        warn(*warnings)
+        return decoded(content, format) if path is None else None
+
+    def extract(
+        self, path: StrPath, *, inputs: Names = (), outputs: Names = (), scope: str | None = None, tap: Names = ()
+    ) -> Document:
+        """Saves a part of an ONNX model as a model that runs alone, and returns the dict of `opscope extract --json`.
+
+        Args:
+            inputs: The values at which the part starts; by default the model's inputs.
+            outputs: The values at which it ends; by default the model's outputs.
+            scope: A module to take, instead of inputs and outputs.
+            tap: Values to make further outputs; `*` and `?` are wildcards.
+        """
+        if scope is not None and (inputs or outputs):
+            raise Error("scope cannot be used with inputs or outputs")
+        summary = document(self._inner.extract(path, locals()))
+        warn(*summary["warnings"])
+        return summary
+
+    def lower(self) -> Program:
+        """Lowers an ONNX model to a dataflow program, or fails with the operators that stand in the way."""
+        from ._program import Program
+
+        return Program._wrap(self._inner.lower())
+
+
+def document(text: str) -> Document:
+    parsed: Document = json.loads(text)
+    return parsed
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _loaded(source: Any) -> _native.Model:
+    from ._loading import load
+
+    return load(source)._inner

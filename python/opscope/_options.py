@@ -1,0 +1,103 @@
+"""The keywords of `export`, for type checkers and on their way to the native module."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Union
+
+from . import _arrays
+from ._errors import Error
+
+StrPath = Union[str, "os.PathLike[str]"]
+Names = Union[str, Iterable[str]]
+TextFormat = Literal["svg", "html", "dot", "netron", "hidet", "json", "layout"]
+BinaryFormat = Literal["png", "pdf", "onnx"]
+Direction = Literal["tb", "lr"]
+Theme = Literal["light", "dark", "print"]
+Style = Literal["operators", "values", "expression"]
+Overlay = Union[StrPath, Mapping[str, Any]]
+
+_EXCLUSIONS = {
+    "flat": ("depth", "expand", "collapse"),
+    "around": ("depth", "expand", "collapse", "scope"),
+}
+
+
+class PictureOptions(TypedDict, total=False):
+    flat: bool
+    depth: int | None
+    expand: Names
+    collapse: Names
+    unroll: bool
+    scope: str | None
+    around: str | None
+    radius: int | None
+    hide: Names
+    direction: Direction
+    theme: Theme
+    width: int | None
+
+
+class ExportOptions(PictureOptions, total=False):
+    color_by: str | None
+    data: Overlay | None
+    values: Overlay | None
+    style: Style | None
+    recursive: bool
+    functions: bool
+    net_drawer: bool
+    shapes: Mapping[str, Sequence[int]] | None
+    cut: Names
+    prefix: str | None
+    graph_attrs: Mapping[str, object] | None
+    infer_shapes: bool
+
+
+@contextmanager
+def prepared(keywords: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """The keywords as the native module takes them. Overlays that are in memory are in files for the while."""
+    _refuse_contradictions(keywords)
+    options = dict(keywords)
+    if isinstance(options.get("graph_attrs"), Mapping):
+        options["graph_attrs"] = {key: str(value) for key, value in options["graph_attrs"].items()}
+    data, values = options.get("data"), options.get("values")
+    if not isinstance(data, Mapping) and not isinstance(values, Mapping):
+        yield options
+        return
+    with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
+        if isinstance(data, Mapping):
+            options["data"] = _save_table(Path(folder, "data"), data)
+        if isinstance(values, Mapping):
+            options["values"] = _arrays.save(Path(folder, "values"), values)
+        yield options
+
+
+def decoded(content: bytes, format: str | None) -> str | bytes:
+    return content if (format or "svg").lower() in ("png", "pdf", "onnx") else content.decode()
+
+
+def _refuse_contradictions(keywords: Mapping[str, Any]) -> None:
+    given = {key for key, value in keywords.items() if _is_given(value)}
+    for keyword, excluded in _EXCLUSIONS.items():
+        for other in excluded:
+            if {keyword, other} <= given:
+                raise Error(f"{keyword} cannot be used with {other}")
+    if "radius" in given and "around" not in given:
+        raise Error("radius is only for around")
+
+
+def _is_given(value: object) -> bool:
+    return bool(value) if isinstance(value, (bool, list, tuple)) else value is not None
+
+
+def _save_table(path: Path, table: Mapping[str, Any]) -> Path:
+    try:
+        path.write_text(json.dumps(dict(table), default=float, allow_nan=False), encoding="utf-8")
+    except (TypeError, ValueError) as error:
+        raise Error(f"data must map the names of nodes to finite numbers: {error}") from error
+    return path
