@@ -1,11 +1,19 @@
 //! The `opscope` program.
 
-use std::process::ExitCode;
+use std::{env, panic::resume_unwind, process::ExitCode, thread};
+
+/// As much as the main thread has on Linux and macOS. On Windows it has too little for the limits on nesting.
+const STACK_BYTES: usize = 8 << 20;
 
 /// A large model is millions of small allocations.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    opscope::run(std::env::args_os()).into()
+    let run = || ExitCode::from(opscope::run(env::args_os()));
+    if cfg!(windows) {
+        let command = thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
+        return command.map_or_else(|_| run(), |command| command.join().unwrap_or_else(|fault| resume_unwind(fault)));
+    }
+    run()
 }
