@@ -7,14 +7,9 @@
 >>> opscope.show(model)
 """
 
-from . import _native
-from ._errors import Error, Warning
-from ._loading import load
-from ._model import Model
-from ._program import Program
-from ._schema import find_schemas, parse_schema
-from ._viewer import Viewer, show
-from .build import Builder
+from importlib import import_module as _import_module
+
+from ._native import VERSION as __version__
 
 __all__ = [
     "Builder",
@@ -23,10 +18,48 @@ __all__ = [
     "Program",
     "Viewer",
     "Warning",
+    "__version__",
     "find_schemas",
     "load",
     "parse_schema",
     "show",
 ]
 
-__version__: str = _native.VERSION
+# The `opscope` command needs none of these, nor `typing`, so each is imported when it is first used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import build as build
+    from ._errors import Error, Warning
+    from ._loading import load
+    from ._model import Model
+    from ._program import Program
+    from ._schema import find_schemas, parse_schema
+    from ._viewer import Viewer, show
+    from .build import Builder
+else:
+    _SUBMODULES = ("build",)
+    _HOMES = {
+        "Builder": "build",
+        "Error": "_errors",
+        "Model": "_model",
+        "Program": "_program",
+        "Viewer": "_viewer",
+        "Warning": "_errors",
+        "find_schemas": "_schema",
+        "load": "_loading",
+        "parse_schema": "_schema",
+        "show": "_viewer",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return _import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_import_module(f".{_HOMES[name]}", __name__), name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES, *_SUBMODULES})
+
+
+del TYPE_CHECKING

@@ -6,10 +6,12 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 from . import _arrays, _native
 from ._errors import Error, printable, warn
+from ._notebook import Displayed
 from ._options import (
     BinaryFormat,
     Direction,
@@ -21,8 +23,8 @@ from ._options import (
     Style,
     TextFormat,
     Theme,
+    call,
     decoded,
-    prepared,
 )
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
 Document = dict[str, Any]
 
 
-class Model:
+class Model(Displayed):
     """A computation graph, from `opscope.load` or `Builder.finish`. It never changes, and threads may share it.
 
     `print(model)` gives the text of `opscope info`, and a notebook displays its picture.
@@ -61,7 +63,7 @@ class Model:
     def __str__(self) -> str:
         return self._inner.summary().rstrip()
 
-    def _repr_svg_(self) -> str:
+    def _draw(self) -> str:
         return self.export()
 
     @property
@@ -187,9 +189,7 @@ class Model:
             graph_attrs: DOT: graph attributes, such as `{"ranksep": 0.5}`.
             infer_shapes: ONNX: record the inferred type and shape of every value.
         """
-        with prepared(locals()) as options:
-            content, warnings = self._inner.export(path, options)
-        warn(*warnings)
+        content = call(partial(self._inner.export, path), locals())
         return decoded(content, format) if path is None else None
 
     @overload
@@ -210,9 +210,7 @@ class Model:
         """Draws what changed from this model to `new`. It takes the keywords of `export` from `format` to `width`."""
         for keyword in sorted(options.keys() - PictureOptions.__annotations__.keys()):
             raise TypeError(f"Model.export_diff() got an unexpected keyword argument {keyword!r}")
-        with prepared({"format": format, **options}) as keywords:
-            content, warnings = self._inner.export_diff(_loaded(new), path, keywords)
-        warn(*warnings)
+        content = call(partial(self._inner.export_diff, _loaded(new), path), {"format": format, **options})
         return decoded(content, format) if path is None else None
 
     def extract(

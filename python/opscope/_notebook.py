@@ -1,9 +1,31 @@
-"""The offline viewer as the output of a cell."""
+"""Pictures and the offline viewer as the output of a cell."""
 
 from __future__ import annotations
 
+import base64
 import html
 import sys
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+
+class Displayed(ABC):
+    """What a notebook displays as a picture."""
+
+    @abstractmethod
+    def _draw(self) -> str: ...
+
+    @cached_property
+    def _picture(self) -> str:
+        return self._draw()
+
+    def _repr_svg_(self) -> str:
+        return self._picture
+
+    def _repr_html_(self) -> str:
+        """Notebooks prefer this, and unlike a bare SVG it shrinks to the width of the cell."""
+        address = f"data:image/svg+xml;base64,{base64.b64encode(self._picture.encode()).decode()}"
+        return f'<img src="{address}" alt="A computation graph" style="max-width:100%;height:auto">'
 
 
 def is_running() -> bool:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Union
+from typing import Any, Literal, TypedDict, TypeVar, Union
 
 from . import _arrays
-from ._errors import Error
+from ._errors import Error, warn
 
 StrPath = Union[str, "os.PathLike[str]"]
 Names = Union[str, Iterable[str]]
@@ -21,6 +20,9 @@ Direction = Literal["tb", "lr"]
 Theme = Literal["light", "dark", "print"]
 Style = Literal["operators", "values", "expression"]
 Overlay = Union[StrPath, Mapping[str, Any]]
+
+_Result = TypeVar("_Result")
+Job = Callable[[dict[str, Any]], tuple[_Result, list[str]]]
 
 _EXCLUSIONS = {
     "flat": ("depth", "expand", "collapse"),
@@ -58,27 +60,33 @@ class ExportOptions(PictureOptions, total=False):
     infer_shapes: bool
 
 
-@contextmanager
-def prepared(keywords: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The keywords as the native module takes them. Overlays that are in memory are in files for the while."""
+def call(job: Job[_Result], keywords: Mapping[str, Any]) -> _Result:
+    """Gives the keywords to a native job, and issues its warnings."""
     _refuse_contradictions(keywords)
     options = dict(keywords)
     if isinstance(options.get("graph_attrs"), Mapping):
         options["graph_attrs"] = {key: str(value) for key, value in options["graph_attrs"].items()}
-    data, values = options.get("data"), options.get("values")
-    if not isinstance(data, Mapping) and not isinstance(values, Mapping):
-        yield options
-        return
-    with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
-        if isinstance(data, Mapping):
-            options["data"] = _save_table(Path(folder, "data"), data)
-        if isinstance(values, Mapping):
-            options["values"] = _arrays.save(Path(folder, "values"), values)
-        yield options
+    has_overlay_in_memory = any(isinstance(options.get(keyword), Mapping) for keyword in _OVERLAY_WRITERS)
+    result, warnings = _through_files(job, options) if has_overlay_in_memory else job(options)
+    warn(*warnings)
+    return result
 
 
 def decoded(content: bytes, format: str | None) -> str | bytes:
     return content if (format or "svg").lower() in ("png", "pdf", "onnx") else content.decode()
+
+
+def _through_files(job: Job[_Result], options: dict[str, Any]) -> tuple[_Result, list[str]]:
+    """Each overlay's file is named after its keyword, so that messages name only that."""
+    with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
+        for keyword, write in _OVERLAY_WRITERS.items():
+            if isinstance(options.get(keyword), Mapping):
+                options[keyword] = write(Path(folder, keyword), options[keyword])
+        try:
+            result, warnings = job(options)
+        except Error as error:
+            raise Error(error.message.removeprefix(folder + os.sep), error.hint) from None
+    return result, [warning.removeprefix(folder + os.sep) for warning in warnings]
 
 
 def _refuse_contradictions(keywords: Mapping[str, Any]) -> None:
@@ -101,3 +109,6 @@ def _save_table(path: Path, table: Mapping[str, Any]) -> Path:
     except (TypeError, ValueError) as error:
         raise Error(f"data must map the names of nodes to finite numbers: {error}") from error
     return path
+
+
+_OVERLAY_WRITERS: dict[str, Callable[[Path, Any], Path]] = {"data": _save_table, "values": _arrays.save}

@@ -26,7 +26,6 @@ class Output:
         opaque: The name of a type that is no tensor, such as `List[int]`.
     """
 
-    __module__ = "opscope.build"
     name: str = ""
     dtype: Any = None
     shape: Shape | None = None
@@ -34,13 +33,14 @@ class Output:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", _dtype_name(self.dtype))
+        if self.shape is not None and not all(map(_is_dim, self.shape)):
+            raise Error(f"a shape must hold whole numbers, names and None, not {self.shape!r}")
 
 
 @dataclass(frozen=True)
 class Tensor:
     """A weight or a constant. It needs no values to be drawn and counted; `data` is little-endian and row-major."""
 
-    __module__ = "opscope.build"
     dtype: Any
     shape: Sequence[int]
     data: bytes | None = None
@@ -59,7 +59,6 @@ class Tensor:
 class Symbol:
     """A bare word as an attribute's value, such as an enumerator. It is shown without quotes."""
 
-    __module__ = "opscope.build"
     word: str
 
 
@@ -67,7 +66,6 @@ class Symbol:
 class Attribute:
     """An attribute's value with a description, or with a request that viewers do not show it."""
 
-    __module__ = "opscope.build"
     value: Any
     description: str = ""
     hidden: bool = False
@@ -77,7 +75,6 @@ class Attribute:
 class Port:
     """The name of a place among a node's inputs or results. The last may be `variadic`, and take all further ones."""
 
-    __module__ = "opscope.build"
     name: str
     variadic: bool = False
     hidden: bool = False
@@ -105,6 +102,8 @@ def _plain(name: str, value: Any, depth: int = 0) -> Any:
         if not -(2**63) <= int(value) < 2**63:
             raise Error(f"{name}: {value} does not fit in 64 bits")
         return int(value)
+    if type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_"):
+        return bool(value)
     if isinstance(value, numbers.Real):
         return float(value)
     if isinstance(value, (list, tuple, range)):
@@ -117,4 +116,13 @@ def _plain(name: str, value: Any, depth: int = 0) -> Any:
 
 
 def _dtype_name(dtype: Any) -> str | None:
-    return dtype if dtype is None or isinstance(dtype, str) else _arrays.numpy().dtype(dtype).name
+    if dtype is None or isinstance(dtype, str):
+        return dtype
+    try:
+        return str(_arrays.numpy().dtype(dtype).name)
+    except (TypeError, ValueError):
+        raise Error(f"{dtype!r} is no element type", "name one as NumPy does, such as 'float32'") from None
+
+
+def _is_dim(dim: object) -> bool:
+    return dim is None or isinstance(dim, (str, numbers.Integral))

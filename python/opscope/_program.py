@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._errors import Error
 from ._model import Document, Model, counted, document
+from ._notebook import Displayed
 from ._options import StrPath
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-class Program:
+class Program(Displayed):
     """A model as a sequence of simple steps, from `Model.lower`. A notebook displays its picture."""
 
     __module__ = "opscope"
@@ -33,7 +34,7 @@ class Program:
         graph = self.graph()
         return f"<opscope.Program: {counted(len(graph['nodes']), 'node')}, {counted(len(graph['weights']), 'weight')}>"
 
-    def _repr_svg_(self) -> str:
+    def _draw(self) -> str:
         return self.model.export(flat=True)
 
     @cached_property

@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from . import _native, _notebook
-from ._errors import Error, warn
+from ._errors import Error
 from ._loading import load
-from ._options import Names, Overlay, prepared
+from ._options import Names, Overlay, call
 
 # On Windows, Ctrl-C does not end a wait that has no timeout.
 _SECONDS_PER_WAIT = 0.2
@@ -110,9 +110,7 @@ def show(
         return None
 
     overlay = {"color_by": color_by, "data": data, "values": values}
-    with prepared({"host": host, "port": port, "allow_host": allow_host, **overlay}) as options:
-        viewer = Viewer._wrap(model._inner.serve(options))
-    warn(*_servers[viewer].warnings())
+    viewer = Viewer._wrap(call(model._inner.serve, {"host": host, "port": port, "allow_host": allow_host, **overlay}))
     if browser:
         # Some browsers return only when they close.
         threading.Thread(target=webbrowser.open, args=[viewer.url], daemon=True).start()

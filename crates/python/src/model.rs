@@ -138,9 +138,11 @@ impl Model {
         self.ask(py, |model| model.lower()).map(Program::from)
     }
 
-    fn serve(&self, py: Python<'_>, keywords: &Keywords<'_>) -> PyResult<Viewer> {
+    fn serve(&self, py: Python<'_>, keywords: &Keywords<'_>) -> PyResult<(Viewer, Vec<String>)> {
         let options = options::viewer(keywords)?;
-        self.ask(py, move |model| options.serve(model.clone())).map(Viewer::from)
+        let viewer = self.ask(py, move |model| options.serve(model.clone()))?;
+        let warnings = viewer.warnings().collect();
+        Ok((viewer.into(), warnings))
     }
 }
 

@@ -17,8 +17,4 @@ impl Viewer {
     fn url(&self) -> String {
         self.0.url()
     }
-
-    fn warnings(&self) -> Vec<String> {
-        self.0.warnings().collect()
-    }
 }
