@@ -63,6 +63,9 @@ class Model(Displayed):
     def __str__(self) -> str:
         return self._inner.summary().rstrip()
 
+    def __deepcopy__(self, memo: object) -> Model:
+        return self
+
     def _draw(self) -> str:
         return self.export()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Optional, Union
 
@@ -33,8 +33,8 @@ class Output:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", _dtype_name(self.dtype))
-        if self.shape is not None and not all(map(_is_dim, self.shape)):
-            raise Error(f"a shape must hold whole numbers, names and None, not {self.shape!r}")
+        if self.shape is not None and not _is_shape(self.shape, _is_dim):
+            raise Error(f"a shape must be a sequence of whole numbers, names and None, not {self.shape!r}")
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,14 @@ class Tensor:
 
     dtype: Any
     shape: Sequence[int]
-    data: bytes | None = None
+    data: bytes | bytearray | memoryview | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", _dtype_name(self.dtype))
-        if not all(isinstance(length, numbers.Integral) and int(length) >= 0 for length in self.shape):
+        if not _is_shape(self.shape, _is_length):
             raise Error(f"a tensor's shape must be whole numbers, 0 or more, not {self.shape!r}")
+        if self.data is not None and not isinstance(self.data, bytes):
+            object.__setattr__(self, "data", memoryview(self.data).tobytes())
 
     def __repr__(self) -> str:
         data = "" if self.data is None else f", data=<{len(self.data)} bytes>"
@@ -122,6 +124,14 @@ def _dtype_name(dtype: Any) -> str | None:
         return str(_arrays.numpy().dtype(dtype).name)
     except (TypeError, ValueError):
         raise Error(f"{dtype!r} is no element type", "name one as NumPy does, such as 'float32'") from None
+
+
+def _is_shape(shape: object, is_axis: Callable[[object], bool]) -> bool:
+    return isinstance(shape, Collection) and not isinstance(shape, str) and all(map(is_axis, shape))
+
+
+def _is_length(length: object) -> bool:
+    return isinstance(length, numbers.Integral) and int(length) >= 0
 
 
 def _is_dim(dim: object) -> bool:

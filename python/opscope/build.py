@@ -34,7 +34,7 @@ class _NodeOptions(TypedDict, total=False):
     output_ports: Iterable[str | Port] | None
     description: str | None
     source: str | None
-    metadata: Mapping[str, str] | None
+    metadata: Mapping[str, object] | None
 
 
 class Builder:
@@ -60,10 +60,10 @@ class Builder:
         class_name: str = "",
         producer: str = "",
         description: str = "",
-        metadata: Mapping[str, str] | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> None:
         opsets = {"": opset} if isinstance(opset, int) else opset
-        self._inner = _native.Builder(name, producer, description, _pairs(metadata), _pairs(opsets))
+        self._inner = _native.Builder(name, producer, description, _facts(metadata), _pairs(opsets))
         self._inner.scope_class("", class_name)
         self._name = name
         self._scope = ""
@@ -98,7 +98,7 @@ class Builder:
         output_ports: Iterable[str | Port] | None = None,
         description: str | None = None,
         source: str | None = None,
-        metadata: Mapping[str, str] | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> list[Value]:
         """Adds a node to the current graph, and returns a value for each of its outputs.
 
@@ -131,7 +131,7 @@ class Builder:
             "output_ports": _parts.ports(output_ports),
             "description": description,
             "source": source,
-            "metadata": _pairs(metadata),
+            "metadata": _facts(metadata),
         }
         return self._inner.add(node)
 
@@ -186,6 +186,10 @@ class Builder:
 
 def _pairs(mapping: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
     return list(mapping.items()) if mapping else []
+
+
+def _facts(metadata: Mapping[str, object] | None) -> list[tuple[str, str]]:
+    return [(key, str(value)) for key, value in _pairs(metadata)]
 
 
 def _values(inputs: Value | Iterable[Value | None]) -> Sequence[Value | None]:

@@ -1,6 +1,6 @@
 //! Keyword arguments as option builders. A keyword that is absent or `None` keeps its default.
 
-use std::{path::PathBuf, str::FromStr};
+use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 
 use opscope::{ExportOptions, ExtractOptions, OpenOptions, OverlayOptions, ViewerOptions};
 use pyo3::{
@@ -77,6 +77,7 @@ expected! {
     u16 => "a whole number from 0 to 65535",
     u32 => "a whole number, 0 or more",
     u64 => "a whole number, 0 or more",
+    NonZeroU32 => "a whole number, 1 or more",
     Vec<u64> => "a sequence of whole numbers, 0 or more",
     String => "a string",
     PathBuf => "a path",
@@ -113,7 +114,7 @@ pub fn export(keywords: &Keywords<'_>) -> PyResult<ExportOptions> {
         .names("hide", ExportOptions::hide)?
         .choice("direction", ExportOptions::direction)?
         .choice("theme", ExportOptions::theme)?
-        .one("width", ExportOptions::width)?
+        .one("width", |options, pixels: NonZeroU32| options.width(pixels.get()))?
         .choice("style", ExportOptions::style)?
         .one("recursive", ExportOptions::recursive)?
         .one("functions", ExportOptions::functions)?

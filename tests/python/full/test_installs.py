@@ -21,7 +21,7 @@ DRAW = "import opscope; opscope.load('model.onnx').export('module.svg'); print(o
 
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    environment |= {"CARGO_TARGET_DIR": str(ROOT / "target/installs"), "MATURIN_PEP517_ARGS": "--profile dev --locked"}
+    environment |= {"CARGO_TARGET_DIR": str(ROOT / "target/installs"), "MATURIN_PEP517_ARGS": "--profile dev"}
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

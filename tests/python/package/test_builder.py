@@ -86,6 +86,7 @@ def test_a_node_keeps_all_that_it_is_given():
         source="net.py:3",
         metadata={"cost": "low"},
     )
+    assert repr(second) == '<opscope.build.Value "right">'
     builder.output(second, first)
     graph = stored(builder)
     (node,) = graph["nodes"]
@@ -135,8 +136,9 @@ def endless_list():
         (lambda builder: builder.apply("Relu", ["x"]), "must be a Value, not str"),
         (lambda builder: builder.input("x", "float33"), "float33"),
         (lambda builder: builder.input("x", "float32", [1.5]), "shape"),
+        (lambda builder: builder.input("x", "float32", "batch"), "shape"),
         (lambda builder: builder.input("x", [1, 2]), "element type"),
-        (lambda builder: builder.weight("w", Tensor("float32", [2], b"abc")), "needs 8 bytes, not 3"),
+        (lambda builder: builder.weight("w", Tensor("float32", [2], memoryview(b"abc"))), "needs 8 bytes, not 3"),
         (lambda builder: builder.weight("w", Tensor("float32", ["batch"])), "whole numbers"),
         (lambda builder: builder.weight("w", builder.input("x")), "only a weight"),
         (lambda builder: builder.apply("Op", category="pink"), "pink"),

@@ -1,5 +1,6 @@
 """`load` and `Model` give what the command line gives."""
 
+import copy
 import inspect
 import io
 import json
@@ -71,7 +72,7 @@ def test_a_model_prints_as_its_summary(cli, small):
 
 def test_a_model_opens_again_at_other_sizes(small):
     model = opscope.load(small, dims={"batch": np.int64(2)})
-    assert opscope.load(model) is model
+    assert opscope.load(model) is copy.deepcopy(model) is model
     assert opscope.load(model, input_shapes={"x": (5, 2)}).info()["macs"] == 20
     assert model.info()["macs"] == 8
 
@@ -206,8 +207,8 @@ def test_a_broken_model_warns_at_the_caller_s_line():
 def test_an_error_carries_its_hint_to_another_process(small):
     with pytest.raises(opscope.Error, match=r"no such file\nhint: did you mean .*small\.onnx") as caught:
         opscope.load(small.with_name("smal.onnx"))
-    copy = pickle.loads(pickle.dumps(caught.value))
-    assert (copy.message, copy.hint) == (caught.value.message, caught.value.hint)
+    sent = pickle.loads(pickle.dumps(caught.value))
+    assert (sent.message, sent.hint) == (caught.value.message, caught.value.hint)
 
 
 def test_a_model_s_text_cannot_steer_the_terminal(small):
@@ -227,6 +228,7 @@ def test_a_model_s_text_cannot_steer_the_terminal(small):
         (lambda path: opscope.load(path, dims={"batch": -1}), r'dims\["batch"\] must be a whole number.*not -1'),
         (lambda path: opscope.load(path, dims=[1]), "dims must be a dict"),
         (lambda path: opscope.load(path).export(depth="2"), "depth must be a whole number"),
+        (lambda path: opscope.load(path).export(width=0), "1 or more"),
         (lambda path: opscope.load(path).export(theme="blue"), "light, dark, print"),
         (lambda path: opscope.load(path).export(flat=True, depth=0), "flat cannot be used with depth"),
         (lambda path: opscope.load(path).export(radius=2), "only for around"),

@@ -14,8 +14,18 @@ use crate::{
 
 /// An input, a weight or a node's result, in the builder that made it.
 #[pyclass(frozen, eq, hash, from_py_object, module = "opscope.build")]
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Value(build::Value);
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Value {
+    inner: build::Value,
+    name: String,
+}
+
+#[pymethods]
+impl Value {
+    fn __repr__(&self) -> String {
+        format!("<opscope.build.Value {:?}>", self.name)
+    }
+}
 
 /// An inner graph, to be given to one node as an attribute once its `with` block has ended.
 #[pyclass(module = "opscope.build")]
@@ -54,24 +64,25 @@ impl Builder {
 
     fn input(&mut self, slot: Slot) -> PyResult<Value> {
         let (name, ty) = slot.into_parts();
-        self.step(|builder| builder.input(name, ty)).map(Value)
+        self.step(|builder| builder.input(&name, ty)).map(|inner| Value { inner, name })
     }
 
     fn weight(&mut self, name: String, tensor: Tensor) -> PyResult<Value> {
-        self.step(|builder| builder.weight(name, tensor.into())).map(Value)
+        self.step(|builder| builder.weight(&name, tensor.into())).map(|inner| Value { inner, name })
     }
 
     fn tied_weight(&mut self, name: String, weight: Value) -> PyResult<Value> {
-        self.step(|builder| builder.tied_weight(name, weight.0)).map(Value)
+        self.step(|builder| builder.tied_weight(&name, weight.inner)).map(|inner| Value { inner, name })
     }
 
     fn add(&mut self, node: Node<'_>) -> PyResult<Vec<Value>> {
-        let node = node.try_into()?;
-        Ok(self.step(|builder| builder.add(node))?.into_iter().map(Value).collect())
+        let (names, node) = (node.output_names(), node.try_into()?);
+        let results = self.step(|builder| builder.add(node))?;
+        Ok(results.into_iter().zip(names).map(|(inner, name)| Value { inner, name }).collect())
     }
 
     fn output(&mut self, value: Value) -> PyResult<()> {
-        self.step(|builder| builder.output(value.0))
+        self.step(|builder| builder.output(value.inner))
     }
 
     /// The body is empty until `end_body` fills it.

@@ -132,6 +132,12 @@ pub struct Node<'py> {
     metadata: Vec<(String, String)>,
 }
 
+impl Node<'_> {
+    pub fn output_names(&self) -> Vec<String> {
+        self.outputs.iter().map(|output| output.name.clone()).collect()
+    }
+}
+
 impl TryFrom<Node<'_>> for build::Node {
     type Error = PyErr;
 
@@ -140,7 +146,7 @@ impl TryFrom<Node<'_>> for build::Node {
         let node = Self::new(given.op)
             .name(given.name)
             .scope(given.scope)
-            .inputs(given.inputs.into_iter().map(|input| input.map(|value| value.0)))
+            .inputs(given.inputs.into_iter().map(|input| input.map(|value| value.inner)))
             .attributes(attributes.collect::<PyResult<Vec<_>>>()?);
         let node = given.outputs.into_iter().map(Slot::into_parts).fold(node, |node, (name, ty)| node.output(name, ty));
         let node = given.category.into_iter().fold(node, Self::category);
