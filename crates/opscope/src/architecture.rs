@@ -44,7 +44,7 @@ impl Model {
         self.architecture.outline.get_or_init(|| {
             let roles = self.roles();
             progress::phase("finding modules");
-            Outline::new(&self.ir, roles)
+            Outline::new(&self.ir, roles, self.shapes())
         })
     }
 

@@ -8,9 +8,10 @@ use std::{
 use opscope_ir::{AttributeValue, Category, GraphId, Model, NodeId, Origin, SecondaryMap, Tensor, ValueId};
 
 use super::{
-    Role, Roles,
+    Roles, sizes,
     stored::{is_learned, is_setting},
 };
+use crate::shapes::Shapes;
 
 pub(super) fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -19,8 +20,8 @@ pub(super) fn hash_of(value: impl Hash) -> u64 {
 }
 
 pub(super) struct Fingerprints<'a> {
-    model: &'a Model,
-    roles: &'a Roles,
+    pub model: &'a Model,
+    pub roles: &'a Roles,
     /// Of the values that depend on no data. Equal for equal expressions, whether the exporter shared them or not.
     operands: SecondaryMap<ValueId, u64>,
     /// Filled from the innermost graph outwards.
@@ -28,7 +29,7 @@ pub(super) struct Fingerprints<'a> {
 }
 
 impl<'a> Fingerprints<'a> {
-    pub fn new(model: &'a Model, roles: &'a Roles, graphs: &[GraphId]) -> Self {
+    pub fn new(model: &'a Model, roles: &'a Roles, shapes: &Shapes, graphs: &[GraphId]) -> Self {
         let operands = SecondaryMap::with_capacity(model.values.len());
         let mut prints = Self { model, roles, operands, bodies: SecondaryMap::new() };
         for &graph in graphs {
@@ -36,10 +37,13 @@ impl<'a> Fingerprints<'a> {
                 prints.operands[weight] = prints.of_stored(weight).unwrap_or_default();
             }
             for &node in roles.order(graph) {
-                if let Some(print) = prints.of_hidden(node) {
+                if let Some(print) = prints.of_constant(node) {
                     model[node].present_outputs().for_each(|value| prints.operands[value] = print);
                 }
             }
+        }
+        for (value, print) in sizes::operands(&prints, shapes, graphs) {
+            prints.operands[value] = print;
         }
         prints
     }
@@ -51,20 +55,14 @@ impl<'a> Fingerprints<'a> {
         Some(hasher.finish())
     }
 
-    fn of_hidden(&self, id: NodeId) -> Option<u64> {
+    fn of_constant(&self, id: NodeId) -> Option<u64> {
         let (node, op) = (&self.model[id], self.model.op(id));
-        let output = node.output(0).filter(|&output| self.roles.source(output).is_none())?;
+        let output = node.output(0).filter(|&output| self.roles.is_constant(output))?;
         match self.roles.stored(output) {
             Some(weight) if weight != output => Some(self.operands[weight]),
             _ if let Some(print) = self.of_stored(output) => Some(print),
             _ if op.is_identity() => node.input(0).map(|input| self.operands[input]),
-            _ if self.roles.of(id) == Role::Constant => Some(self.of(id)),
-            // Layers find their sizes in different ways, but the fixed lengths in a shape tell them apart.
-            _ if matches!(&*op.name, "Concat" | "ListConstruct") => {
-                let fixed = |value| if self.roles.is_constant(value) { self.operands[value] } else { 0 };
-                Some(node.present_inputs().fold(0, |hash, value| hash_of((hash, fixed(value)))))
-            }
-            _ => None,
+            _ => Some(self.of(id)),
         }
     }
 

@@ -28,6 +28,7 @@ mod placement;
 mod repeats;
 mod roles;
 mod siblings;
+mod sizes;
 mod stored;
 
 pub use outline::{Child, Group, GroupId, GroupKind, Outline, Repeat};

@@ -8,6 +8,7 @@ use super::{
     Roles, arrange::Arranger, assemble::Assembler, calls::Splitter, checkpoint, fingerprint::Fingerprints, flow::Flow,
     parts::Parts, placement::Placement, roles::graphs_outside_in,
 };
+use crate::shapes::Shapes;
 
 /// Ids are in preorder: a group comes before all that it holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,7 +83,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn new(model: &Model, roles: &Roles) -> Self {
+    pub fn new(model: &Model, roles: &Roles, shapes: &Shapes) -> Self {
         if model.nodes.is_empty() && model.graphs.len() == 1 {
             return checkpoint::outline(model);
         }
@@ -94,7 +95,7 @@ impl Outline {
             flow: &flow,
             placement: &placement,
             splitter: Splitter::new(model, roles, &flow, &placement),
-            fingerprints: Fingerprints::new(model, roles, &graphs),
+            fingerprints: Fingerprints::new(model, roles, shapes, &graphs),
         };
         let roots: Vec<_> = graphs.iter().rev().map(|&graph| (graph, arranger.graph(graph))).collect();
         let mut assembler = Assembler::new(&arranger.parts);

@@ -1,5 +1,6 @@
 use opscope_ir::{AttributeValue, GraphId, Model, ValueId};
 use opscope_passes::modules::{GroupId, GroupKind, Outline, Repeat, Roles};
+use opscope_passes::shapes::{Overrides, infer};
 
 use crate::{outline_properties::checked_outline, sketch::Sketch};
 
@@ -203,7 +204,7 @@ fn a_graph_with_a_cycle_still_has_an_outline() {
     let first = s.node(a);
     s.model[first].inputs[0] = Some(b);
     let model = s.finish(&[b]);
-    let outline = Outline::new(&model, &Roles::new(&model));
+    let outline = Outline::new(&model, &Roles::new(&model), &infer(&model, &Overrides::default()));
     assert_eq!(outline.visible(outline.root(GraphId::MAIN)).len(), 2);
 }
 
