@@ -209,3 +209,76 @@ def test_flags_that_do_less_than_they_seem_are_reported(opscope, llama):
     assert "32 modules match" in opscope("export", llama, "--scope", "mlp", "-o", "-").stderr
     assert opscope("export", llama, "--scope", "layers.3.mlp", "-o", "-").stderr == ""
     assert "ignores --scope" in opscope("export", llama, "--scope", "mlp", "--format", "json", "-o", "-").stderr
+
+
+def windowed(path, sizes, measured=lambda i: f"v{i}"):
+    """Layers whose mask is cut at a length of the data, less a size of their own."""
+    nodes = []
+    for i, size in enumerate(sizes):
+        nodes += [
+            helper.make_node("Constant", [], [f"axis{i}"], value_int=1),
+            helper.make_node("Constant", [], [f"size{i}"], value_int=size),
+            ("Transpose", "v0", f"other{i}"),
+            ("Shape", measured(i), f"shape{i}"),
+            ("Gather", f"shape{i} axis{i}", f"length{i}"),
+            ("Sub", f"length{i} size{i}", f"k{i}"),
+            ("Relu", f"v{i}", f"a{i}", f"/layers.{i}/Relu"),
+            ("Tanh", f"a{i}", f"b{i}", f"/layers.{i}/Tanh"),
+            ("Trilu", f"b{i} k{i}", f"v{i + 1}", f"/layers.{i}/Trilu"),
+        ]
+    used = {measured(i) for i in range(len(sizes))}
+    nodes = [node for node in nodes if not isinstance(node, tuple) or node[0] != "Transpose" or node[2] in used]
+    return save(path, nodes, inputs=["v0"], outputs=[f"v{len(sizes)}"], shape=("batch", "length", "width"))
+
+
+def test_layers_that_differ_only_in_hidden_arithmetic_are_not_equal(opscope, tmp_path):
+    scene = layout(opscope, windowed(tmp_path / "m.onnx", [8] * 5 + [11] * 7), "--depth", 0)
+    assert repeats(scene) == {"layers.0–4": 5, "layers.5–11": 7}
+
+
+def test_a_first_layer_that_finds_the_same_length_another_way_is_equal(opscope, tmp_path):
+    model = windowed(tmp_path / "m.onnx", [8] * 12, measured=lambda i: f"v{i}" if i else "other0")
+    assert repeats(layout(opscope, model, "--depth", 0)) == {"layers.0–11": 12}
+
+
+def test_a_repeat_whose_numbers_skip_lists_them(opscope, tmp_path):
+    def stacked(numbers):
+        nodes = [
+            (op, f"v{3 * i + step}", f"v{3 * i + step + 1}", f"/flows.{number}/{op}")
+            for i, number in enumerate(numbers)
+            for step, op in enumerate(["Relu", "Tanh", "Sigmoid"])
+        ]
+        model = save(tmp_path / "m.onnx", nodes, inputs=["v0"], outputs=[f"v{len(nodes)}"])
+        return repeats(layout(opscope, model, "--depth", 0))
+
+    assert stacked([6, 4, 2, 0]) == {"flows.6, 4, 2, 0": 4}
+    assert stacked(range(0, 20, 2)) == {"flows.0, 2 … 18": 10}
+
+
+def test_light_operators_share_a_box_where_that_opens_every_main_part(opscope, tmp_path):
+    nodes, weights, width = [], {}, 4
+    for part, activation in ("encoder", "Relu"), ("decoder", "Tanh"):
+        for stage in "abcdefgh"[: 7 if part == "encoder" else 8]:
+            at, weight = len(nodes), f"{part}.{stage}.weight"
+            weights[weight], width = (width, width + 1), width + 1
+            nodes.append(("MatMul", f"v{at} {weight}", f"v{at + 1}", f"/{part}/{stage}/MatMul"))
+            nodes.append((activation, f"v{at + 1}", f"v{at + 2}", f"/{part}/{stage}_{activation}"))
+    model = save(tmp_path / "m.onnx", nodes, inputs=["v0"], outputs=[f"v{len(nodes)}"], weights=weights)
+    scene = layout(opscope, model)
+    assert_sound(scene, 30)
+    assert labels(scene["groups"]) == ["encoder", "decoder"] and scene["height"] <= 1800
+    assert [box["operators"] for box in scene["nodes"]] == [0, *[2] * 15, 0]
+    assert opscope("export", model, "-o", "-").stdout.count("then Relu") == 7
+    assert labels(layout(opscope, model, "--depth", 1)["nodes"]).count("Relu") == 7
+
+
+def test_a_closed_module_names_the_repeat_in_it(opscope, fixtures):
+    svg = opscope("export", fixtures / "onnx/t5-tiny-legacy-opset17.onnx", "--depth", 0, "-o", "-").stdout
+    assert "with 2 × TransformerLayer" in svg
+
+
+def test_the_ends_of_a_scope_have_short_names_and_stand_outside_it(opscope, llama):
+    scene = layout(opscope, llama, "--scope", "layers.3.mlp")
+    ends = [box for box in scene["nodes"] if not box["operators"]]
+    assert labels(ends) == ["down_proj/MatMul output", "post_attention_layernorm/Mul_1 output"]
+    assert not any("group" in box for box in ends)

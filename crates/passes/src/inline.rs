@@ -269,12 +269,10 @@ impl Inliner<'_> {
         if path.len() > 1 && path.last() == Some(&class.as_str()) {
             path.pop();
         }
-        // Torch names calls inside functions `Block.1_8`: the class, its variant and a running number.
-        let name = path
-            .pop()
-            .filter(|name| !name.starts_with(class))
-            .unwrap_or(class.split('.').next().unwrap_or(class))
-            .to_owned();
+        // Torch names a class's second variant `Block.1`, and calls inside functions `Block.1_8`.
+        let plain =
+            class.split_once('.').filter(|(_, variant)| variant.parse::<u32>().is_ok()).map_or(&**class, |it| it.0);
+        let name = path.pop().filter(|name| !name.starts_with(class)).unwrap_or(plain).to_owned();
         if parent.is_none() {
             for module in path {
                 let scope = Scope { parent, name: module.to_owned(), class: String::new() };
@@ -282,7 +280,7 @@ impl Inliner<'_> {
                     Some(*self.containers.entry(scope).or_insert_with_key(|scope| self.new.scopes.push(scope.clone())));
             }
         }
-        let scope = Some(self.new.scopes.push(Scope { parent, name, class: class.clone() }));
+        let scope = Some(self.new.scopes.push(Scope { parent, name, class: plain.to_owned() }));
         Frame {
             call: Some((call, site.frame)),
             prefix: format!("{}{own}/", outer.prefix),

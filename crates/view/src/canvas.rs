@@ -63,6 +63,15 @@ impl<'a> Canvas<'a> {
         self.view.add_card(Card { name: legible(name, LONGEST_NAME), subject: Subject::Value(value), frame, ..card })
     }
 
+    /// The pill of a value that is no input or output of the model, so that its name is only an exporter's.
+    pub fn inner_pill(&mut self, value: ValueId, tint: Tint, frame: Option<u32>) -> u32 {
+        let pill = self.pill(value, tint, frame);
+        if let Some(end) = end_of_path(&self.facts.model[value].name) {
+            self.view.cards[pill as usize].title = legible(&format!("{end} output"), 44);
+        }
+        pill
+    }
+
     pub fn input(&mut self, value: ValueId, frame: Option<u32>) -> u32 {
         let card = self.pill(value, Tint::Input, frame);
         self.give(card, value);
@@ -126,7 +135,7 @@ impl<'a> Canvas<'a> {
                     self.take(card, source);
                     continue;
                 }
-                let pill = self.pill(output, Tint::Input, frame);
+                let pill = self.inner_pill(output, Tint::Input, frame);
                 self.take(pill, source);
                 if !feeds {
                     self.view.wires.push(Wire {
@@ -175,14 +184,21 @@ impl<'a> Canvas<'a> {
     }
 
     fn stray(&mut self, value: ValueId, takers: usize, first: u32) -> u32 {
-        let frame = self.view.cards[first as usize].frame.filter(|_| takers == 1);
+        let is_body = |&frame: &u32| self.view.frames[frame as usize].is_body;
+        let frame = self.view.cards[first as usize].frame.filter(|frame| takers == 1 && is_body(frame));
         let (tint, remark) = match self.facts.model[value].origin {
             Origin::Undefined => (Tint::Fault, "undefined"),
             Origin::Weight(_) => (Tint::Category(Category::Constant), "weight"),
             Origin::Input | Origin::Node { .. } => (Tint::Input, ""),
         };
-        let pill = self.pill(value, tint, frame);
+        let pill = self.inner_pill(value, tint, frame);
         self.view.cards[pill as usize].subtitle = remark.to_owned();
         pill
     }
+}
+
+/// `attn/MatMul` for an exporter's `/model/layers.0/attn/MatMul_output_0`.
+fn end_of_path(name: &str) -> Option<&str> {
+    let path = name.strip_suffix("_output_0").filter(|path| path.starts_with('/') && !path.ends_with('/'))?;
+    Some(&path[path.rmatch_indices('/').take(2).last()?.0 + 1..])
 }

@@ -93,7 +93,9 @@ impl Model {
 
         let overview = Overview::new(self.facts(), outline, self.costs(), root, folding, hidden);
         let depth = options.depth.or(options.flat.then_some(u32::MAX));
-        let filled = || options.layers.opening(&overview, || with_page(options, |page| overview.fill(page)));
+        let is_plain = options.layers.is_empty() && expanded.is_empty();
+        let fill = |page: &Page<'_>| if is_plain { overview.fill_tightly(page) } else { overview.fill(page) };
+        let filled = || options.layers.opening(&overview, || with_page(options, fill));
         let mut opening = depth.map_or_else(filled, |depth| overview.open_to_depth(depth));
         expanded.iter().flatten().for_each(|&group| overview.expand(&mut opening, group));
         collapsed.iter().flatten().for_each(|&group| overview.collapse(&mut opening, group));

@@ -176,8 +176,8 @@ fn is_parameter(model: &Model, value: ValueId) -> bool {
 impl Outline {
     pub(super) fn name_repeat(&mut self, id: GroupId) {
         let instances: Vec<_> = self.subgroups(id).collect();
-        let (first, last) = (&self[instances[0]], &self[instances[instances.len() - 1]]);
-        let name = names::span(&first.name, &last.name);
+        let first = &self[instances[0]];
+        let name = names::series(&instances.iter().map(|&instance| &*self[instance].name).collect::<Vec<_>>());
         let path = match name.strip_prefix(&first.name) {
             Some(rest) => format!("{}{rest}", first.path),
             None => names::join(&self[id].path, &name),

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use opscope_ir::{Category, ValueId};
+use opscope_ir::{Category, NodeId, ValueId};
 use petgraph::unionfind::UnionFind;
 
 use super::{
     arrange,
     classes::Census,
+    names,
     parts::{PartId, Parts},
     siblings::Siblings,
 };
@@ -31,7 +32,10 @@ pub(super) fn bundle(parts: &mut Parts, mut siblings: Siblings) -> Siblings {
     if siblings.parts.iter().any(is_named) {
         siblings = bundle_loose(parts, siblings);
         let longest = siblings.len() / 2;
-        if siblings.len() > PLAIN * 2 { bundle_regions(parts, siblings, longest) } else { siblings }
+        if siblings.len() > PLAIN * 2 {
+            siblings = bundle_regions(parts, siblings, longest);
+        }
+        if siblings.len() > PLAIN * 2 { bundle_lists(parts, siblings) } else { siblings }
     } else {
         if siblings.len() > PLAIN {
             let longest = (siblings.len() * 9 / 10).min(siblings.len() - 3);
@@ -39,6 +43,19 @@ pub(super) fn bundle(parts: &mut Parts, mut siblings: Siblings) -> Siblings {
         }
         bundle_loose(parts, siblings)
     }
+}
+
+/// Makes a block of each short module list whose members differ, and so are no repeat.
+fn bundle_lists(parts: &mut Parts, siblings: Siblings) -> Siblings {
+    let list = |&part: &PartId| parts.module_name(part).and_then(names::stem).filter(|stem| stem.ends_with('.'));
+    let (mut lists, mut start) = (Vec::new(), 0);
+    for members in siblings.parts.chunk_by(|a, b| list(a).is_some() && list(a) == list(b)) {
+        if (3..=siblings.len() / 3).contains(&members.len()) {
+            lists.push((start..start + members.len(), ()));
+        }
+        start += members.len();
+    }
+    siblings.replace(parts, lists, |parts, members, ()| arrange::section(parts, members.to_vec()))
 }
 
 /// Makes a block of each region with one way in and one way out, such as a residual block.
@@ -112,14 +129,26 @@ fn bundle_loose(parts: &mut Parts, siblings: Siblings) -> Siblings {
 fn anchors(parts: &Parts, siblings: &Siblings) -> Vec<bool> {
     let is_layer = |sibling: usize| {
         let part = siblings.parts[sibling];
-        let has_bodies = parts.node(part).is_some_and(|node| parts.model.has_bodies(node));
-        parts.all[part].census.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || has_bodies
+        let is_control = parts.node(part).is_some_and(|node| parts.model.has_bodies(node) && !is_aside(parts, node));
+        parts.all[part].census.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || is_control
     };
     let is_residual = |sibling| {
         let after_layer = |from: usize| from + 1 == sibling && parts.all[siblings.parts[from]].census.has_weights;
         parts.is_sum(siblings.parts[sibling]) && siblings.producers(sibling).any(after_layer)
     };
     (0..siblings.len()).map(|sibling| is_layer(sibling) || is_residual(sibling)).collect()
+}
+
+/// Whether a node only chooses between a few cheap operators, as a script does to check its arguments.
+fn is_aside(parts: &Parts, node: NodeId) -> bool {
+    let model = parts.model;
+    let is_cheap = |&inner: &NodeId| {
+        !matches!(model.op(inner).category, Category::Layer | Category::Attention | Category::Custom)
+            && parts.roles.learned(model, inner).next().is_none()
+    };
+    let graphs = model[node].bodies().flat_map(|(_, body)| model.graphs_within(body));
+    let mut inner = graphs.flat_map(|graph| &model[graph].nodes).filter(|&&inner| parts.roles.is_visible(inner));
+    model[node].bodies().count() == 2 && inner.by_ref().take(PLAIN * 2).all(is_cheap) && inner.next().is_none()
 }
 
 /// Cuts a group that is still too wide into sections of similar length, where few values cross.

@@ -27,6 +27,18 @@ pub(super) fn span(first: &str, last: &str) -> String {
     }
 }
 
+/// The name of a repeat. Where its numbers skip, a range would claim too many: `flows.6, 4, 2, 0`.
+pub(super) fn series(names: &[&str]) -> String {
+    let (first, last) = (names[0], names[names.len() - 1]);
+    let number = |name: &&str| numbered(name).filter(|&(own, _)| Some(own) == stem(first)).map(|(_, number)| number);
+    let Some(numbers) = names.iter().map(number).collect::<Option<Vec<_>>>() else { return span(first, last) };
+    match numbers[..] {
+        _ if numbers.array_windows().all(|[a, b]| a.abs_diff(*b) <= 1) => span(first, last),
+        [_, second, _, _, .., end] => format!("{first}, {second} … {end}"),
+        _ => numbers[1..].iter().fold(first.to_owned(), |name, number| format!("{name}, {number}")),
+    }
+}
+
 /// The modules that a weight's name puts it in, outermost first. An index stays with its list: `h.0`, `attn`.
 pub(super) fn weight_modules(name: &str) -> Vec<&str> {
     if let Some((path, _)) = name.rsplit_once('/') {

@@ -1,7 +1,7 @@
 //! The cards and frames of modules.
 
 use opscope_ir::{AttributeValue, Category, DType, Dim, NodeId, ValueId};
-use opscope_passes::modules::{GroupKind, Role, is_setting};
+use opscope_passes::modules::{GroupId, GroupKind, Role, is_setting};
 
 use super::{Load, Overview, folding::Unit};
 use crate::{
@@ -74,6 +74,8 @@ impl Overview<'_> {
             details.extend(weight.map(text::tensor));
             let nodes = self.outline.visible(unit.inner).iter();
             details.extend(nodes.filter_map(|&node| settings::stride(self.facts.model, node)).take(1));
+        } else if details[0].is_empty() && unit.repeat == 1 {
+            details.extend(self.main_repeat(unit.inner));
         }
         card.name = legible(&self.outline[unit.outer].path, LONGEST_NAME);
         card.subject = Subject::Group(unit.outer);
@@ -91,6 +93,16 @@ impl Overview<'_> {
         }
         card.subtitle = details.join(" · ");
         card
+    }
+
+    /// What a closed module mostly is, such as `with 12 × TransformerLayer`.
+    fn main_repeat(&self, id: GroupId) -> Option<String> {
+        let (outline, half) = (self.outline, self.outline.visible(id).len() / 2);
+        let main_part = |&group: &GroupId| outline.subgroups(group).find(|&inner| outline.visible(inner).len() > half);
+        let mut parts = std::iter::successors(Some(id), main_part).map(|group| &outline[group]);
+        let repeat = parts.find(|group| group.kind != GroupKind::Module)?;
+        let class = Some(&repeat.class).filter(|class| !CONTAINERS.contains(&class.as_str()))?;
+        Some(format!("with {} × {}", repeat.children.len(), legible(class, 28)))
     }
 
     pub(super) fn frame(&self, unit: Unit, parent: Option<u32>) -> Frame {

@@ -23,9 +23,10 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     if is_whole {
         families.outputs.iter().for_each(|family| composer.output(family));
     } else {
-        leaving(overview)
-            .into_iter()
-            .for_each(|value| composer.output(&Family { name: String::new(), members: vec![value] }));
+        for value in leaving(overview) {
+            let pill = composer.canvas.inner_pill(value, Tint::Output, None);
+            composer.canvas.take(pill, overview.twins.carrier(overview.facts, value).unwrap_or(value));
+        }
     }
     let mut view = composer.canvas.finish();
     bundles::label(overview, &mut view);

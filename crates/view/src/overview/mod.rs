@@ -9,6 +9,7 @@ mod cards;
 mod character;
 mod checkpoint;
 mod compose;
+mod condense;
 mod ends;
 mod exits;
 mod folding;
@@ -84,7 +85,11 @@ impl<'a> Overview<'a> {
 
     pub fn view(&self, opening: &Opening) -> View {
         let view = if self.is_checkpoint() { checkpoint::view(self, opening) } else { compose::view(self, opening) };
-        self.hidden.apply(self.facts.model, view)
+        let mut view = self.hidden.apply(self.facts.model, view);
+        if opening.is_condensed {
+            condense::apply(self.facts, &mut view);
+        }
+        view
     }
 
     /// A card counts the quantity of all instances that it stands for.

@@ -6,9 +6,19 @@ use rustc_hash::FxHashSet;
 
 use super::{Overview, folding::Unit};
 
-/// The root of a node's first body stands for all its bodies.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Opening(FxHashSet<GroupId>);
+pub struct Opening {
+    /// The root of a node's first body stands for all its bodies.
+    groups: FxHashSet<GroupId>,
+    /// Whether light operators share the card before them.
+    pub(super) is_condensed: bool,
+}
+
+impl Opening {
+    pub(super) fn condensed() -> Self {
+        Self { is_condensed: true, ..Self::default() }
+    }
+}
 
 /// Something closed that can be opened.
 #[derive(Clone, Copy)]
@@ -57,7 +67,7 @@ impl Overview<'_> {
         let mut next = Some(self.folding.unit(self.outline, group).inner);
         while let Some(inner) = next {
             let around: Vec<_> = self.outline.ancestors(inner).collect();
-            opening.0.extend(around.iter().map(|&group| self.key(group)));
+            opening.groups.extend(around.iter().map(|&group| self.key(group)));
             let graph = self.outline.visible(inner).first().map_or(GraphId::MAIN, |&node| model[node].graph);
             next = None;
             if let Owner::Node(owner) = model[graph].owner {
@@ -69,9 +79,9 @@ impl Overview<'_> {
 
     pub fn collapse(&self, opening: &mut Opening, group: GroupId) {
         if self.outline[group].parent.is_none() {
-            opening.0.remove(&group);
+            opening.groups.remove(&group);
         }
-        opening.0.remove(&self.key(self.folding.unit(self.outline, group).inner));
+        opening.groups.remove(&self.key(self.folding.unit(self.outline, group).inner));
     }
 
     /// The unit that fills the picture. It is always open.
@@ -84,11 +94,11 @@ impl Overview<'_> {
     }
 
     pub(super) fn is_open(&self, opening: &Opening, door: Door) -> bool {
-        self.door_key(door).is_some_and(|key| opening.0.contains(&key))
+        self.door_key(door).is_some_and(|key| opening.groups.contains(&key))
     }
 
     pub(super) fn open_door(&self, opening: &mut Opening, door: Door) {
-        opening.0.extend(self.door_key(door));
+        opening.groups.extend(self.door_key(door));
     }
 
     /// The groups whose children appear when a door opens.

@@ -21,6 +21,10 @@ const SYNTHETIC: f64 = 0.3;
 
 /// Each level further from the centrepiece waits this much longer, so that a figure is about equally deep throughout.
 const DEEPER: f64 = 0.5;
+/// A condensed figure is there to show all main parts, so in it depth waits longer still.
+const DEEPER_IF_CONDENSED: f64 = 0.2;
+/// An outermost module that carries this much is a main part.
+const MAIN_PART: f64 = 0.15;
 
 /// The room for a picture.
 pub struct Page<'a> {
@@ -43,11 +47,24 @@ impl Page<'_> {
 impl Overview<'_> {
     /// The most telling opening that fits the page.
     pub fn fill(&self, page: &Page<'_>) -> Opening {
-        let mut opening = Opening::default();
+        self.fill_from(Opening::default(), page).0
+    }
+
+    /// The same, but condensed if that makes room for more of the model's main parts. Not every operator then has a
+    /// card of its own to select or to colour.
+    pub fn fill_tightly(&self, page: &Page<'_>) -> Opening {
+        let (plain, closed) = self.fill_from(Opening::default(), page);
+        let condensed = (closed > 0.0).then(|| self.fill_from(Opening::condensed(), page));
+        condensed.filter(|&(_, still_closed)| still_closed < closed).map_or(plain, |(opening, _)| opening)
+    }
+
+    /// Also returns the importance of the main parts for which there was no room.
+    fn fill_from(&self, mut opening: Opening, page: &Page<'_>) -> (Opening, f64) {
         let mut view = self.view(&opening);
         if view.cards.len() > page.boxes * OVERFLOW {
-            return opening;
+            return (opening, 0.0);
         }
+        let deeper = if opening.is_condensed { DEEPER_IF_CONDENSED } else { DEEPER };
         let mut size = (page.measure)(&view);
         let centrepiece = self.centrepiece();
         let ranked = |doors: Vec<Door>, nearness: f64| {
@@ -55,7 +72,7 @@ impl Overview<'_> {
         };
         let urgency = |&(priority, nearness, _): &(f64, f64, Door)| priority * nearness;
         let mut doors: Vec<_> = ranked(self.doors_in(self.top().inner), 1.0).collect();
-        let (mut shown, mut trials) = (FxHashSet::default(), 0);
+        let (mut shown, mut trials, mut closed) = (FxHashSet::default(), 0, Vec::new());
         while trials < MOST_TRIALS {
             let Some(best) = (0..doors.len()).rev().max_by(|&a, &b| urgency(&doors[a]).total_cmp(&urgency(&doors[b])))
             else {
@@ -69,10 +86,12 @@ impl Overview<'_> {
             let least = LEAST_IMPORTANCE.0 + LEAST_IMPORTANCE.1 * fullness * fullness;
             let is_dull = door.unit().is_some_and(|unit| self.is_atom(unit.inner)) || priority < least;
             let look = door.unit().and_then(|unit| self.look(unit));
-            if (is_dull && !is_bare)
-                || view.cards.len() + added > page.boxes * slack + 1
-                || look.is_some_and(|look| shown.contains(&look))
-            {
+            if (is_dull && !is_bare) || look.is_some_and(|look| shown.contains(&look)) {
+                continue;
+            }
+            let is_main_part = nearness == 1.0 && priority >= MAIN_PART && door.unit().is_some_and(|it| it.repeat == 1);
+            closed.push(if is_main_part { priority } else { 0.0 });
+            if !opening.is_condensed && view.cards.len() + added > page.boxes * slack + 1 {
                 continue;
             }
             trials += 1;
@@ -87,11 +106,12 @@ impl Overview<'_> {
             if width <= size.0.max(page.width * slack as u32) && height <= size.1.max(page.height * slack as u32) {
                 (opening, view, size) = (wider, trial, (width, height));
                 shown.extend(look);
-                let nearness = if priority > 1.0 { nearness } else { nearness * DEEPER };
+                closed.pop();
+                let nearness = if priority > 1.0 { nearness } else { nearness * deeper };
                 doors.extend(ranked(self.doors_behind(door), nearness));
             }
         }
-        opening
+        (opening, closed.iter().sum())
     }
 
     /// The repeated block that carries most of the model. It is what an author would draw opened.
