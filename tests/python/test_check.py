@@ -127,7 +127,7 @@ def test_a_short_or_missing_weight_file_is_one_error(opscope, tmp_path):
     ],
 )
 def test_sound_models_of_every_format_pass(opscope, fixtures, name):
-    assert json.loads(opscope("check", fixtures / name, "--json").stdout)["errors"] == 0
+    assert json.loads(opscope("check", fixtures / name, "--json").stdout)["error_count"] == 0
 
 
 def test_a_tied_weight_is_used_under_any_of_its_names(opscope, fixtures):

@@ -160,3 +160,8 @@ def test_an_index_joins_pickled_shards_and_names_what_is_missing(opscope, tmp_pa
     assert "outside the model's folder" in outside
     assert "'1.bin'" in lacking and "'b'" in lacking
     assert "'2.bin'" in missing and "is missing" in missing
+
+
+def test_hidet_output_says_which_weights_it_has_no_place_for(opscope, fixtures):
+    done = opscope("export", fixtures / "checkpoint/resnet-state-dict-torch28.pth", "--format", "hidet", "-o", "-")
+    assert "hidet output leaves out 62 weights that no operator reads" in done.stderr

@@ -117,3 +117,8 @@ def test_a_failed_write_leaves_the_old_file(opscope, model, tmp_path):
     assert (done.returncode, out.read_text()) == (2, "old")
     assert sorted(tmp_path.iterdir()) == [out, model]
     assert "folder does not exist" in opscope("export", model, "-o", tmp_path / "no/out.onnx", status=2).stderr
+
+
+def test_a_data_folder_that_does_not_exist_is_an_error(opscope, fixtures, tmp_path):
+    done = opscope("info", fixtures / "onnx/dtypes.onnx", "--data-folder", tmp_path / "typo", status=2)
+    assert "typo is not a folder that exists" in done.stderr

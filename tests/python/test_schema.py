@@ -34,3 +34,8 @@ def test_names_are_looked_up(opscope):
     assert overloads("torch.ops.aten.conv2d.default") == [""]
     assert overloads("add.Tensor") == ["Tensor"]
     assert "torch.nn.functional.conv2d.html" in opscope("schema", "conv2d").stdout
+
+
+def test_a_mistyped_name_is_parsed_with_a_warning(opscope):
+    done = opscope("schema", "aten::conv2")
+    assert done.stderr == "warning: PyTorch has no operator aten::conv2, so this is only a name\n"

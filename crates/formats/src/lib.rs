@@ -53,6 +53,8 @@ pub struct ReadOptions {
     pub folder: Option<PathBuf>,
     /// The method of a TorchScript module to read, if not `forward`.
     pub method: Option<String>,
+    /// Whether to leave out which line of Python made each node of TorchScript, which is slow to read.
+    pub skips_source_lines: bool,
 }
 
 /// Reads the model in a file of any supported format.
@@ -66,6 +68,10 @@ pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Loaded, Re
 }
 
 fn load(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    if let Some(folder) = options.folder.as_ref().filter(|folder| !folder.is_dir()) {
+        return Err(ReadError::new(format!("the data folder {} is not a folder that exists", folder.display()))
+            .with_hint("name the folder that holds the weight files"));
+    }
     let mut loaded = detect::read(input, options)?;
     if options.method.is_some() && loaded.model.metadata.format != "torchscript" {
         return Err(ReadError::new("only a TorchScript archive has methods").with_hint("leave --method out"));

@@ -4,11 +4,12 @@ use std::fmt;
 
 use opscope_ir::{Diagnostic, Severity, Subject};
 use opscope_passes::check::check;
-use serde::Serialize;
+use serde_json::json;
 
 use crate::{
     Model,
     info::node_name,
+    json::document,
     progress,
     terminal::{
         ERROR, FAINT, HEADING, WARNING,
@@ -21,16 +22,15 @@ use crate::{
 const FINDINGS_SHOWN: usize = 30;
 
 /// The faults of a model, errors first. It displays as the text of `opscope check`.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Check {
-    version: u32,
     errors: usize,
     warnings: usize,
     findings: Vec<Finding>,
 }
 
 /// One fault, at its cause.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Finding {
     severity: &'static str,
     subject: String,
@@ -45,7 +45,7 @@ impl Model {
         let found = check(&self.ir, shapes, &self.diagnostics);
         let findings: Vec<_> = found.into_iter().map(|fault| Finding::new(&self.ir, fault)).collect();
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
-        Check { version: 1, errors, warnings: findings.len() - errors, findings }
+        Check { errors, warnings: findings.len() - errors, findings }
     }
 }
 
@@ -62,7 +62,9 @@ impl Check {
 
     /// The document that `opscope check --json` prints.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("findings have only string keys")
+        let row = |Finding { severity, subject, message }: &Finding| json!({"severity": severity, "subject": subject, "message": message});
+        let findings: Vec<_> = self.findings.iter().map(row).collect();
+        document(json!({"error_count": self.errors, "warning_count": self.warnings, "findings": findings}))
     }
 
     /// The text with its terminal styles.

@@ -7,6 +7,8 @@
 //! # Ok::<(), opscope::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod analysis;
 mod architecture;
 pub mod build;
@@ -18,6 +20,7 @@ mod export;
 mod extract;
 mod info;
 mod interrupt;
+mod json;
 mod lower;
 mod model;
 mod output;

@@ -49,6 +49,7 @@ impl Model {
 
 /// Settings for opening a model.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct OpenOptions {
     read: ReadOptions,
     overrides: Overrides,
@@ -82,6 +83,11 @@ impl OpenOptions {
     pub fn input_shape(mut self, name: impl Into<String>, shape: impl IntoIterator<Item = u64>) -> Self {
         let shape = shape.into_iter().map(|length| length.try_into().unwrap_or(i64::MAX));
         self.overrides.input_shapes.push((name.into(), shape.collect()));
+        self
+    }
+
+    pub(crate) fn without_source_lines(mut self) -> Self {
+        self.read.skips_source_lines = true;
         self
     }
 

@@ -125,7 +125,7 @@ impl Model {
                 Some(path) => diff.export(path, &options),
                 None => diff.export_to(&mut content, &options),
             }?;
-            Ok((content, diff.warnings().chain(owned(exported.warnings())).collect()))
+            Ok((content, owned(diff.warnings().chain(exported.warnings()))))
         })
     }
 
@@ -141,7 +141,7 @@ impl Model {
     fn serve(&self, py: Python<'_>, keywords: &Keywords<'_>) -> PyResult<(Viewer, Vec<String>)> {
         let options = options::viewer(keywords)?;
         let viewer = self.ask(py, move |model| options.serve(model.clone()))?;
-        let warnings = viewer.warnings().collect();
+        let warnings = owned(viewer.warnings());
         Ok((viewer.into(), warnings))
     }
 }

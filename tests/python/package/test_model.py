@@ -201,7 +201,7 @@ def test_a_broken_model_warns_at_the_caller_s_line():
     assert caught[0].filename == __file__
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert model.check()["errors"] == 1
+        assert model.check()["error_count"] == 1
 
 
 def test_an_error_carries_its_hint_to_another_process(small):

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::Loaded;
 
-pub fn build<'a>(program: &Program<'a>, mut main: Block<'a>, source_lines: SourceLines<'a>) -> Loaded {
+pub fn build<'a>(program: &Program<'a>, mut main: Block<'a>, source_lines: Option<SourceLines<'a>>) -> Loaded {
     main.sweep(&mut program.variables.iter().map(|var| var.returned || var.in_tuple).collect::<Vec<_>>());
     let mut builder = Builder {
         program,
@@ -40,7 +40,7 @@ type Signature = (String, Option<&'static str>, usize, usize);
 
 struct Builder<'p, 'a> {
     program: &'p Program<'a>,
-    source_lines: SourceLines<'a>,
+    source_lines: Option<SourceLines<'a>>,
     model: Model,
     diagnostics: Vec<Diagnostic>,
     /// By variable.
@@ -95,7 +95,8 @@ impl<'a> Builder<'_, 'a> {
         node.scope = self.scopes[instruction.instance];
         node.inputs = instruction.inputs.iter().map(|input| input.map(|var| self.value(graph, var))).collect();
         node.attributes = instruction.attributes;
-        let source = instruction.position.and_then(|(function, position)| self.source_lines.find(function, position));
+        let source =
+            instruction.position.and_then(|(function, position)| self.source_lines.as_mut()?.find(function, position));
         node.notes = source.map(|source| Box::new(Notes { source, ..Notes::default() }));
         for (name, block) in instruction.bodies {
             let body = self.model.add_graph(name);

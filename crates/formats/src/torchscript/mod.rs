@@ -40,7 +40,7 @@ pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut compiler = Compiler::new(&code, code.size + data.size() + constants.size());
     compiler.restore_archive((constants.root(), &mut constant_tensors), (data.root(), &mut tensors))?;
 
-    let mut loaded = read_method(compiler, &code, &archive, options.method.as_deref())?;
+    let mut loaded = read_method(compiler, &code, &archive, options)?;
     loaded.diagnostics.extend(tensors.damage().into_iter().chain(constant_tensors.damage()));
     Ok(loaded)
 }
@@ -50,13 +50,15 @@ fn read_method<'a>(
     mut compiler: Compiler<'a>,
     code: &Code,
     archive: &'a TorchArchive,
-    asked: Option<&str>,
+    options: &ReadOptions,
 ) -> Result<Loaded, ReadError> {
+    let asked = options.method.as_deref();
     let methods = methods(code, &compiler.program.instances[0]);
     let chosen = asked.or(methods.iter().copied().min_by_key(|&method| method != "forward"));
     let found = chosen.map(|path| find_method(code, &compiler.program.instances, path, &methods)).transpose()?;
     let main = found.map(|(instance, name)| compiler.method(instance, name)).transpose()?.unwrap_or_default();
-    let mut loaded = build::build(&compiler.program, main, SourceLines::new(archive));
+    let source_lines = (!options.skips_source_lines).then(|| SourceLines::new(archive));
+    let mut loaded = build::build(&compiler.program, main, source_lines);
     describe(&mut loaded.model.metadata, archive, &compiler.program.instances[0], chosen, &methods);
     if let (None, [first, _, ..], false) = (asked, &methods[..], methods.contains(&"forward")) {
         let all = methods.join(", ");

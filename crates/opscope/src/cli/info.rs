@@ -30,21 +30,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let model = self.source.open()?;
+        let model = self.source.open_without_source_lines()?;
         if self.nodes || self.csv {
             return self.print_nodes(&model.nodes());
         }
         let info = model.info();
-        if self.json {
-            output::write(Path::new("-"), |out| writeln!(out, "{}", info.to_json()))
-        } else {
-            output::print(&info.styled())
-        }
+        if self.json { output::print_json(&info.to_json()) } else { output::print(&info.styled()) }
     }
 
     fn print_nodes(&self, nodes: &NodeTable) -> Result<()> {
         if self.json {
-            output::write(Path::new("-"), |out| writeln!(out, "{}", nodes.to_json()))
+            output::print_json(&nodes.to_json())
         } else if self.csv {
             output::write(Path::new("-"), |out| out.write_all(nodes.to_csv().as_bytes()))
         } else {

@@ -44,7 +44,14 @@ impl Args {
 /// A bare name stands for PyTorch's schemas of that name, if it has any.
 fn read(text: &str) -> Result<Vec<Schema>> {
     let known = Schema::lookup(text);
-    if known.is_empty() { Ok(vec![text.parse()?]) } else { Ok(known) }
+    if !known.is_empty() {
+        return Ok(known);
+    }
+    let schema: Schema = text.parse()?;
+    if !text.contains('(') {
+        terminal::warn([format!("PyTorch has no operator {schema}, so this is only a name")]);
+    }
+    Ok(vec![schema])
 }
 
 fn is_blank_or_comment(line: &str) -> bool {

@@ -37,6 +37,11 @@ impl ModelSource {
         self.read().inspect(|model| terminal::warn(model.warnings()))
     }
 
+    /// The same for a command that never says where in its author's code a node comes from.
+    pub fn open_without_source_lines(&self) -> Result<Model> {
+        open(&self.model, &self.reading.options().without_source_lines()).inspect(|it| terminal::warn(it.warnings()))
+    }
+
     /// Opens the model and leaves its warnings for later, as they cost a pass of shape inference.
     pub fn read(&self) -> Result<Model> {
         self.reading.open(&self.model)
@@ -56,12 +61,15 @@ impl Reading {
     }
 
     pub fn open(&self, path: &Path) -> Result<Model> {
-        let options = self.options();
-        if path == Path::new("-") {
-            standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))
-        } else {
-            options.open(path)
-        }
+        open(path, &self.options())
+    }
+}
+
+fn open(path: &Path, options: &OpenOptions) -> Result<Model> {
+    if path == Path::new("-") {
+        standard_input().and_then(|bytes| options.read(bytes)).map_err(|error| error.about("standard input"))
+    } else {
+        options.open(path)
     }
 }
 

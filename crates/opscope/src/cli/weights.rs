@@ -33,7 +33,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (model, name) = (self.source.open()?, self.name.as_deref());
+        let (model, name) = (self.source.open_without_source_lines()?, self.name.as_deref());
         match &self.output {
             Some(path) => model.save_weights(name, path),
             None if self.json => output::print_json(&model.weights(name)?.to_json()),

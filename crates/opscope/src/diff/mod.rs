@@ -12,7 +12,7 @@ use opscope_passes::{
 };
 use serde::Serialize;
 
-use crate::{Model, progress, terminal::numbers::counted};
+use crate::{Model, json::document, progress, terminal::numbers::counted};
 
 /// What changed from one model to another. It displays as the text of `opscope diff --all`.
 #[derive(Debug)]
@@ -22,6 +22,7 @@ pub struct Diff<'a> {
     comparison: Comparison,
     /// For each change, the dotted path of its module.
     modules: Vec<String>,
+    warning: Option<String>,
 }
 
 impl Model {
@@ -35,7 +36,11 @@ impl Model {
             let model = if change.kind == Kind::Removed { self } else { new };
             model.expanded().module_of(change.part)
         };
-        Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison }
+        let warning = comparison.unread.first().map(|(name, reason)| {
+            let count = counted(comparison.unread.len() as u64, "weight");
+            format!("the values of {count} were not compared; {name}: {reason}")
+        });
+        Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison, warning }
     }
 
     /// A weight that no operator reads is in the module that its name implies.
@@ -62,13 +67,8 @@ impl Diff<'_> {
     }
 
     /// What could not be compared, such as weights whose file is missing.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let unread = &self.comparison.unread;
-        let count = counted(unread.len() as u64, "weight");
-        let word = move |(name, reason): &(String, String)| {
-            format!("the values of {count} were not compared; {name}: {reason}")
-        };
-        unread.first().map(word).into_iter()
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warning.as_deref().into_iter()
     }
 
     /// The document that `opscope diff --json` prints.
@@ -89,8 +89,7 @@ impl Diff<'_> {
             snr_db: change.distance.and_then(|distance| distance.snr()),
             max_difference: change.distance.map(|distance| distance.largest),
         });
-        let document = Document { version: 1, changes: changes.collect(), warnings: self.warnings().collect() };
-        serde_json::to_string_pretty(&document).expect("a document has only string keys")
+        document(Members { changes: changes.collect(), warnings: self.warnings().collect() })
     }
 
     fn changes(&self) -> impl Iterator<Item = (&Change, &str)> {
@@ -118,10 +117,9 @@ impl fmt::Display for Diff<'_> {
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
-    version: u32,
+struct Members<'a> {
     changes: Vec<Entry<'a>>,
-    warnings: Vec<String>,
+    warnings: Vec<&'a str>,
 }
 
 #[derive(Serialize)]

@@ -25,12 +25,16 @@ use crate::{Error, Model, Result, output};
 type Job<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
 
 /// What there is to say about a finished export.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Exported {
     warnings: Vec<String>,
 }
 
 impl Exported {
+    pub(crate) fn new() -> Self {
+        Self { warnings: Vec::new() }
+    }
+
     /// How the result falls short of what was asked, such as a PNG that had to be scaled down.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.iter().map(String::as_str)
@@ -40,14 +44,14 @@ impl Exported {
 impl Model {
     /// Writes a file, whole or not at all. Its extension chooses the format, unless the options do.
     pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Exported> {
-        let (path, mut exported) = (path.as_ref(), Exported::default());
+        let (path, mut exported) = (path.as_ref(), Exported::new());
         output::write(path, self.job(options.format_for(path)?, Some(path), options, &mut exported.warnings)?)?;
         Ok(exported)
     }
 
     /// Writes to any destination, as SVG unless the options choose another format.
     pub fn export_to(&self, mut out: impl Write, options: &ExportOptions) -> Result<Exported> {
-        let mut exported = Exported::default();
+        let mut exported = Exported::new();
         let job = self.job(options.format.unwrap_or(Format::Svg), None, options, &mut exported.warnings)?;
         job(&mut out).map_err(|error| Error::new(format!("cannot write: {error}")))?;
         Ok(exported)

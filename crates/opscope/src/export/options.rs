@@ -6,6 +6,7 @@ use crate::{Error, Format, Result};
 
 /// What to export, and how it should look.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct ExportOptions {
     pub(crate) format: Option<Format>,
     pub(crate) flat: bool,

@@ -1,9 +1,10 @@
 //! Warnings for options that do less than they seem to.
 
+use opscope_ir::Uses;
 use opscope_view::groups_named;
 
 use super::selection::scope_named;
-use crate::{ExportOptions, Format, Model, Theme};
+use crate::{ExportOptions, Format, Model, Theme, terminal::numbers::counted};
 
 impl Model {
     pub(super) fn remarks(&self, format: Format, options: &ExportOptions) -> Vec<String> {
@@ -11,9 +12,17 @@ impl Model {
             let flags = options.picture_flags();
             let remark =
                 format!("{format} output is the whole model and no picture, so it ignores {}", flags.join(", "));
-            return (!flags.is_empty()).then_some(remark).into_iter().collect();
+            return (!flags.is_empty()).then_some(remark).into_iter().chain(self.losses(format)).collect();
         }
         options.scope.iter().filter_map(|name| self.expanded().ambiguous_scope(name)).collect()
+    }
+
+    /// Hidet's dialect has a place for a weight only among the inputs of a node.
+    fn losses(&self, format: Format) -> Option<String> {
+        let (main, uses) = (self.ir.main(), (format == Format::Hidet).then(|| Uses::new(&self.ir))?);
+        let unread = main.weights.iter().filter(|&&weight| uses.of(weight).is_empty()).count();
+        let weights = counted(unread as u64, "weight");
+        (unread > 0).then(|| format!("hidet output leaves out {weights} that no operator reads; json keeps them"))
     }
 
     fn ambiguous_scope(&self, name: &str) -> Option<String> {

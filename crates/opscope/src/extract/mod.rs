@@ -7,17 +7,19 @@ use std::{fmt, path::Path};
 use opscope_formats::onnx::Part;
 use opscope_ir::{Type, ValueId};
 use opscope_passes::extract::Cut;
-use serde::Serialize;
+use serde_json::json;
 
 use crate::{
     Error, Model, Result, export,
     info::{ValueRow, value_section},
+    json::document,
     output,
     terminal::{HEADING, numbers::counted},
 };
 
 /// Which part to extract. A node's name stands for its results.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct ExtractOptions {
     inputs: Vec<String>,
     outputs: Vec<String>,
@@ -57,9 +59,8 @@ impl ExtractOptions {
 }
 
 /// What an extracted model holds. It displays as the text of `opscope extract`.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Extracted {
-    version: u32,
     nodes: usize,
     weights: usize,
     functions: usize,
@@ -84,7 +85,6 @@ impl Model {
             values.iter().map(|&value| ValueRow::new(&self.ir[value].name, self.shapes().ty(value))).collect()
         };
         Ok(Extracted {
-            version: 1,
             nodes: part.nodes.len(),
             weights: part.weights.len(),
             functions: part.functions.len(),
@@ -123,7 +123,11 @@ impl Extracted {
 
     /// The document that `opscope extract --json` prints.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a summary has only string keys")
+        let Self { nodes, weights, functions, inputs, outputs, warnings } = self;
+        document(json!({
+            "nodes": nodes, "functions": functions, "weight_count": weights,
+            "inputs": inputs, "outputs": outputs, "warnings": warnings,
+        }))
     }
 
     /// The text with its terminal styles.

@@ -16,7 +16,7 @@ use report::Report;
 pub(crate) use report::ValueRow;
 pub(crate) use text::{shortened, values as value_section};
 
-use crate::{Model, progress};
+use crate::{Model, json::document, progress};
 
 /// What a model takes, gives and is made of. It displays as the text of `opscope info`.
 #[derive(Debug)]
@@ -51,7 +51,7 @@ impl Info {
 
     /// The document that `opscope info --json` prints.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(&self.report).expect("a report has only string keys")
+        document(&self.report)
     }
 
     /// The text with its terminal styles.

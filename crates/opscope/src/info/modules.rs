@@ -40,7 +40,7 @@ pub struct ModuleRow {
     macs: Option<u64>,
     /// What all copies together have of the model's multiply-accumulates, with unset dimensions at nominal sizes.
     macs_share: Option<f64>,
-    parameter_share: Option<f64>,
+    parameters_share: Option<f64>,
 }
 
 #[derive(Clone, Default)]
@@ -108,12 +108,12 @@ impl ModuleRow {
             weight_bytes: group.weight_bytes,
             macs: (!own.is_open).then_some(own.fixed),
             macs_share: share(&|id| work[id].estimate),
-            parameter_share: share(&|id| outline[id].parameters as f64).map(|share| (share / calls as f64).min(1.0)),
+            parameters_share: share(&|id| outline[id].parameters as f64).map(|share| (share / calls as f64).min(1.0)),
         }
     }
 
     fn share(&self) -> f64 {
-        self.macs_share.or(self.parameter_share).unwrap_or(0.0)
+        self.macs_share.or(self.parameters_share).unwrap_or(0.0)
     }
 
     fn cells(&self, whole: &Self) -> Vec<Cell> {

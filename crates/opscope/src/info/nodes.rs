@@ -11,7 +11,9 @@ use super::{
     text::shortened,
 };
 use crate::{
-    Model, progress,
+    Model,
+    json::document,
+    progress,
     terminal::{
         ACCENT, Cell, FAINT, Table,
         numbers::{bytes, grouped},
@@ -20,9 +22,8 @@ use crate::{
 };
 
 /// Each operator's outputs and costs. It displays as the text of `opscope info --nodes`.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct NodeTable {
-    version: u32,
     nodes: Vec<Row>,
     /// A title for each graph.
     graphs: Vec<String>,
@@ -55,7 +56,7 @@ impl Model {
         progress::phase("summarising");
         let nodes = self.ir.graphs.values().flat_map(|graph| &graph.nodes).map(|&node| Row::new(self, node));
         let graphs = self.ir.graphs.keys().map(|graph| title(&self.ir, graph));
-        NodeTable { version: 1, nodes: nodes.collect(), graphs: graphs.collect() }
+        NodeTable { nodes: nodes.collect(), graphs: graphs.collect() }
     }
 }
 
@@ -139,7 +140,12 @@ fn inert(text: &str) -> String {
 impl NodeTable {
     /// The document that `opscope info --nodes --json` prints.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a table has only string keys")
+        #[derive(Serialize)]
+        struct Members<'a> {
+            nodes: &'a [Row],
+            graphs: &'a [String],
+        }
+        document(Members { nodes: &self.nodes, graphs: &self.graphs })
     }
 
     /// The table that `opscope info --nodes --csv` prints.

@@ -14,7 +14,6 @@ use crate::Model;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
-    version: u32,
     pub format: String,
     pub format_version: String,
     pub producer: String,
@@ -77,7 +76,6 @@ impl Report {
         let total = |part: fn(&WeightTotal) -> u64| weights_by_dtype.values().map(part).fold(0, u64::saturating_add);
         let domain = |opset: &ir::Opset| if opset.domain.is_empty() { "ai.onnx".into() } else { opset.domain.clone() };
         Self {
-            version: 1,
             format: metadata.format.clone(),
             format_version: metadata.format_version.clone(),
             producer: metadata.producer.clone(),

@@ -21,6 +21,7 @@ use crate::{Error, ExportOptions, Model, Result, export::colouring::Cost, progre
 
 /// What to lay over a picture or the viewer.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
 pub struct OverlayOptions {
     color_by: Option<String>,
     data: Option<PathBuf>,

@@ -7,14 +7,12 @@ use std::fmt;
 
 use opscope_view::NoMatch;
 use report::{Entry, Reporter};
-use serde::Serialize;
 
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Result, json::list_document};
 
 /// The nodes or values of one name, with their neighbours. It displays as the text of `opscope show`.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Neighbourhood {
-    version: u32,
     matches: Vec<Entry>,
 }
 
@@ -27,7 +25,7 @@ impl Model {
             let values = self.ir.values.values().map(|value| value.name.as_str());
             Error::no_match(NoMatch::new("node or value", name, nodes.chain(values)))
         })?;
-        Ok(Neighbourhood { version: 1, matches })
+        Ok(Neighbourhood { matches })
     }
 
     fn entries(&self, name: &str, steps: u32) -> Option<Vec<Entry>> {
@@ -47,7 +45,7 @@ impl Model {
 impl Neighbourhood {
     /// The document that `opscope show --json` prints.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report has only string keys")
+        list_document("matches", &self.matches)
     }
 
     /// The text with its terminal styles.

@@ -21,6 +21,7 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Settings for starting a [`Viewer`].
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct ViewerOptions {
     host: Option<String>,
     port: Option<u16>,
@@ -78,7 +79,8 @@ impl ViewerOptions {
 
     fn start(&self, document: Document) -> Result<Viewer> {
         let document = Arc::new(document);
-        Ok(Viewer { server: Server::start(self, document.clone())?, document })
+        let warnings = document.explorer().map(|explorer| explorer.warnings.clone()).unwrap_or_default();
+        Ok(Viewer { server: Server::start(self, document.clone())?, document, warnings })
     }
 }
 
@@ -86,6 +88,7 @@ impl ViewerOptions {
 pub struct Viewer {
     server: Server,
     document: Arc<Document>,
+    warnings: Vec<String>,
 }
 
 impl Viewer {
@@ -107,8 +110,8 @@ impl Viewer {
     }
 
     /// What there is to say about the overlay, such as rows that match no node.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.document.explorer().into_iter().flat_map(|explorer| explorer.warnings.clone())
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(String::as_str)
     }
 
     pub(crate) fn is_public(&self) -> bool {

@@ -15,7 +15,7 @@ impl Model {
     ///
     /// Of the options, the depth, the modules to expand or collapse, the direction, the dark theme and the overlay
     /// apply.
-    pub fn to_html(&self, options: &ExportOptions) -> Result<String> {
+    pub(crate) fn to_html(&self, options: &ExportOptions) -> Result<String> {
         let options = &self.with_layers(options, &mut Vec::new())?;
         let scenes = Scenes::new(self, options);
         progress::phase("laying out");

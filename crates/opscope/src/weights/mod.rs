@@ -15,15 +15,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use crate::{Error, Model, Result, output, progress};
+use crate::{Error, Model, Result, json::list_document, output, progress};
 
 const BINS: usize = 16;
 const FIRST_VALUES: usize = 12;
 
 /// Statistics for each weight. It displays as the text of `opscope weights`.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Weights {
-    version: u32,
     weights: Vec<Row>,
 }
 
@@ -56,7 +55,7 @@ impl Model {
         progress::phase("reading weights");
         let in_detail = name.is_some() && selected.len() == 1;
         let weights = selected.par_iter().map(|&(name, tensor)| Row::new(name, tensor, in_detail)).collect();
-        Ok(Weights { version: 1, weights })
+        Ok(Weights { weights })
     }
 
     /// Saves the same selection for `numpy.load`: one weight as `.npy`, any number as `.npz`.
@@ -137,7 +136,7 @@ impl Row {
 impl Weights {
     /// The document that `opscope weights --json` prints.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("statistics have only string keys")
+        list_document("weights", &self.weights)
     }
 
     /// The text with its terminal styles.
