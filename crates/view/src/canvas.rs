@@ -1,11 +1,11 @@
 //! A view in the making. Cards say which values they give and take, and the wires follow from that at the end.
 
-use opscope_ir::{Category, Graph, GraphId, Model, NodeId, Origin, SecondaryMap, Type, ValueId};
+use opscope_ir::{Category, Graph, GraphId, Model, NodeId, Origin, Type, ValueId};
 use opscope_passes::{modules::Roles, shapes::Shapes};
 
 use rayon::prelude::*;
 
-use crate::{Card, Form, Frame, Subject, Tint, View, Wire, legible, operator::LONGEST_NAME, text};
+use crate::{Card, Form, Frame, Subject, Tint, View, Wire, legible, operator::LONGEST_NAME, sparse::Sparse, text};
 
 /// A model with what the analyses found.
 #[derive(Clone, Copy)]
@@ -36,13 +36,13 @@ impl<'a> Facts<'a> {
 pub struct Canvas<'a> {
     pub facts: Facts<'a>,
     pub view: View,
-    givers: SecondaryMap<ValueId, Option<u32>>,
+    givers: Sparse<ValueId, Option<u32>>,
     takers: Vec<(ValueId, u32)>,
 }
 
 impl<'a> Canvas<'a> {
     pub fn new(facts: Facts<'a>) -> Self {
-        Self { facts, view: View::default(), givers: SecondaryMap::new(), takers: Vec::new() }
+        Self { facts, view: View::default(), givers: Sparse::default(), takers: Vec::new() }
     }
 
     pub fn give(&mut self, card: u32, value: ValueId) {
@@ -154,7 +154,13 @@ impl<'a> Canvas<'a> {
     }
 
     /// Joins givers to takers. A value that no card gives gets a pill of its own.
-    pub fn finish(mut self) -> View {
+    pub fn finish(self) -> View {
+        let operators = self.facts.operators();
+        self.finish_among(operators)
+    }
+
+    /// The same, for a caller that has counted the model's operators.
+    pub fn finish_among(mut self, operators: usize) -> View {
         let mut takers = std::mem::take(&mut self.takers);
         takers.sort_by_key(|taker| taker.0);
         for takers in takers.chunk_by(|a, b| a.0 == b.0) {
@@ -179,7 +185,7 @@ impl<'a> Canvas<'a> {
                 card.subtitle = text::value_type(self.facts.ty(value), None);
             }
         }
-        self.view.folded = facts.operators().saturating_sub(self.view.operators());
+        self.view.folded = operators.saturating_sub(self.view.operators());
         self.view
     }
 

@@ -13,6 +13,7 @@ mod overview;
 mod select;
 mod settings;
 mod slice;
+mod sparse;
 pub mod styles;
 pub mod text;
 mod view;

@@ -1,10 +1,10 @@
 //! Colours the cards of a view by a quantity, and gives the view a legend.
 
 use opscope_ir::{Category, Model, NodeId, SecondaryMap};
-use opscope_passes::modules::{GroupId, Outline};
+use opscope_passes::modules::GroupId;
 use rustc_hash::FxHashSet;
 
-use crate::{Subject, Tint, View};
+use crate::{Subject, Tint, View, sparse::Sparse};
 
 /// A number for each operator, which adds up over groups.
 pub struct Quantity {
@@ -27,34 +27,29 @@ pub struct Legend {
 /// A quantity, summed for everything that a card can stand for.
 pub struct Overlay<'a> {
     quantity: &'a Quantity,
-    open: SecondaryMap<NodeId, f64>,
+    open: Sparse<NodeId, f64>,
     /// With the node's bodies.
-    closed: SecondaryMap<NodeId, f64>,
-    groups: SecondaryMap<GroupId, f64>,
+    pub(crate) closed: Sparse<NodeId, f64>,
+    pub(crate) groups: Sparse<GroupId, f64>,
 }
 
 impl<'a> Overlay<'a> {
     /// For a view without modules. An overview has [its own](crate::Overview::overlay).
     pub fn flat(model: &Model, quantity: &'a Quantity) -> Self {
-        Self::new(model, None, quantity, |node| node)
+        Self::new(model, quantity, model.nodes.keys().map(|node| (node, node)))
     }
 
-    /// `twin` gives the node that is drawn in place of another.
-    pub(crate) fn new(
-        model: &Model,
-        outline: Option<&Outline>,
-        quantity: &'a Quantity,
-        twin: impl Fn(NodeId) -> NodeId,
-    ) -> Self {
-        let (mut open, mut closed) = (SecondaryMap::new(), SecondaryMap::new());
-        for (id, node) in &model.nodes {
-            let bodies = node.bodies().filter(|_| !quantity.includes_bodies);
+    /// Each of the `nodes` comes with the one that is drawn in its place.
+    pub(crate) fn new(model: &Model, quantity: &'a Quantity, nodes: impl Iterator<Item = (NodeId, NodeId)>) -> Self {
+        let mut overlay =
+            Self { quantity, open: Sparse::default(), closed: Sparse::default(), groups: Sparse::default() };
+        for (id, twin) in nodes {
+            let bodies = model[id].bodies().filter(|_| !quantity.includes_bodies);
             let inner = bodies.flat_map(|(_, body)| model.graphs_within(body)).flat_map(|body| &model[body].nodes);
-            open[twin(id)] += quantity.amounts[id];
-            closed[twin(id)] += quantity.amounts[id] + inner.map(|&inner| quantity.amounts[inner]).sum::<f64>();
+            overlay.open[twin] += quantity.amounts[id];
+            overlay.closed[twin] += quantity.amounts[id] + inner.map(|&inner| quantity.amounts[inner]).sum::<f64>();
         }
-        let groups = outline.map(|outline| outline.totals(|node| closed[node])).unwrap_or_default();
-        Self { quantity, open, closed, groups }
+        overlay
     }
 
     /// Each card's amount, unless it shows a value.

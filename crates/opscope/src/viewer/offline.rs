@@ -3,7 +3,7 @@
 use opscope_ir::{EntityRef, SecondaryMap};
 use opscope_passes::modules::GroupId;
 use opscope_render::html;
-use opscope_view::{Folding, Form, Opening, Quantity, Tint, View, groups_named};
+use opscope_view::{Folding, Form, Opening, Overview, Quantity, Tint, View, groups_named};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -21,7 +21,9 @@ impl Model {
         progress::phase("laying out");
         let pages = pages(&scenes);
         let roots: Vec<_> = scenes.outline.groups().map(|(id, _)| id).filter(|&id| pages[id] == id.index()).collect();
-        let book = Book { scenes, options, quantities: Cost::ALL.map(|cost| scenes.model.quantity(cost)) };
+        let (folding, quantities) = (scenes.folding(), Cost::ALL.map(|cost| scenes.model.quantity(cost)));
+        let main = (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone()));
+        let book = Book { scenes, options, folding, main, quantities };
         let parts = roots.par_iter().map(|&root| book.page(root)).collect::<Result<Vec<_>>>()?;
 
         progress::phase("drawing");
@@ -74,6 +76,9 @@ fn pages(scenes: &Scenes<'_>) -> SecondaryMap<GroupId, usize> {
 struct Book<'a> {
     scenes: Scenes<'a>,
     options: &'a ExportOptions,
+    folding: Folding,
+    /// A plain model has none.
+    main: Option<Overview<'a>>,
     quantities: [Quantity; Cost::ALL.len()],
 }
 
@@ -82,16 +87,17 @@ impl Book<'_> {
     fn page(&self, root: GroupId) -> Result<Vec<(String, String)>> {
         let scenes = &self.scenes;
         let name = root.index().to_string();
-        if scenes.is_plain() {
+        let Some(main) = &self.main else {
             let quantities = [None].into_iter().chain(self.quantities.iter().map(Some));
             return Ok(vec![(name, self.pack(quantities.map(|quantity| scenes.flat(root, quantity))))]);
-        }
-        let overview = scenes.overview(root, scenes.folding());
-        let opening = if root == scenes.main() { self.main_opening(&overview)? } else { Opening::default() };
+        };
+        let part = (root != scenes.main()).then(|| main.of(root));
+        let overview = part.as_ref().unwrap_or(main);
+        let opening = if part.is_none() { self.main_opening(overview)? } else { Opening::default() };
         let overlays = self.quantities.each_ref().map(|quantity| overview.overlay(quantity));
         let pack = |view: View| {
-            let mut view = scenes.layered(Some(&overview), view);
-            if is_repeated(scenes, &scenes.folding(), root) {
+            let mut view = scenes.layered(Some(overview), view);
+            if is_repeated(scenes, &self.folding, root) {
                 leave_ends_unnamed(&mut view);
             }
             let coloured = overlays.iter().map(|overlay| {
@@ -108,7 +114,7 @@ impl Book<'_> {
         Ok([(name, pack(view))].into_iter().chain(fuller).collect())
     }
 
-    fn main_opening(&self, overview: &opscope_view::Overview<'_>) -> Result<Opening> {
+    fn main_opening(&self, overview: &Overview<'_>) -> Result<Opening> {
         let mut opening = self.scenes.first_opening(overview);
         let named = |pattern| groups_named(self.scenes.outline, pattern).map_err(Error::no_match);
         for pattern in &self.options.expand {

@@ -1,6 +1,6 @@
 //! Puts the arithmetic on shapes back into the open groups of a view.
 
-use opscope_ir::{NodeId, Owner, Uses, ValueId};
+use opscope_ir::{NodeId, Owner, ValueId};
 use opscope_passes::modules::{Child, GroupId, Role};
 use rustc_hash::FxHashMap;
 
@@ -28,7 +28,7 @@ impl Overview<'_> {
     }
 
     fn wire(&self, added: impl Iterator<Item = NodeId>, view: &mut View) {
-        let (model, uses) = (self.facts.model, Uses::new(self.facts.model));
+        let (model, uses) = (self.facts.model, self.surroundings.uses());
         let givers = (0..).zip(&view.cards).filter(|(_, card)| card.tint != Tint::Output);
         let cards: FxHashMap<Subject, u32> = givers.map(|(index, card)| (card.subject, index)).collect();
         let mut edges = Vec::new();
@@ -36,7 +36,7 @@ impl Overview<'_> {
             let card = cards[&Subject::Node(node)];
             for value in model[node].present_inputs().filter(|&value| !self.facts.roles.is_constant(value)) {
                 let value = self.facts.roles.source(value).unwrap_or(value);
-                let pill = cards.get(&Subject::Value(self.twins.families.first_input(value))).copied();
+                let pill = cards.get(&Subject::Value(self.surroundings.families.first_input(value))).copied();
                 let from = pill.or_else(|| self.card_of(model[value].producer()?, &cards));
                 edges.extend(from.map(|from| (value, from, card)));
             }

@@ -9,7 +9,7 @@ use crate::{Card, Tint, View, canvas::Canvas, legible};
 
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
-    let (families, top) = (&overview.twins.families, overview.top());
+    let (families, top) = (&overview.surroundings.families, overview.top());
     let is_whole = overview.root == overview.outline.root(GraphId::MAIN);
     for family in families.inputs.iter().filter(|_| is_whole) {
         let pill = composer.family(family, Tint::Input);
@@ -28,7 +28,7 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
             composer.canvas.take(pill, overview.twins.carrier(overview.facts, value).unwrap_or(value));
         }
     }
-    let mut view = composer.canvas.finish();
+    let mut view = composer.canvas.finish_among(overview.surroundings.operators);
     bundles::label(overview, &mut view);
     let shows_shares = overview.loads[overview.root].macs > 0.0;
     view.footnotes.extend(overview.footnotes.iter().filter(|note| shows_shares || !note.starts_with('%')).cloned());
@@ -141,13 +141,9 @@ impl Composer<'_> {
 
 /// The results of a scope that the rest of the model reads.
 fn leaving(overview: &Overview<'_>) -> Vec<ValueId> {
-    let Overview { facts, outline, root, twins, .. } = overview;
-    let is_inside = |node| outline.position(*root, node).is_some();
-    let graph = &facts.model[outline.visible(*root).first().map_or(GraphId::MAIN, |&node| facts.model[node].graph)];
-    let readers = graph.nodes.iter().filter(|&&node| facts.roles.is_visible(node) && !is_inside(node));
-    let read = readers.flat_map(|&node| facts.model.reads(node));
-    let sources = read.chain(graph.outputs.iter().copied()).filter_map(|value| facts.roles.source(value));
-    let mut seen = FxHashSet::default();
-    let own = sources.filter(|&value| facts.model[value].producer().is_some_and(is_inside));
-    own.filter(|&value| seen.insert(twins.carrier(*facts, value))).collect()
+    let Overview { facts, outline, root, twins, surroundings, .. } = overview;
+    let is_outside = |reader: Option<NodeId>| reader.is_none_or(|node| outline.position(*root, node).is_none());
+    let (mut results, mut seen) = (surroundings.results(outline.visible(*root), is_outside), FxHashSet::default());
+    results.retain(|&value| seen.insert(twins.carrier(*facts, value)));
+    results
 }

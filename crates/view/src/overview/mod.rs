@@ -16,31 +16,41 @@ mod folding;
 mod opening;
 mod page;
 mod stand_ins;
+mod surroundings;
 mod symbols;
 mod twins;
 mod wording;
 
-use opscope_ir::{GraphId, NodeId, SecondaryMap};
+use std::sync::Arc;
+
+use opscope_ir::NodeId;
 use opscope_passes::{
     costs::Costs,
     modules::{GroupId, Outline},
 };
 
-use self::twins::Twins;
 pub use self::{folding::Folding, opening::Opening, page::Page};
-use crate::{Facts, Hidden, View};
+use self::{
+    surroundings::{Surroundings, groups_within, own_nodes, totals},
+    twins::Twins,
+};
+use crate::{Facts, Hidden, Overlay, Quantity, View, sparse::Sparse};
 
 pub struct Overview<'a> {
     facts: Facts<'a>,
     outline: &'a Outline,
+    costs: &'a Costs,
+    surroundings: Arc<Surroundings<'a>>,
     /// The group that fills the picture.
     root: GroupId,
+    /// That and all within it.
+    groups: Vec<GroupId>,
     folding: Folding,
     hidden: Hidden,
-    twins: Twins,
+    twins: Twins<'a>,
     /// For each group that is drawn, what it holds in all instances of the repeats around it.
-    loads: SecondaryMap<GroupId, Load>,
-    node_macs: SecondaryMap<NodeId, f64>,
+    loads: Sparse<GroupId, Load>,
+    node_macs: Sparse<NodeId, f64>,
     footnotes: Vec<String>,
 }
 
@@ -62,24 +72,51 @@ impl<'a> Overview<'a> {
     pub fn new(
         facts: Facts<'a>,
         outline: &'a Outline,
-        costs: &Costs,
+        costs: &'a Costs,
         root: GroupId,
         folding: Folding,
         hidden: Hidden,
     ) -> Self {
-        let twins = Twins::new(facts, outline, root, &folding);
+        Self::amid(Arc::new(Surroundings::new(facts)), outline, costs, root, folding, hidden)
+    }
+
+    /// An overview with the same settings that another group fills.
+    pub fn of(&self, root: GroupId) -> Self {
+        Self::amid(self.surroundings.clone(), self.outline, self.costs, root, self.folding.clone(), self.hidden.clone())
+    }
+
+    fn amid(
+        surroundings: Arc<Surroundings<'a>>,
+        outline: &'a Outline,
+        costs: &'a Costs,
+        root: GroupId,
+        folding: Folding,
+        hidden: Hidden,
+    ) -> Self {
+        let facts = surroundings.facts;
+        let twins = Twins::new(surroundings.clone(), outline, root, &folding);
+        let groups = groups_within(facts.model, outline, root);
+        let footnotes = wording::footnotes(facts, outline, costs, &groups);
+        let (loads, mut node_macs) = (Sparse::default(), Sparse::default());
         // A body's cost is its owner's: a branch may never run, and a loop's body runs many times.
-        let graph = outline.visible(root).first().map_or(GraphId::MAIN, |&node| facts.model[node].graph);
-        let mut node_macs = SecondaryMap::new();
-        for node in
-            facts.model.nodes.keys().filter(|&node| facts.roles.is_visible(node) && facts.model[node].graph == graph)
-        {
+        for &node in outline.visible(root) {
             node_macs[twins.node(node)] += costs.at_nominal_sizes(costs.macs_of(facts.shapes, node));
         }
-        let footnotes = wording::footnotes(facts, outline, costs, root);
-        let mut overview =
-            Self { facts, outline, root, folding, hidden, twins, loads: SecondaryMap::new(), node_macs, footnotes };
-        overview.loads = outline.totals(|node| overview.load_of(node));
+        let mut overview = Self {
+            facts,
+            outline,
+            costs,
+            surroundings,
+            root,
+            groups,
+            folding,
+            hidden,
+            twins,
+            loads,
+            node_macs,
+            footnotes,
+        };
+        overview.loads = totals(outline, &overview.groups, |node| overview.load_of(node));
         overview
     }
 
@@ -93,8 +130,11 @@ impl<'a> Overview<'a> {
     }
 
     /// A card counts the quantity of all instances that it stands for.
-    pub fn overlay<'q>(&self, quantity: &'q crate::Quantity) -> crate::Overlay<'q> {
-        crate::Overlay::new(self.facts.model, Some(self.outline), quantity, |node| self.twins.node(node))
+    pub fn overlay<'q>(&self, quantity: &'q Quantity) -> Overlay<'q> {
+        let nodes = self.groups.iter().flat_map(|&group| own_nodes(self.outline, group));
+        let mut overlay = Overlay::new(self.facts.model, quantity, nodes.map(|node| (node, self.twins.node(node))));
+        overlay.groups = totals(self.outline, &self.groups, |node| overlay.closed[node]);
+        overlay
     }
 
     fn is_checkpoint(&self) -> bool {

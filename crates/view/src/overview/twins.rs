@@ -1,29 +1,34 @@
 //! Maps every instance of a repeat onto the one that is drawn, and with it the edges of all of them.
 
-use opscope_ir::{DType, NodeId, SecondaryMap, ValueId};
+use std::sync::Arc;
+
+use opscope_ir::{DType, GraphId, NodeId, ValueId};
 use opscope_passes::modules::{GroupId, Outline, Role};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Folding, ends::Families, exits::Exits};
-use crate::Facts;
+use super::{Folding, exits::Exits, surroundings::Surroundings};
+use crate::{Facts, sparse::Sparse};
 
-pub struct Twins {
+pub struct Twins<'a> {
+    surroundings: Arc<Surroundings<'a>>,
     /// Absent for a node that is its own twin.
-    nodes: SecondaryMap<NodeId, Option<NodeId>>,
+    nodes: Sparse<NodeId, Option<NodeId>>,
     /// For a drawn node, how many it stands for.
-    copies: SecondaryMap<NodeId, u32>,
+    copies: Sparse<NodeId, u32>,
     /// For a drawn node, the values that wires bring to it or to its twins, captured ones included.
-    inputs: SecondaryMap<NodeId, SmallVec<[ValueId; 2]>>,
+    inputs: Sparse<NodeId, SmallVec<[ValueId; 2]>>,
+    /// The same as pairs, since a node may have very many.
+    gathered: FxHashSet<(NodeId, ValueId)>,
     /// The element type through which a hidden quantize and dequantize pair passes a drawn value.
-    pub quantized: SecondaryMap<ValueId, Option<DType>>,
-    pub families: Families,
+    pub quantized: Sparse<ValueId, Option<DType>>,
     pub exits: Exits,
 }
 
-impl Twins {
-    pub fn new(facts: Facts<'_>, outline: &Outline, root: GroupId, folding: &Folding) -> Self {
-        let (nodes, copies, inputs, quantized, exits) = Default::default();
-        let mut twins = Self { nodes, copies, inputs, quantized, exits, families: Families::new(facts) };
+impl<'a> Twins<'a> {
+    pub fn new(surroundings: Arc<Surroundings<'a>>, outline: &Outline, root: GroupId, folding: &Folding) -> Self {
+        let (facts, (nodes, copies, inputs, gathered, quantized, exits)) = (surroundings.facts, Default::default());
+        let mut twins = Self { surroundings, nodes, copies, inputs, gathered, quantized, exits };
         let mut waiting = vec![(root, 1)];
         let mut graphs = Vec::new();
         while let Some((top, copies)) = waiting.pop() {
@@ -48,7 +53,11 @@ impl Twins {
                 }
             }
         }
-        for source in facts.model.main().outputs.iter().filter_map(|&output| facts.roles.source(output)) {
+        let outputs = match root == outline.root(GraphId::MAIN) {
+            true => facts.model.main().outputs.iter().filter_map(|&output| facts.roles.source(output)).collect(),
+            false => twins.surroundings.results(outline.visible(root), |reader| reader.is_none()),
+        };
+        for source in outputs {
             let producer = facts.model[source].producer().filter(|&from| outline.position(root, from).is_some());
             if let Some((from, carrier)) = producer.zip(twins.carrier(facts, source)) {
                 let crossed = outline.ancestors(outline.group_of(from)).take_while(|&group| group != root);
@@ -78,7 +87,7 @@ impl Twins {
             opscope_ir::Origin::Node { node, slot } => {
                 facts.model[self.node(node)].output(slot as usize).or(Some(source))
             }
-            _ => Some(self.families.first_input(source)),
+            _ => Some(self.surroundings.families.first_input(source)),
         }
     }
 
@@ -110,7 +119,7 @@ impl Twins {
                 let crossed = outline.ancestors(outline.group_of(from)).take_while(|&group| group != meeting);
                 self.exits.record((outline, folding), (source, carrier), crossed);
             }
-            if (twin == node && source == carrier) || !self.inputs[twin].contains(&carrier) {
+            if self.gathered.insert((twin, carrier)) || (twin == node && source == carrier) {
                 self.inputs[twin].push(carrier);
             }
             if let Some(dequantize) = model[value].producer().filter(|&from| roles.of(from) == Role::Quantization) {

@@ -1,11 +1,11 @@
 //! The small print that keeps a figure exact.
 
-use opscope_ir::GraphId;
 use opscope_passes::{
     costs::Costs,
     modules::{GroupId, Outline, Role},
 };
 
+use super::surroundings::own_nodes;
 use crate::{
     Facts, legible,
     numbers::{compact, counted, grouped},
@@ -13,15 +13,13 @@ use crate::{
 
 const MOST_SIZES: usize = 3;
 
-pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, root: GroupId) -> Vec<String> {
-    let Facts { model, shapes, roles } = facts;
-    let whole = &outline[root];
-    let is_whole = root == outline.root(GraphId::MAIN);
-    let is_inside = |node| is_whole || outline.ancestors(outline.group_of(node)).any(|group| group == root);
-    let graphs = model.graphs_within(GraphId::MAIN);
+/// `groups` are the one that fills the picture and all within it.
+pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[GroupId]) -> Vec<String> {
+    let Facts { shapes, roles, .. } = facts;
+    let whole = &outline[groups[0]];
     let (mut constants, mut sizes, mut quantizers) = (0, 0, 0);
     let (mut has_costs, mut lacks_costs, mut symbols) = (false, false, Vec::new());
-    for &node in graphs.iter().flat_map(|&graph| &model[graph].nodes).filter(|&&node| is_inside(node)) {
+    for node in groups.iter().flat_map(|&group| own_nodes(outline, group)) {
         match roles.of(node) {
             Role::Constant => constants += 1,
             Role::ShapeArithmetic => sizes += 1,
