@@ -9,7 +9,7 @@ use zip::{
     read::{ArchiveOffset, Config},
 };
 
-use crate::{Input, ReadError, containers};
+use crate::{Input, ReadError};
 
 pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -31,6 +31,13 @@ impl Archive {
         let index = ZipArchive::with_config(config, Cursor::new(input.shared_bytes())).ok()?;
         let names = index.file_names().flatten().map(String::from).collect();
         Some(Self { whole: Rc::new(input.part(0..input.bytes().len())), index, names })
+    }
+
+    /// Refuses an archive that is too large by its own account, before anything is unpacked.
+    pub(crate) fn check_size(&self) -> Result<(), ReadError> {
+        let members = (0..self.index.len()).filter_map(|number| self.index.by_index_data(number).ok());
+        let packed = members.filter(|member| member.compression() != CompressionMethod::Stored);
+        self.whole.allowance.check(packed.fold(0, |size, member| member.size().saturating_add(size)))
     }
 
     /// The members' paths, in the archive's order.
@@ -55,7 +62,7 @@ impl Archive {
                 }
                 self.whole.part(start as usize..end as usize)
             }
-            _ => self.whole.with_bytes(containers::inflate(file)?),
+            _ => self.whole.with_bytes(self.whole.allowance.unpack(file.size(), file)?),
         };
         Ok(member.in_archive(self, name))
     }

@@ -1,10 +1,5 @@
 //! Models inside gzip and zip.
 
-use std::io::{self, Read};
-
-use flate2::read::MultiGzDecoder;
-use opscope_ir::limits;
-
 use crate::{Archive, Input, ReadError, archive::ZIP_MAGIC};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -15,7 +10,7 @@ const MODEL_ENDINGS: &[&str] = &[".onnx", ".onnx.gz", ".pt2", ".pt"];
 /// What a container holds, or `None` if the input is no container.
 pub fn unwrap(input: &Input, is_model: impl Fn(&Input) -> bool) -> Result<Option<Input>, ReadError> {
     if input.bytes().starts_with(GZIP_MAGIC) {
-        Ok(Some(input.with_bytes(inflate(MultiGzDecoder::new(input.bytes()))?)))
+        Ok(Some(input.with_bytes(input.allowance.gunzip(input.bytes())?)))
     } else if input.bytes().starts_with(ZIP_MAGIC) {
         only_model(input.archive().ok_or_else(|| ReadError::truncated("the zip archive"))?, is_model).map(Some)
     } else {
@@ -23,32 +18,23 @@ pub fn unwrap(input: &Input, is_model: impl Fn(&Input) -> bool) -> Result<Option
     }
 }
 
-pub fn inflate(packed: impl Read) -> Result<Vec<u8>, ReadError> {
-    let mut bytes = Vec::new();
-    match packed.take(limits::UNPACKED_BYTES + 1).read_to_end(&mut bytes) {
-        Ok(size) if size as u64 <= limits::UNPACKED_BYTES => Ok(bytes),
-        Ok(_) => {
-            let message = format!("the content unpacks to more than {} GiB", limits::UNPACKED_BYTES >> 30);
-            Err(ReadError::new(message).with_hint("unpack the file first; a plain file may have any size"))
-        }
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(ReadError::truncated("the compressed data")),
-        Err(error) => Err(ReadError::new(format!("cannot unpack the compressed data: {error}"))),
-    }
-}
-
 fn only_model(archive: &Archive, is_model: impl Fn(&Input) -> bool) -> Result<Input, ReadError> {
     // macOS adds a twin of every file.
     let files = || archive.names().filter(|name| !name.ends_with('/') && !name.starts_with("__MACOSX/"));
     let is_named_model = |name: &&str| MODEL_ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
-    let mut models: Vec<_> = files().filter(is_named_model).collect();
+    let mut models: Vec<_> = files().filter(is_named_model).map(|name| (name, None)).collect();
     if models.is_empty() {
-        models.extend(files().filter(|name| archive.member(name).is_ok_and(|member| is_model(&member))));
+        let model = |name| Some((name, Some(archive.member(name).ok().filter(&is_model)?)));
+        models.extend(files().filter_map(model));
     }
-    match models[..] {
-        [name] => archive.member(name),
+    match &models[..] {
+        [(name, unpacked)] => unpacked.clone().map_or_else(|| archive.member(name), Ok),
         [] => Err(ReadError::new(format!("the zip archive holds no model, only {}", some_of(files())))),
-        _ => Err(ReadError::new(format!("the zip archive holds several models: {}", some_of(models.into_iter())))
-            .with_hint("unzip it and open one of them")),
+        _ => Err(ReadError::new(format!(
+            "the zip archive holds several models: {}",
+            some_of(models.iter().map(|model| model.0))
+        ))
+        .with_hint("unzip it and open one of them")),
     }
 }
 

@@ -3,7 +3,7 @@
 use opscope_ir::limits;
 
 use crate::{
-    Input, Loaded, ReadError, ReadOptions, checkpoint, containers, expr, impostors, json, netron, onnx, pt2,
+    Archive, Input, Loaded, ReadError, ReadOptions, checkpoint, containers, expr, impostors, json, netron, onnx, pt2,
     safetensors, torchscript,
 };
 
@@ -29,6 +29,7 @@ const FORMATS: &[(Recognise, Read)] = &[
 pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut input = input.clone();
     for _ in 0..=limits::CONTAINERS {
+        input.archive().map_or(Ok(()), Archive::check_size)?;
         if let Some(error) = impostors::identify(&input) {
             return Err(error);
         }

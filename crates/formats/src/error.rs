@@ -42,6 +42,14 @@ impl ReadError {
         Self::new(format!("{what} unfold to more than opscope's limit for a file of this size"))
     }
 
+    pub fn unpacks_too_far() -> Self {
+        Self::new(format!(
+            "the content unpacks to more than {} GiB, which is opscope's limit",
+            limits::UNPACKED_BYTES >> 30
+        ))
+        .with_hint("unpack the file first; a plain file may have any size")
+    }
+
     pub fn too_many_operators() -> Self {
         Self::new(format!("the model has more than {} operators, which is opscope's limit", limits::OPERATORS))
     }

@@ -7,13 +7,14 @@ use std::{
     io::{self, Read},
     ops::Range,
     path::{Path, PathBuf},
+    rc::Rc,
     sync::Arc,
 };
 
 use bytes::Bytes;
 use opscope_ir::{DataError, DataFile, Source};
 
-use crate::{Archive, ReadError, ReadOptions, folder};
+use crate::{Archive, ReadError, ReadOptions, folder, unpack::Allowance};
 
 /// Runs of bytes up to this size are copied out of a file, so that showing a constant never opens it again.
 const RESIDENT_BYTES: usize = 1024;
@@ -30,6 +31,8 @@ pub struct Input {
     name: String,
     home: Home,
     archive: OnceCell<Option<Archive>>,
+    /// Shared with all that is found inside.
+    pub(crate) allowance: Rc<Allowance>,
 }
 
 /// Where the files are that a model refers to.
@@ -56,7 +59,12 @@ impl Input {
     }
 
     fn new(bytes: Bytes, file: Option<(Arc<DataFile>, u64)>) -> Self {
-        Self { bytes, file, name: String::new(), home: Home::Folders(Vec::new()), archive: OnceCell::new() }
+        let (home, allowance) = (Home::Folders(Vec::new()), Rc::new(Allowance::new()));
+        Self { bytes, file, name: String::new(), home, archive: OnceCell::new(), allowance }
+    }
+
+    fn inner(&self, bytes: Bytes, file: Option<(Arc<DataFile>, u64)>) -> Self {
+        Self { allowance: self.allowance.clone(), ..Self::new(bytes, file) }
     }
 
     fn load(path: &Path) -> io::Result<Self> {
@@ -139,7 +147,7 @@ impl Input {
             Source::File(file, range) if range == (0..file.size()) => {
                 Self::load(file.path()).map_err(|e| unreadable(&e))
             }
-            source => source.read().map(|bytes| Self::new(bytes, None)).map_err(|error| unreadable(&error)),
+            source => source.read().map(|bytes| self.inner(bytes, None)).map_err(|error| unreadable(&error)),
         }
     }
 
@@ -150,12 +158,12 @@ impl Input {
     /// A range of this input as one of its own.
     pub(crate) fn part(&self, range: Range<usize>) -> Self {
         let file = self.file.as_ref().map(|(file, start)| (file.clone(), start + range.start as u64));
-        Self::new(self.bytes.slice(range), file)
+        self.inner(self.bytes.slice(range), file)
     }
 
     /// Other content, such as this one's when unpacked, in the same place.
     pub(crate) fn with_bytes(&self, bytes: Vec<u8>) -> Self {
-        Self { name: self.name.clone(), home: self.home.clone(), ..Self::new(bytes.into(), None) }
+        Self { name: self.name.clone(), home: self.home.clone(), ..self.inner(bytes.into(), None) }
     }
 
     pub(crate) fn in_archive(self, archive: &Archive, name: &str) -> Self {

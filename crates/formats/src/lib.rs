@@ -24,6 +24,7 @@ mod pt2;
 mod safetensors;
 mod structure;
 mod torchscript;
+mod unpack;
 
 use std::path::{Path, PathBuf};
 

@@ -6,8 +6,11 @@ pub const NESTING: usize = 200;
 /// How many operators a model may have, also after its functions are inlined.
 pub const OPERATORS: usize = 10_000_000;
 
-/// How many bytes a gzip stream or one compressed member of a zip archive may unpack to.
+/// How many bytes all the compressed data in a file may unpack to.
 pub const UNPACKED_BYTES: u64 = 4 << 30;
+
+/// How many bytes of names, attributes and notes the inlining of a model's functions may copy.
+pub const INLINED_BYTES: usize = 1 << 30;
 
 /// How many bytes a file that is dropped on the viewer may have.
 pub const UPLOAD_BYTES: u64 = 4 << 30;
@@ -37,3 +40,27 @@ pub fn unfolding_steps(bytes: usize) -> usize {
 
 /// How many members of a list shape inference follows, such as the pieces of a `split`.
 pub const LIST_MEMBERS: usize = 1024;
+
+/// How many elements of a tensor shape inference follows, which covers any list of lengths or paddings.
+pub const FOLLOWED_ELEMENTS: usize = 64;
+
+/// How many parts a TorchScript type may have. A few lines of code can make one of any size, which counts as unknown.
+pub const TYPE_PARTS: usize = 1000;
+
+/// How many variables one declaration in a file of expressions may name.
+pub const DECLARED_TOGETHER: usize = 1000;
+
+/// How many keys of a JSON table's records are read.
+pub const TABLE_COLUMNS: usize = 256;
+
+/// Up to this many operators in a picture, every edge is drawn whole, and none as a stub.
+pub const WHOLE_EDGE_OPERATORS: usize = 10_000;
+
+/// How many ranks those edges may pass in all. Each takes some 80 bytes, and 10,000 operators with one result each
+/// stay below this.
+pub const WHOLE_EDGE_RANKS: u64 = 50_000_000;
+
+/// How large a sparse or broadcast tensor may be when dense, for its values to be read from `stored` bytes.
+pub fn dense_bytes(stored: usize) -> u64 {
+    (stored as u64).saturating_mul(1024).saturating_add(256 << 20)
+}

@@ -11,8 +11,13 @@ const CELLS_PER_BLOCK: u64 = 12;
 /// An edge this short is cheaper than the two ends of a stub.
 const SHORTEST_STUB: u32 = 8;
 
-/// The `(net, target)` pairs that the caller should replace by stubs, in order. Usually there are none.
-pub fn overlong_edges(diagram: &Diagram) -> Vec<(usize, usize)> {
+/// The `(net, target)` pairs that the caller should replace by stubs, in order. There are none unless all
+/// trunks together pass more than `tolerated` ranks.
+pub fn overlong_edges(diagram: &Diagram, tolerated: u64) -> Vec<(usize, usize)> {
+    // With its label, a box takes at most two ranks.
+    if 2 * diagram.nets.len() as u64 * diagram.blocks.len() as u64 <= tolerated {
+        return Vec::new();
+    }
     let end = |node| End { node, port: 0 };
     let flat = Level {
         nodes: vec![Node { size: Size::default(), weight: 0, kind: Kind::Block }; diagram.blocks.len()],
@@ -36,7 +41,7 @@ pub fn overlong_edges(diagram: &Diagram) -> Vec<(usize, usize)> {
         diagram.nets.iter().map(|net| lengths(net).into_iter().max().unwrap_or(0)).zip(0..).collect();
     let mut cells: u64 = trunks.iter().map(|trunk| u64::from(trunk.0)).sum();
     let budget = CELLS_PER_BLOCK * diagram.blocks.len() as u64;
-    if cells <= budget {
+    if cells <= budget.max(tolerated) {
         return Vec::new();
     }
     trunks.sort_unstable();

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use opscope_formats::Loaded;
 use opscope_passes::{
-    inline::inline,
+    inline::{InlineError, inline},
     modules::{Outline, Roles},
 };
 use opscope_view::Facts;
@@ -13,7 +13,7 @@ use crate::{Model, progress};
 
 #[derive(Default)]
 pub struct Architecture {
-    inlined: OnceLock<Option<Box<Model>>>,
+    inlined: OnceLock<Result<Option<Box<Model>>, InlineError>>,
     roles: OnceLock<Roles>,
     outline: OnceLock<Outline>,
 }
@@ -27,13 +27,18 @@ impl std::fmt::Debug for Architecture {
 impl Model {
     /// The model with each call of its own functions as a module. Calls that cannot be expanded stay calls.
     pub(crate) fn expanded(&self) -> &Model {
+        self.inlined().ok().flatten().unwrap_or(self)
+    }
+
+    /// `None` if there are no calls.
+    pub(crate) fn inlined(&self) -> Result<Option<&Model>, &InlineError> {
         let inlined = self.architecture.inlined.get_or_init(|| {
-            let std::borrow::Cow::Owned(model) = inline(&self.ir).ok()?.model else { return None };
+            let std::borrow::Cow::Owned(model) = inline(&self.ir)?.model else { return Ok(None) };
             let mut expanded = Model::new(Loaded { model, diagnostics: Vec::new() });
             expanded.analysis.overrides = self.analysis.overrides.clone();
-            Some(Box::new(expanded))
+            Ok(Some(Box::new(expanded)))
         });
-        inlined.as_deref().unwrap_or(self)
+        inlined.as_ref().map(Option::as_deref)
     }
 
     pub(crate) fn roles(&self) -> &Roles {

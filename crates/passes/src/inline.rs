@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use opscope_ir::{
-    Attribute, AttributeValue, FunctionId, GraphId, Model, Node, NodeId, OpId, Origin, PrimaryMap, Scope, ScopeId,
-    SecondaryMap, Value, ValueId,
-    limits::{NESTING, OPERATORS},
+    Attribute, AttributeValue, FunctionId, GraphId, Model, Node, NodeId, Notes, OpId, Origin, PrimaryMap, Scope,
+    ScopeId, SecondaryMap, Value, ValueId,
+    limits::{INLINED_BYTES, NESTING, OPERATORS},
 };
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,8 @@ pub enum InlineError {
     TooDeep,
     #[error("the model has more than {OPERATORS} operators once its functions are expanded")]
     TooLarge,
+    #[error("the model has more than {} GiB of names and attributes once its functions are expanded", INLINED_BYTES >> 30)]
+    TooWordy,
 }
 
 /// A model without calls. Each call has become a scope whose class is the function's name.
@@ -47,6 +49,7 @@ pub fn inline(model: &Model) -> Result<Inlined<'_>, InlineError> {
         frames: vec![Frame::default()],
         containers: FxHashMap::default(),
         steps: 0,
+        bytes: 0,
     };
     inliner.copy_graph(Site { frame: 0, graph: GraphId::MAIN, depth: 0 }, GraphId::MAIN)?;
     number_namesakes(inliner.new.scopes.values_mut().skip(model.scopes.len()).collect());
@@ -90,6 +93,21 @@ fn expanded_size(
     Ok(size)
 }
 
+fn attribute_bytes(value: &AttributeValue) -> usize {
+    match value {
+        AttributeValue::Text(bytes) => bytes.len(),
+        AttributeValue::Ints(values) => size_of_val(&values[..]),
+        AttributeValue::Floats(values) => size_of_val(&values[..]),
+        AttributeValue::List(values) => size_of_val(&values[..]) + values.iter().map(attribute_bytes).sum::<usize>(),
+        _ => size_of_val(value),
+    }
+}
+
+fn notes_bytes(notes: &Option<Box<Notes>>) -> usize {
+    let Some(Notes { doc, source, properties, .. }) = notes.as_deref() else { return 0 };
+    doc.len() + source.len() + properties.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>()
+}
+
 /// One call that is being expanded, or the main graph.
 #[derive(Default)]
 struct Frame {
@@ -120,6 +138,8 @@ struct Inliner<'a> {
     containers: FxHashMap<Scope, ScopeId>,
     /// Bodies that are passed as attributes can multiply beyond what was counted.
     steps: usize,
+    /// Few operators can still be large.
+    bytes: usize,
 }
 
 impl Inliner<'_> {
@@ -156,6 +176,7 @@ impl Inliner<'_> {
             }
         }
         old[graph].nodes.iter().try_for_each(|&node| match old.op(node).function {
+            _ if self.bytes > INLINED_BYTES => Err(InlineError::TooWordy),
             Some(function) => self.expand(site, node, function),
             None => self.copy_node(site, node),
         })
@@ -165,6 +186,7 @@ impl Inliner<'_> {
         let (old, frame) = (&self.old[value], &mut self.frames[site.frame]);
         let origin = if old.producer().is_some() { Origin::Undefined } else { old.origin.clone() };
         let name = format!("{}{}", frame.prefix, old.name);
+        self.bytes += name.len() + notes_bytes(&old.notes);
         let copy = self.new.values.push(Value {
             name,
             graph: site.graph,
@@ -200,6 +222,8 @@ impl Inliner<'_> {
         let (old, frame) = (&self.old[original], &self.frames[site.frame]);
         let own = if old.name.is_empty() && frame.call.is_some() { &self.new[node.op].name } else { &old.name };
         let name = format!("{}{own}", frame.prefix);
+        let attributes = node.attributes.iter().map(|it| attribute_bytes(&it.value) + notes_bytes(&it.notes));
+        self.bytes += name.len() + size_of_val(&node.inputs[..]) + notes_bytes(&node.notes) + attributes.sum::<usize>();
         self.new.add_node(Node { name, scope: frame.scope.or(old.scope), ..node });
         self.originals.push(original);
     }
@@ -245,6 +269,7 @@ impl Inliner<'_> {
                 passed.push((output, result));
             }
         }
+        self.bytes += frame.prefix.len() + size_of_val(&definition.inputs[..]) + size_of_val(&definition.outputs[..]);
         let inside = Site { frame: self.frames.len(), depth: site.depth + 1, ..site };
         self.frames.push(frame);
         self.copy_content(inside, old[function].graph, &results)?;

@@ -1,13 +1,11 @@
 //! In a huge picture, the longest edges are cut: both ends lead to a tag with the same number.
 
+use opscope_ir::limits::{WHOLE_EDGE_OPERATORS, WHOLE_EDGE_RANKS};
 use opscope_layout::{Block, Diagram, Net, overlong_edges};
 use opscope_view::{Card, Form, Tint, View};
 use rustc_hash::FxHashMap;
 
 use crate::card;
-
-/// Up to this many operators, every edge is drawn whole.
-const ALWAYS_WHOLE: usize = 10_000;
 
 #[derive(Default)]
 pub struct Stubs {
@@ -28,10 +26,8 @@ pub struct Leg {
 impl Stubs {
     pub fn cut(view: &View, diagram: &mut Diagram) -> Self {
         let mut stubs = Self::default();
-        if view.operators() <= ALWAYS_WHOLE {
-            return stubs;
-        }
-        for (number, edges) in (1..).zip(overlong_edges(diagram).chunk_by(|a, b| a.0 == b.0)) {
+        let tolerated = if view.operators() <= WHOLE_EDGE_OPERATORS { WHOLE_EDGE_RANKS } else { 0 };
+        for (number, edges) in (1..).zip(overlong_edges(diagram, tolerated).chunk_by(|a, b| a.0 == b.0)) {
             let wire = edges[0].0;
             let mut tag = |diagram: &mut Diagram, beside: u32| {
                 let mut tag = Card::new(Form::Pill, Tint::Quiet, &format!("#{number}"));

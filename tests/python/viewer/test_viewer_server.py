@@ -96,3 +96,9 @@ def test_without_a_browser_it_says_so_and_serves(start, model, tmp_path):
 def test_a_file_that_does_not_open_starts_no_server(opscope, tmp_path):
     done = opscope(tmp_path / "absent.onnx", status=2)
     assert done.stdout == "" and "absent.onnx" in done.stderr
+
+
+def test_too_large_a_file_is_refused_before_it_is_sent(urls):
+    refusal = ask(urls["served"], "/api/open?large.onnx", "POST", **{"Content-Length": (4 << 30) + 1})
+    assert refusal.status == 413
+    assert "larger than 4 GiB" in refusal.text

@@ -41,11 +41,8 @@ pub fn parse(text: &str) -> Result<Program<'_>> {
     if program.terms.all.is_empty() { fault(text.trim_end().len(), "there is no expression") } else { Ok(program) }
 }
 
-/// How many variables one declaration is searched for, so that a long list of outputs is not scanned again and again.
-const DECLARED_TOGETHER: usize = 1000;
-
 fn is_declaration(tokens: &Tokens) -> bool {
-    let last = (0..DECLARED_TOGETHER)
+    let last = (0..opscope_ir::limits::DECLARED_TOGETHER)
         .map(|i| 2 * i)
         .find(|&at| tokens.peek(at).kind != Kind::Name || !tokens.is_at(at + 1, ","));
     last.is_some_and(|at| tokens.peek(at).kind == Kind::Name && tokens.is_at(at + 1, ":"))

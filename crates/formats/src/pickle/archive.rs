@@ -11,7 +11,7 @@ pub struct TorchArchive<'a> {
     archive: &'a Archive,
     /// With its slash, or empty.
     folder: &'a str,
-    /// How many more bytes may be handed out, so that many small members cannot unpack without end.
+    /// How many more bytes may be handed out, so that members that overlap or are used again cannot add up without end.
     allowance: Cell<u64>,
 }
 
@@ -35,10 +35,7 @@ impl<'a> TorchArchive<'a> {
 
     pub fn member(&self, name: &str) -> Result<Input, ReadError> {
         if self.allowance.get() == 0 {
-            return Err(ReadError::new(format!(
-                "the archive unpacks to more than {} GiB",
-                limits::UNPACKED_BYTES >> 30
-            )));
+            return Err(ReadError::unpacks_too_far());
         }
         let member = self.archive.member(&format!("{}{name}", self.folder))?;
         self.allowance.update(|left| left.saturating_sub(member.bytes().len() as u64));

@@ -14,9 +14,6 @@ pub const INT: Type = Type::Scalar(DType::Int64);
 pub const FLOAT: Type = Type::Scalar(DType::Float64);
 pub const TEXT: Type = Type::Scalar(DType::String);
 
-/// A type of more parts counts as unknown. A few lines of code can make one of any size.
-const TYPE_PARTS: usize = 1000;
-
 pub fn is_none(ty: &Type) -> bool {
     matches!(ty, Type::Opaque(name) if &**name == NONE)
 }
@@ -53,7 +50,9 @@ pub fn may_hold_tensors(ty: &Type) -> bool {
 pub fn bounded(ty: Type) -> (Type, usize) {
     fn fits(ty: &Type, depth: usize, count: &mut usize) -> bool {
         *count += 1;
-        *count <= TYPE_PARTS && depth < limits::NESTING && parts(ty).iter().all(|part| fits(part, depth + 1, count))
+        *count <= limits::TYPE_PARTS
+            && depth < limits::NESTING
+            && parts(ty).iter().all(|part| fits(part, depth + 1, count))
     }
     let mut count = 0;
     (if fits(&ty, 0, &mut count) { ty } else { Type::Unknown }, count)
@@ -87,7 +86,7 @@ pub fn common<'t>(mut types: impl Iterator<Item = &'t Type>) -> Arc<Type> {
 
 /// The type that an annotation spells.
 pub fn annotated(code: &Code, annotation: Option<&Expr>) -> Type {
-    Annotations { code, parts_left: TYPE_PARTS }.read(annotation, 0)
+    Annotations { code, parts_left: limits::TYPE_PARTS }.read(annotation, 0)
 }
 
 struct Annotations<'a> {

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::{Data, DataError, Source, Tensor};
+use crate::limits;
 
 impl Tensor {
     /// The elements as [`Data::Raw`] would hold them. This reads the whole tensor.
@@ -44,7 +45,7 @@ impl Tensor {
         let reach = axes().fold(1u64, |reach, (dim, stride)| reach.saturating_add((dim - 1).saturating_mul(*stride)));
         let storage =
             source.read_part(offset.saturating_mul(width)..offset.saturating_add(reach).saturating_mul(width))?;
-        let mut dense = self.room()?;
+        let mut dense = self.room(storage.len())?;
         let (mut position, mut at) = (vec![0; strides.len()], 0);
         for _ in 0..self.elements() {
             dense.extend_from_slice(&storage[(at * width) as usize..][..width as usize]);
@@ -72,7 +73,7 @@ impl Tensor {
         {
             return Err(DataError::Invalid("the sparse indices do not fit the values"));
         }
-        let mut dense = self.room()?;
+        let mut dense = self.room(stored.len())?;
         dense.resize(self.byte_size() as usize, 0);
         let bits = self.dtype.bits() as usize;
         for (i, position) in positions.chunks(bounds.len()).enumerate() {
@@ -88,8 +89,11 @@ impl Tensor {
         Ok(dense)
     }
 
-    /// Sparse and broadcast tensors can claim any size in a few bytes, so the allocation may fail.
-    fn room(&self) -> Result<Vec<u8>, DataError> {
+    /// Sparse and broadcast tensors can claim any size in a few bytes.
+    fn room(&self, stored: usize) -> Result<Vec<u8>, DataError> {
+        if self.byte_size() > limits::dense_bytes(stored) {
+            return Err(DataError::Missing("the tensor's dense form is larger than opscope's limit".into()));
+        }
         let mut bytes = Vec::new();
         let size = usize::try_from(self.byte_size()).unwrap_or(usize::MAX);
         bytes.try_reserve_exact(size).map_err(|_| DataError::Invalid("the tensor is too large to hold in memory"))?;

@@ -149,8 +149,9 @@ fn a_very_deep_chain_is_one_straight_line() {
 fn only_the_longest_of_too_many_long_edges_become_stubs() {
     let mut diagram = chain(400);
     diagram.nets[0].targets.push(399);
-    assert_eq!(overlong_edges(&diagram), []);
+    assert_eq!(overlong_edges(&diagram, 0), []);
     (1..199).for_each(|net| diagram.nets[net].targets.push(399 - net as u32));
-    let stubs = overlong_edges(&diagram);
+    assert_eq!(overlong_edges(&diagram, u64::from(u32::MAX)), []);
+    let stubs = overlong_edges(&diagram, 0);
     assert!(stubs.contains(&(0, 1)) && !stubs.contains(&(190, 1)) && stubs.iter().all(|edge| edge.1 == 1));
 }

@@ -14,7 +14,9 @@ impl Model {
                 format!("{format} output is the whole model and no picture, so it ignores {}", flags.join(", "));
             return (!flags.is_empty()).then_some(remark).into_iter().chain(self.losses(format)).collect();
         }
-        options.scope.iter().filter_map(|name| self.expanded().ambiguous_scope(name)).collect()
+        let refusal = (format != Format::Dot).then(|| self.inlined().err()).flatten();
+        let unexpanded = refusal.map(|refusal| format!("{refusal}, so calls are drawn as operators"));
+        options.scope.iter().filter_map(|name| self.expanded().ambiguous_scope(name)).chain(unexpanded).collect()
     }
 
     /// Hidet's dialect has a place for a weight only among the inputs of a node.

@@ -1,9 +1,7 @@
 //! The ways in which a file can be read as rows of cells. The one that names the most nodes is the right one.
 
+use opscope_ir::limits::TABLE_COLUMNS;
 use serde_json::{Map, Value};
-
-/// Further keys of a JSON table's records are not read.
-const MOST_COLUMNS: usize = 256;
 
 pub struct Grid {
     pub rows: Vec<Row>,
@@ -43,7 +41,7 @@ pub fn from_csv(text: &str) -> Vec<Grid> {
 /// also be a member of the top object.
 pub fn from_json(json: &Value) -> Vec<Grid> {
     let mut grids = vec![tabulate(json)];
-    let members = || entries(json).filter(|(_, member)| member.is_array() || member.is_object()).take(MOST_COLUMNS);
+    let members = || entries(json).filter(|(_, member)| member.is_array() || member.is_object()).take(TABLE_COLUMNS);
     let mut records = Map::new();
     for (column, cells) in members() {
         for (name, cell) in entries(cells) {
@@ -70,10 +68,10 @@ fn tabulate(json: &Value) -> Grid {
         let mut cells = vec![name.to_owned()];
         let lone = (!record.is_object()).then_some(("value", record));
         for (column, cell) in
-            entries(record).map(|(column, cell)| (column.as_str(), cell)).chain(lone).take(MOST_COLUMNS)
+            entries(record).map(|(column, cell)| (column.as_str(), cell)).chain(lone).take(TABLE_COLUMNS)
         {
             let place = header.iter().skip(1).position(|known| known == column).map_or(header.len(), |place| place + 1);
-            if place > MOST_COLUMNS {
+            if place > TABLE_COLUMNS {
                 continue;
             }
             header.extend((place == header.len()).then(|| column.to_owned()));

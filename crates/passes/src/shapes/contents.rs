@@ -1,13 +1,9 @@
 //! Following the elements of small tensors through operators that move or combine them.
 
-use opscope_ir::Dim;
+use opscope_ir::{Dim, limits::FOLLOWED_ELEMENTS};
 use smallvec::{SmallVec, smallvec};
 
-use super::{
-    fact::{Contents, FOLLOWED},
-    number::Number,
-    site::Site,
-};
+use super::{fact::Contents, number::Number, site::Site};
 
 pub type Index = SmallVec<[usize; 4]>;
 
@@ -15,7 +11,7 @@ pub type Index = SmallVec<[usize; 4]>;
 pub fn small(shape: &[Dim]) -> Option<Index> {
     let lengths: Index = shape.iter().map(|dim| usize::try_from(dim.fixed()?).ok()).collect::<Option<_>>()?;
     let count = lengths.iter().try_fold(1usize, |count, &length| count.checked_mul(length.max(1)))?;
-    (count <= FOLLOWED).then_some(lengths)
+    (count <= FOLLOWED_ELEMENTS).then_some(lengths)
 }
 
 /// A small tensor.

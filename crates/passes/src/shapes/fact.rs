@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, Dim, Shape, Tensor, TensorType, Type, ValueId};
+use opscope_ir::{DType, Dim, Shape, Tensor, TensorType, Type, ValueId, limits::FOLLOWED_ELEMENTS};
 
 use super::number::Number;
-
-/// Contents are followed up to this many elements, which covers any list of lengths or paddings.
-pub const FOLLOWED: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fact {
@@ -65,7 +62,7 @@ impl Fact {
         let ty = Type::Tensor(TensorType { dtype: Some(tensor.dtype), shape: Some(shape) });
         let count = tensor.elements();
         let numbers = match tensor.dtype {
-            DType::Int32 | DType::Int64 | DType::Bool if count <= FOLLOWED as u64 => integers(tensor),
+            DType::Int32 | DType::Int64 | DType::Bool if count <= FOLLOWED_ELEMENTS as u64 => integers(tensor),
             dtype if dtype.is_integer() && count == 1 => integers(tensor),
             dtype if dtype.is_float() && count <= 10 && tensor.dims.len() <= 1 => {
                 tensor.to_f64s().ok().map(|values| values.into_iter().map(Number::Float).collect())
@@ -90,7 +87,11 @@ impl Fact {
         items.iter_mut().filter(|item| item.items().is_some()).for_each(|item| item.contents = Contents::Unknown);
         let element = items.iter().map(|item| item.ty.clone()).reduce(|a, b| join_types(&a, &b));
         let counted = Self::counted(element.unwrap_or(element_if_empty), (items.len() as i64).into());
-        if items.len() <= FOLLOWED { Self { contents: Contents::Items(items.into()), ..counted } } else { counted }
+        if items.len() <= FOLLOWED_ELEMENTS {
+            Self { contents: Contents::Items(items.into()), ..counted }
+        } else {
+            counted
+        }
     }
 
     pub fn numbers(&self) -> Option<&[Number]> {

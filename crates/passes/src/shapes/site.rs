@@ -12,7 +12,7 @@ use super::{
     Halt,
     algebra::{Dims, Listed, Product},
     engine::{Engine, Frame, resolve},
-    fact::{Cause, Contents, FOLLOWED, Fact},
+    fact::{Cause, Contents, Fact},
     number::Number,
     onnx,
     rule::{Element, Inferred, Outcome, require},
@@ -197,7 +197,7 @@ impl<'a, 'm> Site<'a, 'm> {
         }
         match (fact.numbers(), count) {
             (Some(numbers), _) => Ok(numbers.into()),
-            (None, Some(count @ ..=FOLLOWED)) => Ok(smallvec::smallvec![Number::UNKNOWN; count]),
+            (None, Some(count @ ..=limits::FOLLOWED_ELEMENTS)) => Ok(smallvec::smallvec![Number::UNKNOWN; count]),
             _ => Err(Halt::unknown("the length of a list is unknown")),
         }
     }

@@ -1,13 +1,13 @@
 //! Sequences, optional values and strings.
 
-use opscope_ir::{AttributeValue, DType, Dim, TensorType, Type};
+use opscope_ir::{AttributeValue, DType, Dim, TensorType, Type, limits::FOLLOWED_ELEMENTS};
 
 use super::{BOOL, FLOAT, INT64, OWN, STRING, element_type};
 use crate::shapes::{
     Halt,
     algebra::{self, Dims, joined},
     contents::position,
-    fact::{FOLLOWED, Fact, join_types},
+    fact::{Fact, join_types},
     rule::{
         Element::Is,
         Inferred,
@@ -135,7 +135,7 @@ fn split(site: &mut Site) -> Inferred {
     } else {
         let part = if site.has(1) { site.integer(1)? } else { Dim::ONE };
         match length.ceil_div(&part) {
-            count if let Some(count) = count.fixed().filter(|&count| count <= FOLLOWED as i64) => {
+            count if let Some(count) = count.fixed().filter(|&count| count <= FOLLOWED_ELEMENTS as i64) => {
                 listed((0..count).map(|i| (length - &part * i).min(&part)).collect())
             }
             count => Fact::counted(member(if length.modulo(&part) == Dim::ZERO { part } else { Dim::UNKNOWN }), count),
