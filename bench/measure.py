@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import extremes
 import models
 import torch_models
 
@@ -51,6 +52,8 @@ class Bench:
     yardsticks: dict[tuple[str, str], float] = field(default_factory=dict)
 
     def model(self, name: str) -> Path:
+        if name in extremes.NAMES:
+            return extremes.generate(name, self.folder)
         generate = torch_models.generate if name in torch_models.NAMES else models.generate
         return generate(name, self.folder)
 

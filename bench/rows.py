@@ -70,7 +70,7 @@ def searching(bench: Bench, model: str) -> float:
 
 
 def offline_megabytes(bench: Bench, model: str) -> float:
-    bench.opscope("export", model, "-o", "out.html")
+    offline(bench, model)
     return (bench.folder / "out.html").stat().st_size / 1e6
 
 
@@ -80,6 +80,25 @@ def statistics(bench: Bench, model: str) -> float:
 
 def diff(bench: Bench, model: str) -> float:
     return bench.diff(model).seconds
+
+
+def offline(bench: Bench, model: str) -> float:
+    return bench.opscope("export", model, "-o", "out.html").seconds
+
+
+def flat_megabytes(bench: Bench, model: str) -> float:
+    return bench.picture(model, "--flat").megabytes
+
+
+def growth(
+    job: str, graph: str, measure: Callable[[Bench, str], float], spell: Callable[[float], str] = duration
+) -> Row:
+    """Ten times the operators should not cost much more than ten times as much."""
+    small, large = ("100k", "1M") if "chain" in graph else ("10k", "100k")
+    yardstick = f"The same on `{graph}-{small}`"
+    return Row(
+        job, f"{graph}-{large}", measure, yardstick, lambda bench, _: measure(bench, f"{graph}-{small}"), 20, spell
+    )
 
 
 ROWS = [
@@ -112,4 +131,9 @@ ROWS = [
     Row("Weight statistics", "1GB", statistics, "`onnx.load` and NumPy", Bench.numpy_statistics, 0.33),
     Row("Diff", "100k", diff, "`onnx.load`", Bench.onnx_load, 25),
     Row("Diff", "100k", diff, "Diff of 30k", lambda bench, _: diff(bench, "30k"), 4.5),
+    *(growth("Flat SVG", graph, flat) for graph in ("chain", "fan-out", "fan-in", "loose", "inputs")),
+    *(growth("Overview SVG", graph, overview) for graph in ("chain", "named-chain", "fan-out", "loose")),
+    growth("Offline viewer", "named-chain", offline),
+    growth("Flat SVG, memory", "chain", flat_megabytes, "{:.0f} MB".format),
+    Row("Overview SVG", "5GB-external", overview, "The same on `heavy`", lambda bench, _: overview(bench, "heavy")),
 ]
