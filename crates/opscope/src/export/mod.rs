@@ -19,7 +19,10 @@ pub use format::Format;
 pub use options::{Direction, ExportOptions, Theme};
 pub use style::Style;
 
-use crate::{Error, Model, Result, output};
+use crate::{
+    Error, Model, Result,
+    output::{self, Drafts},
+};
 
 /// An export that is ready to be written, and can now fail only for its destination.
 type Job<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
@@ -45,14 +48,17 @@ impl Model {
     /// Writes a file, whole or not at all. Its extension chooses the format, unless the options do.
     pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Exported> {
         let (path, mut exported) = (path.as_ref(), Exported::new());
-        output::write(path, self.job(options.format_for(path)?, Some(path), options, &mut exported.warnings)?)?;
+        let mut drafts = Drafts::default();
+        let job = self.job(options.format_for(path)?, Some(path), options, &mut drafts, &mut exported.warnings)?;
+        output::write_with(drafts, path, job)?;
         Ok(exported)
     }
 
     /// Writes to any destination, as SVG unless the options choose another format.
     pub fn export_to(&self, mut out: impl Write, options: &ExportOptions) -> Result<Exported> {
         let mut exported = Exported::new();
-        let job = self.job(options.format.unwrap_or(Format::Svg), None, options, &mut exported.warnings)?;
+        let format = options.format.unwrap_or(Format::Svg);
+        let job = self.job(format, None, options, &mut Drafts::default(), &mut exported.warnings)?;
         job(&mut out).map_err(|error| Error::new(format!("cannot write: {error}")))?;
         Ok(exported)
     }
@@ -62,6 +68,7 @@ impl Model {
         format: Format,
         path: Option<&Path>,
         options: &ExportOptions,
+        drafts: &mut Drafts,
         warnings: &mut Vec<String>,
     ) -> Result<Job<'_>> {
         if options.infer_shapes && format != Format::Onnx {
@@ -74,7 +81,7 @@ impl Model {
             warnings.push(format!("overlays are only for pictures, and change nothing in {format}"));
         }
         match format {
-            Format::Onnx => onnx::job(self, path, options, warnings),
+            Format::Onnx => onnx::job(self, path, options.infer_shapes, None, drafts, warnings),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {
                 Ok(picture::job(self.scene(options, warnings)?, format, options, warnings))
             }

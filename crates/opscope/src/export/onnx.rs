@@ -5,33 +5,19 @@ use std::path::Path;
 use opscope_formats::onnx::{OnnxFile, Part, WriteError, WriteOptions};
 
 use super::Job;
-use crate::{Error, ExportOptions, Model, Result, output, progress};
+use crate::{
+    Error, Model, Result,
+    output::{self, Drafts},
+    progress,
+};
 
-/// Writes the weight files that belong beside `destination`, and prepares to write the model.
+/// Adds the weight files that belong beside `destination` to `drafts`, and prepares to write the model.
 pub(crate) fn job(
-    model: &Model,
-    destination: Option<&Path>,
-    options: &ExportOptions,
-    warnings: &mut Vec<String>,
-) -> Result<Job<'static>> {
-    prepare(model, destination, options.infer_shapes, None, warnings)
-}
-
-/// The same for a part of the model, which always gets the inferred types.
-pub(crate) fn part_job(
-    model: &Model,
-    destination: &Path,
-    part: &Part,
-    warnings: &mut Vec<String>,
-) -> Result<Job<'static>> {
-    prepare(model, Some(destination), true, Some(part), warnings)
-}
-
-fn prepare(
     model: &Model,
     destination: Option<&Path>,
     infers_shapes: bool,
     part: Option<&Part>,
+    drafts: &mut Drafts,
     warnings: &mut Vec<String>,
 ) -> Result<Job<'static>> {
     let destination = destination.filter(|path| !output::is_stream(path));
@@ -41,7 +27,7 @@ fn prepare(
     let write = WriteOptions { destination, part, types: types.as_ref().map(|types| types as _), ..Default::default() };
     let mut file = OnnxFile::new(&model.ir, &write).map_err(explain)?;
     for companion in std::mem::take(&mut file.companions) {
-        output::write(&companion.path, |out| companion.write_to(out))?;
+        output::draft(drafts, &companion.path, |out| companion.write_to(out))?;
     }
     if destination.is_none()
         && let Some((location, _)) = model.ir.stored.as_ref().and_then(|stored| stored.companions.first())

@@ -80,7 +80,9 @@ impl Model {
         let Cut { inputs, outputs, nodes, weights, functions } = choice::choose(self, options, &mut warnings)?;
         self.vet_ends(&inputs, &outputs, &mut warnings)?;
         let part = Part { inputs, outputs, nodes, weights, functions };
-        output::write(path, export::onnx::part_job(self, path, &part, &mut warnings)?)?;
+        let mut drafts = output::Drafts::default();
+        let job = export::onnx::job(self, Some(path), true, Some(&part), &mut drafts, &mut warnings)?;
+        output::write_with(drafts, path, job)?;
         let rows = |values: &[ValueId]| {
             values.iter().map(|&value| ValueRow::new(&self.ir[value].name, self.shapes().ty(value))).collect()
         };

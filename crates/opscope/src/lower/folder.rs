@@ -5,18 +5,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tempfile::TempDir;
+use rustc_hash::FxHashSet;
 
-use crate::{Error, Result, interrupt, output};
+use crate::{
+    Error, Result, interrupt,
+    output::{self, DRAFT_PREFIX, Drafts},
+};
 
 /// The file that makes a folder a program. It arrives last.
 const INDEX: &str = "graph.json";
 
-/// Files that wait in a hidden folder, which goes away with them unless they are all there.
+/// Files that go away again unless they are all there.
 pub struct Draft {
     target: PathBuf,
-    staging: TempDir,
-    names: Vec<String>,
+    /// The target, or the nearest folder around it that exists, so that moving is renaming.
+    nearest: PathBuf,
+    files: Drafts,
 }
 
 impl Draft {
@@ -25,52 +29,53 @@ impl Draft {
             let error = Error::new(format!("cannot write a program to {}: it is not a folder", target.display()));
             return Err(error.with_hint("name a new or an existing folder"));
         }
-        // Beside the target or in it, so that moving is renaming.
         let nearest = target.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-        let staging = tempfile::Builder::new().prefix(".opscope-").tempdir_in(nearest);
-        Ok(Self {
-            target: target.to_owned(),
-            staging: staging.map_err(|error| failure(target, &error))?,
-            names: Vec::new(),
-        })
+        Ok(Self { target: target.to_owned(), nearest: nearest.to_owned(), files: Drafts::default() })
     }
 
     pub fn add(&mut self, name: &str, content: &[u8]) -> Result<()> {
-        interrupt::check();
-        self.names.push(name.to_owned());
-        fs::write(self.staging.path().join(name), content).map_err(|error| failure(&self.target, &error))
+        let path = self.target.join(name);
+        let added = match path.is_dir() {
+            true => Err(io::Error::other(format!("{name} is a folder"))),
+            false => self.files.add(&self.nearest, &path, |out| out.write_all(content)),
+        };
+        added.map_err(|error| failure(&self.target, &error))
     }
 
     pub fn finish(mut self, index: &[u8]) -> Result<()> {
         self.add(INDEX, index)?;
+        let target = self.target.clone();
         let moved =
-            interrupt::unless_raised(|| if self.target.is_dir() { self.move_files() } else { self.move_folder() });
-        moved.map_err(|error| failure(&self.target, &error))
+            interrupt::unless_raised(|| if target.is_dir() { self.replace_files() } else { self.make_folder() });
+        moved.map_err(|error| failure(&target, &error))
     }
 
-    fn move_folder(&self) -> io::Result<()> {
+    fn make_folder(self) -> io::Result<()> {
+        let staging = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(&self.nearest)?;
+        for (file, path) in self.files.into_named()? {
+            file.persist(staging.path().join(path.file_name().unwrap_or_default()))?;
+        }
         self.target.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::rename(self.staging.path(), &self.target)
+        fs::rename(staging.path(), &self.target)
     }
 
-    fn move_files(&self) -> io::Result<()> {
-        if let Some(name) = self.names.iter().find(|name| self.target.join(name).is_dir()) {
-            return Err(io::Error::other(format!("{name} is a folder")));
+    /// While the files move there is no index, so that a mix of two programs never passes for one.
+    fn replace_files(self) -> io::Result<()> {
+        let (files, index) = (self.files.into_named()?, self.target.join(INDEX));
+        let mut stale = Vec::new();
+        if index.exists() {
+            let new: FxHashSet<_> = files.iter().map(|(_, path)| path).collect();
+            let old = fs::read_dir(&self.target)?.flatten().map(|entry| entry.path());
+            stale.extend(old.filter(|path| is_weight_file(path) && !new.contains(path)));
+            fs::remove_file(index)?;
         }
-        if self.target.join(INDEX).exists() {
-            fs::remove_file(self.target.join(INDEX))?;
-            for entry in fs::read_dir(&self.target)? {
-                let entry = entry?;
-                if entry.file_name().to_str().is_some_and(is_weight_file) {
-                    fs::remove_file(entry.path())?;
-                }
-            }
-        }
-        self.names.iter().try_for_each(|name| fs::rename(self.staging.path().join(name), self.target.join(name)))
+        files.into_iter().try_for_each(|(file, path)| file.persist(path))?;
+        stale.into_iter().try_for_each(fs::remove_file)
     }
 }
 
-fn is_weight_file(name: &str) -> bool {
+fn is_weight_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let number = name.strip_prefix("weight_").and_then(|rest| rest.strip_suffix("_path.bin"));
     number.is_some_and(|number| number.parse::<u64>().is_ok())
 }

@@ -1,5 +1,7 @@
 //! Writing results: whole or not at all.
 
+mod drafts;
+
 use std::{
     fs::{self, File},
     io::{self, BufWriter, ErrorKind, Write},
@@ -8,6 +10,7 @@ use std::{
 
 use opscope_formats::link_chain;
 
+pub use self::drafts::{DRAFT_PREFIX, Drafts};
 use crate::{Error, Result, interrupt, progress};
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -16,6 +19,21 @@ const BUFFER_BYTES: usize = 256 << 10;
 ///
 /// A regular file is replaced in one step, once `produce` has succeeded, so it may be the model being read.
 pub fn write(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    write_with(Drafts::default(), path, produce)
+}
+
+/// The same, and the files among `drafts` take their places along with it.
+pub fn write_with(
+    mut drafts: Drafts,
+    path: &Path,
+    produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    draft(&mut drafts, path, produce)?;
+    conclude(interrupt::unless_raised(|| drafts.publish()), path)
+}
+
+/// As [`write`], but a regular file waits among `drafts`.
+pub fn draft(drafts: &mut Drafts, path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let written = if is_standard_output(path) {
         progress::clear();
         stream(io::stdout().lock(), produce)
@@ -23,7 +41,8 @@ pub fn write(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>
         File::create(path).and_then(|file| stream(file, produce))
     } else {
         // Links stay as they are.
-        replace(&link_chain(path).last().unwrap_or_default(), produce)
+        let target = link_chain(path).last().unwrap_or_default();
+        drafts.add(target.parent().unwrap_or(&target), &target, produce)
     };
     conclude(written, path)
 }
@@ -51,23 +70,6 @@ fn stream(sink: impl Write, produce: impl FnOnce(&mut dyn Write) -> io::Result<(
     let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, interrupt::Checked(sink));
     produce(&mut buffered)?;
     buffered.flush()
-}
-
-fn replace(path: &Path, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let old_permissions = fs::metadata(path).ok().map(|metadata| metadata.permissions());
-    if old_permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
-    }
-    // Made like any other file, so that the umask decides who may read it.
-    let mut draft = tempfile::Builder::new()
-        .prefix(".opscope-")
-        .make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))?;
-    if let Some(permissions) = old_permissions {
-        draft.as_file().set_permissions(permissions)?;
-    }
-    stream(draft.as_file_mut(), produce)?;
-    interrupt::unless_raised(|| draft.persist(path))?;
-    Ok(())
 }
 
 fn conclude(written: io::Result<()>, path: &Path) -> Result<()> {
