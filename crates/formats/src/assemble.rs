@@ -5,15 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{ReadError, labels::mentioned};
 
-/// The operator that `Relu` or `aten::relu` stands for: one of the model's functions, an ONNX operator if the model
-/// imports its domain, a PyTorch operator, or else a name with a likely category.
+/// The operator that `Relu` or `aten::relu` stands for: an ONNX operator if the model imports its domain, a PyTorch
+/// operator, or else a name with a likely category.
 pub fn operator_named(model: &Model, key: &str) -> Operator {
     let (domain, name) = key.rsplit_once("::").unwrap_or(("", key));
-    if let Some((id, _)) =
-        model.functions.iter().find(|(_, function)| function.domain == domain && function.name == name)
-    {
-        return Operator { category: Category::Custom, function: Some(id), ..Operator::new(domain, name) };
-    }
     let standard = |domain| if domain == "ai.onnx" { "" } else { domain };
     match model.metadata.opsets.iter().find(|opset| standard(&opset.domain) == standard(domain)) {
         Some(opset) => opscope_ops::onnx::operator(standard(domain), name, opset.version),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use opscope_ir::{Diagnostic, GraphId, Model, Node, Origin, Scope, ScopeId, SecondaryMap, Subject, limits};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{attributes, document, notes, operators::Operators, values::Values};
 use crate::{
@@ -134,10 +134,11 @@ impl Reader {
         for (_, body) in node.bodies() {
             self.graph(body)?;
         }
+        let mut made = FxHashSet::default();
         for name in &outputs {
             let value = present(name).map(|name| {
                 let value = self.values.find(&mut self.model, name);
-                if matches!(self.model[value].origin, Origin::Undefined) && !node.outputs.contains(&Some(value)) {
+                if made.insert(name) && matches!(self.model[value].origin, Origin::Undefined) {
                     return value;
                 }
                 let value = self.values.redefine(&mut self.model, name);

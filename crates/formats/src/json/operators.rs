@@ -10,13 +10,19 @@ use crate::assemble::{category_named, operator_named};
 pub struct Operators {
     declared: Vec<OpId>,
     by_key: FxHashMap<String, OpId>,
+    /// By domain and name.
+    functions: FxHashMap<(String, String), FunctionId>,
 }
 
 impl Operators {
     pub fn declare(model: &mut Model, stored: Vec<document::Operator>) -> Result<Self, String> {
         let mut operators = Self::default();
+        for (id, function) in &model.functions {
+            operators.functions.entry((function.domain.clone(), function.name.clone())).or_insert(id);
+        }
         for (index, entry) in stored.into_iter().enumerate() {
-            let operator = decode(model, entry).map_err(|problem| format!("operators[{index}]: {problem}"))?;
+            let operator =
+                operators.decode(model, entry).map_err(|problem| format!("operators[{index}]: {problem}"))?;
             let id = model.intern(operator);
             operators.declared.push(id);
             operators.by_key.entry(model[id].key.clone()).or_insert(id);
@@ -29,7 +35,7 @@ impl Operators {
             (Some(index), _) => *self.declared.get(index).ok_or_else(|| format!("there is no operators[{index}]"))?,
             (None, Some(&id)) => id,
             (None, None) => {
-                let id = model.intern(operator_named(model, &node.op));
+                let id = model.intern(self.named(model, &node.op));
                 self.by_key.insert(node.op.to_string(), id);
                 id
             }
@@ -37,34 +43,42 @@ impl Operators {
         let Some(category) = &node.category else { return Ok(id) };
         Ok(model.intern(Operator { category: category_named(category)?, ..model[id].clone() }))
     }
-}
 
-/// An entry with a `name` is complete. One without adds to what is known of its `op`.
-fn decode(model: &Model, stored: document::Operator) -> Result<Operator, String> {
-    let mut operator = match stored.name {
-        Some(name) => {
-            Operator { name: name.into(), key: stored.op.into(), category: Category::Other, ..<_>::default() }
-        }
-        None => operator_named(model, &stored.op),
-    };
-    operator.domain = stored.domain.map_or(operator.domain, Into::into);
-    operator.opset = stored.opset.or(operator.opset);
-    if !stored.overload.is_empty() {
-        operator.overload = stored.overload.into();
-    }
-    if let Some(category) = stored.category {
-        operator.category = category_named(&category)?;
-    }
-    for (ports, stored) in [(&mut operator.inputs, stored.inputs), (&mut operator.outputs, stored.outputs)] {
-        if !stored.is_empty() {
-            *ports = stored
-                .into_iter()
-                .map(|p| Port { name: p.name.into(), variadic: p.variadic, hidden: p.hidden })
-                .collect();
+    fn named(&self, model: &Model, key: &str) -> Operator {
+        let (domain, name) = key.rsplit_once("::").unwrap_or(("", key));
+        match self.functions.get(&(domain.to_owned(), name.to_owned())) {
+            Some(&id) => Operator { category: Category::Custom, function: Some(id), ..Operator::new(domain, name) },
+            None => operator_named(model, key),
         }
     }
-    match stored.function {
-        Some(index) if index >= model.functions.len() => Err(format!("there is no functions[{index}]")),
-        index => Ok(Operator { function: index.map(FunctionId::new).or(operator.function), ..operator }),
+
+    /// An entry with a `name` is complete. One without adds to what is known of its `op`.
+    fn decode(&self, model: &Model, stored: document::Operator) -> Result<Operator, String> {
+        let mut operator = match stored.name {
+            Some(name) => {
+                Operator { name: name.into(), key: stored.op.into(), category: Category::Other, ..<_>::default() }
+            }
+            None => self.named(model, &stored.op),
+        };
+        operator.domain = stored.domain.map_or(operator.domain, Into::into);
+        operator.opset = stored.opset.or(operator.opset);
+        if !stored.overload.is_empty() {
+            operator.overload = stored.overload.into();
+        }
+        if let Some(category) = stored.category {
+            operator.category = category_named(&category)?;
+        }
+        for (ports, stored) in [(&mut operator.inputs, stored.inputs), (&mut operator.outputs, stored.outputs)] {
+            if !stored.is_empty() {
+                *ports = stored
+                    .into_iter()
+                    .map(|p| Port { name: p.name.into(), variadic: p.variadic, hidden: p.hidden })
+                    .collect();
+            }
+        }
+        match stored.function {
+            Some(index) if index >= model.functions.len() => Err(format!("there is no functions[{index}]")),
+            index => Ok(Operator { function: index.map(FunctionId::new).or(operator.function), ..operator }),
+        }
     }
 }

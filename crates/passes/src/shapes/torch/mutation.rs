@@ -54,8 +54,9 @@ fn forget_contents(engine: &mut Engine, target: ValueId) {
     }
 }
 
+/// An earlier write has dealt with all that lies behind its own result.
 fn viewed(model: &Model, view: ValueId) -> Option<ValueId> {
     let node = model[view].producer()?;
-    schema_of(model.op(node))?.returns.first()?.ty.alias()?;
+    schema_of(model.op(node))?.returns.first()?.ty.alias().filter(|alias| !alias.writes)?;
     model[node].input(0)
 }
