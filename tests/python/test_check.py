@@ -93,6 +93,11 @@ def test_a_nan_is_found_in_a_constant_of_a_body(opscope):
     only(findings(opscope, model(f"y = If<{branches}>(x)", x="bool"), 1), "error", "k", "NaN")
 
 
+@pytest.mark.parametrize("literal", ["value_float = nan", "value_floats = [1.0, nan, 2.0, 3.0]"])
+def test_a_nan_is_found_in_a_constant_of_plain_numbers(opscope, literal):
+    only(findings(opscope, model(f"k = Constant<{literal}>() y = Add(x, k)"), 1), "error", "k", "1 NaN")
+
+
 def test_short_data_is_the_fault_of_its_weight(opscope):
     proto = model("y = MatMul(x, w)")
     proto.graph.initializer.add(name="w", dims=[4, 4], data_type=TensorProto.FLOAT, raw_data=bytes(60))

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{Category, DataError, Diagnostic, Model, Severity, Subject, Tensor, Uses, ValueId};
+use opscope_ir::{
+    AttributeValue, Category, DType, Data, DataError, Diagnostic, Model, NodeId, Severity, Source, Subject, Tensor,
+    Uses, ValueId,
+};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -15,7 +18,9 @@ const MASK_DENSITY: u64 = 8;
 /// With `is_damaged`, the reader has already said why some values cannot be had.
 pub(super) fn check(findings: &mut Findings, uses: &Uses, is_damaged: bool) {
     let model = findings.model;
-    let tensors = floating_tensors(model);
+    let literals: Vec<_> = model.nodes.keys().filter_map(|node| literal(model, node)).collect();
+    let mut tensors = floating_tensors(model);
+    tensors.extend(literals.iter().map(|(tensor, value)| (tensor, vec![*value])));
     let statistics: Vec<_> = tensors.par_iter().map(|(tensor, _)| Statistics::of(tensor)).collect();
     let mut unchecked = Vec::new();
     for ((tensor, values), statistics) in tensors.iter().zip(statistics) {
@@ -53,6 +58,18 @@ fn floating_tensors(model: &Model) -> Vec<(&Tensor, Vec<ValueId>)> {
         tensors[position].1.push(value);
     }
     tensors
+}
+
+/// The result of a constant that is written as plain numbers, not as a tensor.
+fn literal(model: &Model, node: NodeId) -> Option<(Tensor, ValueId)> {
+    let (dims, numbers) = match &model[node].attributes.first().filter(|_| model.op(node).is_constant())?.value {
+        AttributeValue::Float(number) => (Vec::new(), std::slice::from_ref(number)),
+        AttributeValue::Floats(numbers) => (vec![numbers.len() as u64], &numbers[..]),
+        _ => return None,
+    };
+    let bytes: Vec<_> = numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
+    let tensor = Tensor { dtype: DType::Float64, dims, data: Data::Raw(Source::Memory(bytes.into())) };
+    Some((tensor, model[node].output(0)?))
 }
 
 /// A stored value with elements that are not finite.
