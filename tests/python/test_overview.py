@@ -282,3 +282,14 @@ def test_the_ends_of_a_scope_have_short_names_and_stand_outside_it(opscope, llam
     ends = [box for box in scene["nodes"] if not box["operators"]]
     assert labels(ends) == ["down_proj/MatMul output", "post_attention_layernorm/Mul_1 output"]
     assert not any("group" in box for box in ends)
+
+
+def test_hiding_what_has_no_box_is_said_to_change_nothing(opscope, llama):
+    assert "--hide changes nothing" in opscope("export", llama, "--hide", "Softmax", "-o", "-").stderr
+    assert "--hide" not in opscope("export", llama, "--hide", "Add", "-o", "-").stderr
+
+
+def test_a_scope_names_its_own_part_of_a_cache(opscope, llama):
+    inputs = labels(layout(opscope, llama, "--scope", "layers.3.self_attn")["nodes"])[:2]
+    assert inputs == ["past_key_values.3.key", "past_key_values.3.value"]
+    assert repeats(layout(opscope, llama, "--scope", "model"))["past_key_values"] == 64

@@ -294,6 +294,10 @@ impl Inliner<'_> {
         if path.len() > 1 && path.last() == Some(&class.as_str()) {
             path.pop();
         }
+        // Torch names the call that is the whole model after its last module.
+        if parent.is_none() && self.old.main().nodes.len() == 1 && self.old.metadata.producer.starts_with("pytorch") {
+            path.clear();
+        }
         // Torch names a class's second variant `Block.1`, and calls inside functions `Block.1_8`.
         let plain =
             class.split_once('.').filter(|(_, variant)| variant.parse::<u32>().is_ok()).map_or(&**class, |it| it.0);

@@ -11,7 +11,7 @@ pub fn flat(facts: Facts<'_>) -> View {
     let mut drawer = Drawer::new(facts);
     graph.inputs.iter().for_each(|&input| _ = drawer.canvas.input(input, None));
     drawer.nodes(&graph.nodes, None);
-    drawer.finish(&graph.outputs)
+    drawer.finish(&graph.outputs, Canvas::pill)
 }
 
 /// Some nodes of one graph, with a pill for each value that comes from or goes to the rest.
@@ -27,7 +27,7 @@ pub fn flat_part(facts: Facts<'_>, nodes: &[NodeId]) -> View {
         drawer.stored[value].is_none() && (drawer.is_output[value] || is_read_outside())
     };
     let outputs: Vec<_> = nodes.iter().flat_map(|&node| model[node].present_outputs()).filter(leaves).collect();
-    drawer.finish(&outputs)
+    drawer.finish(&outputs, Canvas::inner_pill)
 }
 
 struct Drawer<'a> {
@@ -79,9 +79,9 @@ impl<'a> Drawer<'a> {
         }
     }
 
-    fn finish(mut self, outputs: &[ValueId]) -> View {
+    fn finish(mut self, outputs: &[ValueId], pill: fn(&mut Canvas<'a>, ValueId, Tint, Option<u32>) -> u32) -> View {
         for &output in outputs {
-            let pill = self.canvas.pill(output, Tint::Output, None);
+            let pill = pill(&mut self.canvas, output, Tint::Output, None);
             self.canvas.take(pill, output);
         }
         self.canvas.finish()

@@ -57,6 +57,7 @@ impl Hidden {
         view.wires.retain(|wire| !wire.to.is_empty());
         let count: usize = view.cards.extract_if(.., |card| goes(&card.subject)).map(|card| card.operators).sum();
         view.folded += count;
+        view.left_out += count;
         if count > 0 {
             view.footnotes.push(format!("Left out: {} ({})", counted(count as u64, "operator"), self.names.join(", ")));
         }

@@ -14,6 +14,8 @@ pub struct View {
     pub sequence: Vec<(u32, u32)>,
     /// How many operators have no card.
     pub folded: usize,
+    /// How many of those were left out on request.
+    pub left_out: usize,
     /// Lines of small print under the picture.
     pub footnotes: Vec<String>,
     pub legend: Option<crate::Legend>,

@@ -4,6 +4,7 @@ import filecmp
 
 import pytest
 from huggingface_hub import hf_hub_download
+from picture_checks import labels, layout
 
 
 @pytest.mark.parametrize(
@@ -22,3 +23,17 @@ def test_a_published_model_is_counted_checked_and_copied(opscope, tmp_path, repo
     assert "No faults found" in opscope("check", path).stdout
     opscope("export", path, "-o", tmp_path / "copy.onnx")
     assert filecmp.cmp(path, tmp_path / "copy.onnx", shallow=False)
+
+
+@pytest.mark.parametrize(
+    ("repository", "file", "frames", "mark"),
+    [
+        ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx", {"dec"}, "with 6 ×"),
+        ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", {"encoder", "decoder"}, "with 12 ×"),
+    ],
+)
+def test_a_speech_model_shows_its_main_parts_on_one_page(opscope, repository, file, frames, mark):
+    path = hf_hub_download(repository, file)
+    scene = layout(opscope, path)
+    assert frames <= set(labels(scene["groups"])) and len(scene["nodes"]) <= 40 and scene["height"] <= 1800
+    assert f"{mark} TransformerLayer" in opscope("export", path, "-o", "-").stdout

@@ -14,6 +14,9 @@ impl Model {
     pub(crate) fn scene(&self, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<Scene> {
         let figure = self.figure(Format::Svg, options, warnings)?;
         let view = figure.map_or_else(|| self.view(options), |figure| Ok(figure.view(&self.ir)))?;
+        if !options.hide.is_empty() && view.left_out == 0 {
+            warnings.push("--hide changes nothing, since no such operator has a box of its own here".to_owned());
+        }
         progress::phase("laying out");
         Ok(Scene::new(view, options.direction.inner()))
     }

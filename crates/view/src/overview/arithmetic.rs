@@ -36,7 +36,7 @@ impl Overview<'_> {
             let card = cards[&Subject::Node(node)];
             for value in model[node].present_inputs().filter(|&value| !self.facts.roles.is_constant(value)) {
                 let value = self.facts.roles.source(value).unwrap_or(value);
-                let pill = cards.get(&Subject::Value(self.surroundings.families.first_input(value))).copied();
+                let pill = cards.get(&Subject::Value(self.twins.families.first_input(value))).copied();
                 let from = pill.or_else(|| self.card_of(model[value].producer()?, &cards));
                 edges.extend(from.map(|from| (value, from, card)));
             }

@@ -9,9 +9,9 @@ use crate::{Card, Tint, View, canvas::Canvas, legible};
 
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
-    let (families, top) = (&overview.surroundings.families, overview.top());
+    let (families, top) = (&overview.twins.families, overview.top());
     let is_whole = overview.root == overview.outline.root(GraphId::MAIN);
-    for family in families.inputs.iter().filter(|_| is_whole) {
+    for family in &families.inputs {
         let pill = composer.family(family, Tint::Input);
         composer.canvas.give(pill, family.members[0]);
     }

@@ -1,9 +1,9 @@
 //! Inputs and outputs that differ only by a number, such as those of a key-value cache, share one pill.
 
-use opscope_ir::{SecondaryMap, ValueId};
+use opscope_ir::{GraphId, NodeId, Origin, ValueId};
 use rustc_hash::FxHashMap;
 
-use crate::Facts;
+use crate::{Facts, sparse::Sparse};
 
 /// Fewer than this are clearer apart.
 const SMALLEST_FAMILY: usize = 4;
@@ -11,7 +11,7 @@ const SMALLEST_FAMILY: usize = 4;
 pub struct Families {
     pub inputs: Vec<Family>,
     pub outputs: Vec<Family>,
-    first_inputs: SecondaryMap<ValueId, Option<ValueId>>,
+    first_inputs: Sparse<ValueId, Option<ValueId>>,
 }
 
 pub struct Family {
@@ -21,10 +21,25 @@ pub struct Family {
 }
 
 impl Families {
-    pub fn new(facts: Facts<'_>) -> Self {
-        let main = facts.model.main();
-        let (inputs, outputs) = (gather(facts, &main.inputs, "inputs"), gather(facts, &main.outputs, "outputs"));
-        let mut first_inputs = SecondaryMap::new();
+    pub fn of_model(facts: Facts<'_>) -> Self {
+        Self::new(facts, &facts.model.main().inputs, &facts.model.main().outputs)
+    }
+
+    /// Only the model's inputs that these nodes read, so that one layer's cache keeps its own names.
+    pub fn of_part(facts: Facts<'_>, nodes: &[NodeId]) -> Self {
+        let Facts { model, roles, .. } = facts;
+        let is_input =
+            |&value: &ValueId| matches!(model[value].origin, Origin::Input) && model[value].graph == GraphId::MAIN;
+        let sources = nodes.iter().flat_map(|&node| model.reads(node)).filter_map(|value| roles.source(value));
+        let mut inputs: Vec<_> = sources.filter(is_input).collect();
+        inputs.sort_unstable();
+        inputs.dedup();
+        Self::new(facts, &inputs, &[])
+    }
+
+    fn new(facts: Facts<'_>, inputs: &[ValueId], outputs: &[ValueId]) -> Self {
+        let (inputs, outputs) = (gather(facts, inputs, "inputs"), gather(facts, outputs, "outputs"));
+        let mut first_inputs = Sparse::default();
         for family in &inputs {
             family.members.iter().for_each(|&member| first_inputs[member] = Some(family.members[0]));
         }

@@ -47,7 +47,7 @@ pub struct Overview<'a> {
     groups: Vec<GroupId>,
     folding: Folding,
     hidden: Hidden,
-    twins: Twins<'a>,
+    twins: Twins,
     /// For each group that is drawn, what it holds in all instances of the repeats around it.
     loads: Sparse<GroupId, Load>,
     node_macs: Sparse<NodeId, f64>,
@@ -94,7 +94,7 @@ impl<'a> Overview<'a> {
         hidden: Hidden,
     ) -> Self {
         let facts = surroundings.facts;
-        let twins = Twins::new(surroundings.clone(), outline, root, &folding);
+        let twins = Twins::new(&surroundings, outline, root, &folding);
         let groups = groups_within(facts.model, outline, root);
         let footnotes = wording::footnotes(facts, outline, costs, &groups);
         let (loads, mut node_macs) = (Sparse::default(), Sparse::default());

@@ -6,7 +6,6 @@ use opscope_ir::{Model, NodeId, Uses, ValueId};
 use opscope_passes::modules::{Child, GroupId, Outline};
 use smallvec::SmallVec;
 
-use super::ends::Families;
 use crate::{Facts, sparse::Sparse};
 
 /// For each value, the visible nodes of its own graph that read it, or `None` for the graph's end. A number puts all
@@ -15,7 +14,6 @@ type Reads = Sparse<ValueId, SmallVec<[(usize, Option<NodeId>); 1]>>;
 
 pub struct Surroundings<'a> {
     pub facts: Facts<'a>,
-    pub families: Families,
     pub operators: usize,
     reads: OnceLock<Reads>,
     uses: OnceLock<Uses>,
@@ -24,7 +22,7 @@ pub struct Surroundings<'a> {
 impl<'a> Surroundings<'a> {
     pub fn new(facts: Facts<'a>) -> Self {
         let (reads, uses) = Default::default();
-        Self { facts, families: Families::new(facts), operators: facts.operators(), reads, uses }
+        Self { facts, operators: facts.operators(), reads, uses }
     }
 
     pub fn uses(&self) -> &Uses {

@@ -1,17 +1,15 @@
 //! Maps every instance of a repeat onto the one that is drawn, and with it the edges of all of them.
 
-use std::sync::Arc;
-
 use opscope_ir::{DType, GraphId, NodeId, ValueId};
 use opscope_passes::modules::{GroupId, Outline, Role};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Folding, exits::Exits, surroundings::Surroundings};
+use super::{Folding, ends::Families, exits::Exits, surroundings::Surroundings};
 use crate::{Facts, sparse::Sparse};
 
-pub struct Twins<'a> {
-    surroundings: Arc<Surroundings<'a>>,
+pub struct Twins {
+    pub families: Families,
     /// Absent for a node that is its own twin.
     nodes: Sparse<NodeId, Option<NodeId>>,
     /// For a drawn node, how many it stands for.
@@ -25,10 +23,13 @@ pub struct Twins<'a> {
     pub exits: Exits,
 }
 
-impl<'a> Twins<'a> {
-    pub fn new(surroundings: Arc<Surroundings<'a>>, outline: &Outline, root: GroupId, folding: &Folding) -> Self {
+impl Twins {
+    pub fn new(surroundings: &Surroundings<'_>, outline: &Outline, root: GroupId, folding: &Folding) -> Self {
         let (facts, (nodes, copies, inputs, gathered, quantized, exits)) = (surroundings.facts, Default::default());
-        let mut twins = Self { surroundings, nodes, copies, inputs, gathered, quantized, exits };
+        let is_whole = root == outline.root(GraphId::MAIN);
+        let families =
+            if is_whole { Families::of_model(facts) } else { Families::of_part(facts, outline.visible(root)) };
+        let mut twins = Self { families, nodes, copies, inputs, gathered, quantized, exits };
         let mut waiting = vec![(root, 1)];
         let mut graphs = Vec::new();
         while let Some((top, copies)) = waiting.pop() {
@@ -55,7 +56,7 @@ impl<'a> Twins<'a> {
         }
         let outputs = match root == outline.root(GraphId::MAIN) {
             true => facts.model.main().outputs.iter().filter_map(|&output| facts.roles.source(output)).collect(),
-            false => twins.surroundings.results(outline.visible(root), |reader| reader.is_none()),
+            false => surroundings.results(outline.visible(root), |reader| reader.is_none()),
         };
         for source in outputs {
             let producer = facts.model[source].producer().filter(|&from| outline.position(root, from).is_some());
@@ -87,7 +88,7 @@ impl<'a> Twins<'a> {
             opscope_ir::Origin::Node { node, slot } => {
                 facts.model[self.node(node)].output(slot as usize).or(Some(source))
             }
-            _ => Some(self.surroundings.families.first_input(source)),
+            _ => Some(self.families.first_input(source)),
         }
     }
 
