@@ -4,6 +4,7 @@ pub mod check;
 pub mod costs;
 pub mod diff;
 pub mod extract;
+mod hashing;
 pub mod inline;
 pub mod lower;
 pub mod modules;

@@ -3,13 +3,15 @@
 use opscope_ir::{Attribute, AttributeValue, Data, Literal, Model, NodeId, Operator, Tensor};
 use opscope_ops::{onnx, torch};
 
-use super::digest;
+use crate::hashing::hash_of;
 
 const LONGEST_VALUE: usize = 60;
 
 /// Equal for nodes whose attributes are, bodies apart.
 pub fn fingerprint(model: &Model, node: NodeId) -> u64 {
-    given(model, node).map(|attribute| digest((&attribute.name, of_value(&attribute.value)))).fold(0, u64::wrapping_add)
+    given(model, node)
+        .map(|attribute| hash_of((&attribute.name, of_value(&attribute.value))))
+        .fold(0, u64::wrapping_add)
 }
 
 /// A phrase such as `strides [1, 1] → [2, 2]` for each attribute that differs.
@@ -49,18 +51,18 @@ fn spell(op: &Operator, name: &str, value: Option<AttributeValue>) -> String {
 
 fn of_value(value: &AttributeValue) -> u64 {
     match value {
-        AttributeValue::Int(number) => digest(number),
-        AttributeValue::Ints(numbers) => digest((0, numbers)),
+        AttributeValue::Int(number) => hash_of(number),
+        AttributeValue::Ints(numbers) => hash_of((0, numbers)),
         AttributeValue::Tensor(tensor) => of_tensor(tensor),
-        AttributeValue::List(values) => digest(values.iter().map(of_value).collect::<Vec<_>>()),
-        _ => digest(Literal(value).to_string()),
+        AttributeValue::List(values) => hash_of(values.iter().map(of_value).collect::<Vec<_>>()),
+        _ => hash_of(Literal(value).to_string()),
     }
 }
 
 /// This reads the whole tensor.
 pub fn of_tensor(tensor: &Tensor) -> u64 {
     match &tensor.data {
-        Data::Strings(strings) => digest((&tensor.dims, strings)),
-        _ => digest((tensor.dtype, &tensor.dims, tensor.dense_bytes().ok())),
+        Data::Strings(strings) => hash_of((&tensor.dims, strings)),
+        _ => hash_of((tensor.dtype, &tensor.dims, tensor.dense_bytes().ok())),
     }
 }

@@ -6,12 +6,11 @@ use opscope_ir::{Data, SecondaryMap, Tensor};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    digest,
     network::{Element, Network, Operand, VertexId},
     spread::RULES,
     weights::stem,
 };
-use crate::modules::is_learned;
+use crate::{hashing::hash_of, modules::is_learned};
 
 /// So many of a weight's first bytes identify it.
 const SAMPLE_BYTES: u64 = 256;
@@ -44,20 +43,20 @@ impl<'a> Matching<'a> {
         let (of_old, of_new) = rayon::join(|| Context::new(old, new), || Context::new(new, old));
         let contexts = [of_old, of_new];
         let kind = |side: usize, vertex: VertexId| sides[side].vertices[vertex].kind;
-        let named = |side: usize, vertex| Some(digest((kind(side, vertex), sides[side].name(vertex))));
+        let named = |side: usize, vertex| Some(hash_of((kind(side, vertex), sides[side].name(vertex))));
         let element = |side: usize, vertex: VertexId| sides[side].vertices[vertex].element;
         let is_output = |side, vertex| matches!(element(side, vertex), Element::Output(_));
         let is_end = |side, vertex| is_output(side, vertex) || matches!(element(side, vertex), Element::Input(_));
         let ancestry = |side: usize, vertex: VertexId| Some(contexts[side].before[vertex]);
 
         // Where only names, order and numbers changed, this alone pairs everything.
-        matching.anchor(Ties::InOrder, |side, v| Some(digest((contexts[side].before[v], contexts[side].after[v]))));
+        matching.anchor(Ties::InOrder, |side, v| Some(hash_of((contexts[side].before[v], contexts[side].after[v]))));
         matching.anchor(Ties::InOrder, |side, v| named(side, v).filter(|_| is_end(side, v)));
         matching.anchor(Ties::Leave, |side, v| by_weights(sides[side], v, |weight| sample(sides[side].tensor(weight))));
         matching.anchor(Ties::Leave, |side, v| by_weights(sides[side], v, |w| authored(&sides[side].model[w].name)));
         // Unless names have shifted, they tell which of many equal layers were there before.
         if matching.pairs.iter().all(|&[was, now]| old.name(was) == new.name(now)) {
-            matching.anchor(Ties::Leave, |side, v| Some(digest((named(side, v), ancestry(side, v)))));
+            matching.anchor(Ties::Leave, |side, v| Some(hash_of((named(side, v), ancestry(side, v)))));
         }
         matching.anchor(Ties::Leave, |side, v| ancestry(side, v).filter(|_| is_output(side, v)));
         if old.model.main().outputs.len() == new.model.main().outputs.len() {
@@ -179,17 +178,17 @@ impl Context {
         let (mut before, mut after) = (SecondaryMap::<_, u64>::new(), SecondaryMap::<_, u64>::new());
         for (id, vertex) in &network.vertices {
             let name = matches!(vertex.element, Element::Input(_)).then(|| shared(id));
-            before[id] = vertex.operands.iter().fold(digest((vertex.label, name)), |all, operand| match *operand {
-                Operand::Result(source, slot) => digest((all, before[source], slot)),
+            before[id] = vertex.operands.iter().fold(hash_of((vertex.label, name)), |all, operand| match *operand {
+                Operand::Result(source, slot) => hash_of((all, before[source], slot)),
                 _ => all.rotate_left(1),
             });
         }
         let mut unnamed = 0..;
         for (id, vertex) in network.vertices.iter().rev() {
             let name = matches!(vertex.element, Element::Output(_)).then(|| shared(id).ok_or_else(|| unnamed.next()));
-            after[id] = digest((after[id], vertex.label, name));
+            after[id] = hash_of((after[id], vertex.label, name));
             for (slot, source) in vertex.sources().enumerate() {
-                after[source] = after[source].wrapping_add(digest((after[id], slot)));
+                after[source] = after[source].wrapping_add(hash_of((after[id], slot)));
             }
         }
         Self { before, after }
@@ -204,15 +203,15 @@ fn by_weights(
 ) -> Option<u64> {
     let vertex = &network.vertices[vertex];
     let learned = vertex.weights().filter(|&weight| is_learned(network.model, weight));
-    Some(digest((vertex.kind, key(learned.max_by_key(|&weight| network.tensor(weight).elements())?)?)))
+    Some(hash_of((vertex.kind, key(learned.max_by_key(|&weight| network.tensor(weight).elements())?)?)))
 }
 
 pub fn sample(tensor: &Tensor) -> Option<u64> {
     let (Data::Raw(source) | Data::Varints(source) | Data::Strided { source, .. }) = &tensor.data else { return None };
-    Some(digest((&tensor.dims, source.read_part(0..source.size().ok()?.min(SAMPLE_BYTES)).ok()?)))
+    Some(hash_of((&tensor.dims, source.read_part(0..source.size().ok()?.min(SAMPLE_BYTES)).ok()?)))
 }
 
 /// Exporters number the weights that they make up, and the numbers shift with any edit.
 fn authored(name: &str) -> Option<u64> {
-    Some(stem(name)).filter(|name| !name.ends_with(|c: char| c.is_ascii_digit())).map(digest)
+    Some(stem(name)).filter(|name| !name.ends_with(|c: char| c.is_ascii_digit())).map(hash_of)
 }

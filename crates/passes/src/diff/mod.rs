@@ -16,8 +16,6 @@ mod quantized;
 mod spread;
 mod weights;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use opscope_ir::{Model, NodeId, SecondaryMap, ValueId};
 
 use self::{matching::Matching, network::Network, weights::Pairs};
@@ -109,10 +107,4 @@ fn opset_changes<'a>(old: &'a Model, new: &'a Model) -> impl Iterator<Item = Cha
         let message = format!("opset {} → {}", was.version, now.version);
         (is_used && was.version != now.version).then(|| Change::new(Kind::Changed, Part::Opset, domain.into(), message))
     })
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

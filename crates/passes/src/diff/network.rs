@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{
-    attributes, digest,
+    attributes,
     quantized::{self, Layout, Quantization, Reading},
 };
-use crate::shapes::Shapes;
+use crate::{hashing::hash_of, shapes::Shapes};
 
 /// Constants up to this long are settings, which read better as numbers than as statistics.
 pub const SHORT: u64 = 8;
@@ -125,7 +125,7 @@ impl<'a> Network<'a> {
         let mut ends = Vec::new();
         for (position, &input) in model[graph].inputs.iter().enumerate() {
             let element = if is_main { Element::Input(input) } else { Element::Port(input) };
-            let vertex = self.push(element, digest(("input", (!is_main).then_some(position))), SmallVec::new());
+            let vertex = self.push(element, hash_of(("input", (!is_main).then_some(position))), SmallVec::new());
             self.operands[input] = Operand::Result(vertex, 0);
             ends.push(vertex);
         }
@@ -138,7 +138,7 @@ impl<'a> Network<'a> {
         order.into_iter().for_each(|node| self.add_node(node, readings.get(&node), uses));
         for &output in &model[graph].outputs {
             let element = if is_main { Element::Output(output) } else { Element::Port(output) };
-            ends.push(self.push(element, digest(("output", is_main)), [self.operand(output)].into_iter().collect()));
+            ends.push(self.push(element, hash_of(("output", is_main)), [self.operand(output)].into_iter().collect()));
         }
         ends
     }
@@ -162,7 +162,7 @@ impl<'a> Network<'a> {
             operands.extend(self.add_graph(body, uses).into_iter().map(|end| Operand::Result(end, 0)));
         }
         let name = reading.map_or((&*op.domain, &*op.name), |reading| ("", reading.name));
-        let vertex = self.push(Element::Node(id), digest(name), operands);
+        let vertex = self.push(Element::Node(id), hash_of(name), operands);
         self.vertices[vertex].is_commutative =
             matches!(name, ("", "Add" | "Mul" | "And" | "Or" | "Xor" | "Equal" | "Max" | "Min" | "Sum" | "Mean"));
         let last = reading.and_then(|reading| reading.helpers.last()).map_or(node, |&helper| &model[helper]);
@@ -238,11 +238,11 @@ impl<'a> Network<'a> {
     fn push(&mut self, element: Element, kind: u64, operands: SmallVec<[Operand; 2]>) -> VertexId {
         let id = VertexId::new(self.vertices.len());
         let settings = if let Element::Node(node) = element { attributes::fingerprint(self.model, node) } else { 0 };
-        let mut label = digest((kind, settings));
+        let mut label = hash_of((kind, settings));
         for operand in &operands {
             match *operand {
                 Operand::Result(source, _) if self.readers[source].last() != Some(&id) => self.readers[source].push(id),
-                Operand::Stored(stored) => label = digest((label, self.dims(stored), self.indices(stored))),
+                Operand::Stored(stored) => label = hash_of((label, self.dims(stored), self.indices(stored))),
                 _ => {}
             }
         }

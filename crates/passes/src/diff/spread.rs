@@ -1,10 +1,10 @@
 //! The rules by which a pair of vertices leads to more, from the surest to the boldest.
 
 use super::{
-    digest,
     matching::{Matching, NEW, OLD, Pair, Ties},
     network::{Element, Operand, Vertex, VertexId},
 };
+use crate::hashing::hash_of;
 
 /// How many operators above a difference are searched for the place where two models agree again.
 const LOOKAHEAD: usize = 16;
@@ -78,7 +78,7 @@ fn join_readers(matching: &mut Matching<'_>, pair: Pair, ties: Ties, key: impl F
         vertex.operands.iter().take(LOOKAHEAD).try_fold(key(vertex), |all, operand| match *operand {
             Operand::Result(source, slot) => {
                 let partner = matching.partner(side, source)?;
-                Some(digest((all, if side == OLD { source } else { partner }, slot)))
+                Some(hash_of((all, if side == OLD { source } else { partner }, slot)))
             }
             _ => Some(all),
         })

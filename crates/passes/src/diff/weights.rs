@@ -5,13 +5,13 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Change, Comparison, Distance, Kind, Part, attributes, digest,
+    Change, Comparison, Distance, Kind, Part, attributes,
     matching::sample,
     network::{Element, Network, SHORT},
     numbers,
     quantized::Layout,
 };
-use crate::modules::is_learned;
+use crate::{hashing::hash_of, modules::is_learned};
 
 /// A weight or constant in its model.
 pub type Stored<'a> = (&'a Network<'a>, ValueId);
@@ -56,8 +56,8 @@ impl Pairs {
     /// Pairs the remaining weights by name or, unless names are all that counts, by content. Then compares all.
     pub fn compare(mut self, old: &Network<'_>, new: &Network<'_>, by_name: bool, comparison: &mut Comparison) {
         let readers = [first_readers(old), first_readers(new)];
-        self.pair_rest([old, new], &readers, |side, weight| Some(digest(&side.model[weight].name)));
-        self.pair_rest([old, new], &readers, |side, weight| Some(digest(stem(&side.model[weight].name))));
+        self.pair_rest([old, new], &readers, |side, weight| Some(hash_of(&side.model[weight].name)));
+        self.pair_rest([old, new], &readers, |side, weight| Some(hash_of(stem(&side.model[weight].name))));
         if !by_name {
             self.pair_rest([old, new], &readers, |side, weight| sample(side.tensor(weight)));
         }
@@ -224,5 +224,5 @@ pub fn scales(network: &Network<'_>, node: NodeId) -> u64 {
         .collect();
     let own = stored().filter(|&value| network.is_auxiliary[value] && !of_weights.contains(&Some(value)));
     let settings = attributes::fingerprint(network.model, node);
-    own.fold(settings, |all, value| digest((all, attributes::of_tensor(network.tensor(value)))))
+    own.fold(settings, |all, value| hash_of((all, attributes::of_tensor(network.tensor(value)))))
 }

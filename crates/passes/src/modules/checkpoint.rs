@@ -4,11 +4,10 @@ use opscope_ir::{Category, GraphId, Model, SecondaryMap, ValueId};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Child, Group, GroupId, GroupKind, Outline, Repeat,
-    fingerprint::hash_of,
-    names,
+    Child, Group, GroupId, GroupKind, Outline, Repeat, names,
     paths::{PathId, Paths},
 };
+use crate::hashing::hash_of;
 
 #[derive(Clone, Default)]
 struct Module {

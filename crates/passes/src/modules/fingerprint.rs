@@ -13,12 +13,6 @@ use super::{
 };
 use crate::shapes::Shapes;
 
-pub(super) fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
 pub(super) struct Fingerprints<'a> {
     pub model: &'a Model,
     pub roles: &'a Roles,

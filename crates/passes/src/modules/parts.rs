@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 use super::{
     GroupKind, Roles,
     classes::{Census, Class, Vocabulary},
-    fingerprint::hash_of,
     paths::{PathId, Paths},
     siblings::Siblings,
 };
+use crate::hashing::hash_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct PartId(u32);

@@ -5,13 +5,12 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 use rustc_hash::FxHashMap;
 
 use super::{
-    GroupKind, Repeat, arrange,
-    fingerprint::hash_of,
-    names,
+    GroupKind, Repeat, arrange, names,
     parts::{PartId, Parts},
     periods::{self, Run},
     siblings::{Link, Siblings},
 };
+use crate::hashing::hash_of;
 
 /// Fewer nameless branches than this are more likely queries, keys and values than experts.
 const NAMELESS_BRANCHES: usize = 4;

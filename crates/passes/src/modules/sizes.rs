@@ -8,8 +8,8 @@ use opscope_ir::{GraphId, NodeId, SecondaryMap, ValueId};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::fingerprint::{Fingerprints, hash_of};
-use crate::shapes::Shapes;
+use super::fingerprint::Fingerprints;
+use crate::{hashing::hash_of, shapes::Shapes};
 
 #[derive(Clone, Copy, Default)]
 struct Size {
