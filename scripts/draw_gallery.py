@@ -1,6 +1,6 @@
-"""Redraws the pictures of the README and docs/gallery.md. Usage: draw_gallery.py [OPSCOPE]
+"""Redraws the pictures of the README, the tour and the gallery. Usage: draw_gallery.py [OPSCOPE]
 
-Published models are downloaded from Hugging Face, about 90 MB in all.
+Published models are downloaded from Hugging Face, about 420 MB in all.
 """
 
 import subprocess
@@ -18,6 +18,8 @@ Source = Path | tuple[str, str]
 PICTURES: dict[str, tuple[Source, str]] = {
     "llama": (ROOT / "examples/llama.onnx.gz", ""),
     "llama-dark": (ROOT / "examples/llama.onnx.gz", "--scope layers.0.mlp --direction lr --theme dark"),
+    "llama-attention": (ROOT / "examples/llama.onnx.gz", "--scope layers.0.self_attn --color-by macs"),
+    "llama-softmax": (ROOT / "examples/llama.onnx.gz", "--around /model/layers.3/self_attn/Softmax --radius 2"),
     "mixtral": (FIXTURES / "mixtral-40l-noweights.onnx.gz", ""),
     "bert": (FIXTURES / "bert-base-noweights.onnx.gz", ""),
     "resnet50": (FIXTURES / "resnet50-noweights.onnx.gz", ""),
@@ -25,6 +27,7 @@ PICTURES: dict[str, tuple[Source, str]] = {
     "unet": (FIXTURES / "unet-legacy-opset13.onnx", ""),
     "loop": (FIXTURES / "control-flow-legacy-opset17.onnx", ""),
     "minilm-quantized": (("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), ""),
+    "kokoro": (("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), ""),
     "piper": (("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"), ""),
 }
 
