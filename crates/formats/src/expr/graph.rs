@@ -54,7 +54,7 @@ pub fn build(mut program: Program) -> Result<Model, ReadError> {
 pub(crate) fn operator(name: &str) -> Operator {
     let category = match name {
         "Einsum" | "MatMul" => Category::Layer,
-        "Scalar" | "Identity" | "Ones" | "OnesLike" | "ZerosLike" => Category::Constant,
+        "Scalar" | "Constant" | "Identity" | "Ones" | "OnesLike" | "ZerosLike" => Category::Constant,
         "Norm" | "Sum" => Category::Reduction,
         "Clone" | "Transpose" => Category::Transform,
         _ => Category::Math,

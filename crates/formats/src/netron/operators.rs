@@ -40,7 +40,7 @@ fn ports(stored: &Option<Vec<document::Port>>) -> Vec<Port> {
     slots.collect()
 }
 
-/// The colours that Hidet's users know.
+/// The colours that Hidet's users know, and those of the operators whose names are Hidet's alone.
 fn hidet_category(name: &str) -> Option<Category> {
     match name {
         _ if name.starts_with("Fused") || name.contains(' ') => Some(Category::Dropout),
@@ -48,6 +48,13 @@ fn hidet_category(name: &str) -> Option<Category> {
         "Squeeze" | "Unsqueeze" | "Add" | "Sub" | "Subtract" | "Multiply" | "Divide" | "Rsqrt" => {
             Some(Category::Transform)
         }
+        "PermuteDims" | "TransposeOp2D" | "Transfer" => Some(Category::Transform),
+        "Attn" => Some(Category::Attention),
+        "SoftSign" | "TanhShrink" => Some(Category::Activation),
+        "CumulativeSum" => Some(Category::Reduction),
+        "IdxSel" | "Tri" => Some(Category::Tensor),
+        "Cube" | "LeftShift" | "RightShift" | "RSubScalar" | "SubScalar" => Some(Category::Math),
+        _ if name.starts_with("Where") || name.ends_with("Elementwise") => Some(Category::Math),
         _ => None,
     }
 }

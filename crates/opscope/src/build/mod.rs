@@ -22,6 +22,7 @@ pub use attribute::{Attribute, AttributeValue};
 pub use node::{Node, Port};
 use opscope_formats::{Loaded, ScopePaths, category_named, imply_outputs, operator_named, structural_faults};
 use opscope_ir::{self as ir, GraphId, Owner, ValueId, limits};
+use opscope_ops::torch;
 pub use types::{Dim, Tensor, Type};
 
 use crate::{Error, Model, Result};
@@ -133,10 +134,11 @@ impl Builder {
         let inputs = node.inputs.iter().map(|slot| slot.map(|value| self.visible(value)).transpose());
         let inputs = inputs.collect::<Result<_>>()?;
         let attributes = node.attributes.into_iter().map(|attribute| attribute.resolve(self.identity, graph));
-        let attributes = attributes.collect::<Result<_>>()?;
+        let mut attributes: Vec<_> = attributes.collect::<Result<_>>()?;
         let results: Vec<_> =
             node.outputs.into_iter().map(|(name, ty)| Ok((name, ty.resolve()?))).collect::<Result<_>>()?;
         let mut operator = operator_named(&self.model, &node.op);
+        spell_enumerations(&operator, &mut attributes);
         if let Some(category) = &node.category {
             operator.category = category_named(category).map_err(Error::new)?;
         }
@@ -221,5 +223,15 @@ impl Builder {
                 .with_hint("make it an output of the body, and use the result of the node that holds the body"));
         }
         Ok(value.id)
+    }
+}
+
+/// A PyTorch operator's `dtype=6` reads `float32`, as it does in a file.
+fn spell_enumerations(operator: &ir::Operator, attributes: &mut [ir::Attribute]) {
+    let Some(schema) = torch::schema_of(operator) else { return };
+    for attribute in attributes {
+        if let Some(argument) = schema.argument(&attribute.name) {
+            attribute.value = torch::spell(argument, attribute.value.clone());
+        }
     }
 }

@@ -19,6 +19,8 @@ pub fn rule(operator: &Operator) -> Option<Rule> {
         "Add" | "Sub" | "Mul" | "Div" | "Power" => Rule::Plain(&[], elementwise),
         "Negative" | "Clone" | "OnesLike" | "ZerosLike" => Rule::Plain(FIRST, |site| site.copy_shape(0, 0)),
         "Scalar" => Rule::Plain(&[], |site| site.set_shape(0, &[])),
+        // Its shape is declared.
+        "Constant" => Rule::Plain(&[], |_| Ok(())),
         "Identity" => Rule::Plain(&[], identity),
         "Ones" => Rule::Plain(&[], ones),
         "Einsum" => Rule::Costly(&[], einsum),

@@ -124,7 +124,7 @@ fn label(model: &Model, node: NodeId) -> String {
     });
     let arguments = arguments.collect::<Vec<_>>().join(", ");
     let name = match operator.name.as_str() {
-        "Scalar" => return arguments,
+        "Scalar" | "Constant" => return arguments,
         "Identity" => "T.identity",
         "Ones" => "T.ones",
         "MatMul" => "Matmul",
