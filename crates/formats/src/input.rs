@@ -17,7 +17,7 @@ use opscope_ir::{DataError, DataFile, Source};
 use crate::{Archive, ReadError, ReadOptions, folder, unpack::Allowance};
 
 /// Runs of bytes up to this size are copied out of a file, so that showing a constant never opens it again.
-const RESIDENT_BYTES: usize = 1024;
+pub(crate) const RESIDENT_BYTES: usize = 1024;
 
 /// How much of a file tells text from binary data.
 const TEXT_SAMPLE_BYTES: usize = 1024;

@@ -16,6 +16,7 @@ pub mod json;
 mod json_keys;
 mod json_text;
 mod labels;
+mod lent;
 pub mod netron;
 pub mod onnx;
 mod pickle;
@@ -26,7 +27,10 @@ mod structure;
 mod torchscript;
 mod unpack;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 pub use archive::Archive;
 pub use assemble::{ScopePaths, category_named, dtype_named, imply_outputs, operator_named};
@@ -35,7 +39,8 @@ pub use error::ReadError;
 pub use folder::link_chain;
 pub use input::Input;
 pub use json_text::attribute_list;
-use opscope_ir::{Diagnostic, Model, SecondaryMap, Type, ValueId};
+pub use lent::replace_stand_ins;
+use opscope_ir::{Diagnostic, Lender, Model, SecondaryMap, Type, ValueId};
 pub use structure::structural_faults;
 
 /// The type that a writer gives each value, as declared or as inferred.
@@ -56,6 +61,8 @@ pub struct ReadOptions {
     pub method: Option<String>,
     /// Whether to leave out which line of Python made each node of TorchScript, which is slow to read.
     pub skips_source_lines: bool,
+    /// Who has the values of the weights for which the input holds only stand-ins, by name.
+    pub lenders: BTreeMap<String, Lender>,
 }
 
 /// Reads the model in a file of any supported format.
@@ -77,6 +84,7 @@ fn load(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     if options.method.is_some() && loaded.model.metadata.format != "torchscript" {
         return Err(ReadError::new("only a TorchScript archive has methods").with_hint("leave --method out"));
     }
+    replace_stand_ins(&mut loaded.model, &options.lenders);
     loaded.diagnostics.extend(structural_faults(&loaded.model));
     Ok(loaded)
 }

@@ -30,6 +30,6 @@ pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use literal::{Literal, float_literal};
 pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
-pub use tensor::{Data, DataError, DataFile, Source, Tensor};
+pub use tensor::{Data, DataError, DataFile, Lender, Source, Tensor};
 pub use types::{Shape, TensorType, Type};
 pub use uses::{Use, Uses};

@@ -1,6 +1,6 @@
 //! The model: every graph, node and value of a file.
 
-use std::{ops::Index, ops::IndexMut, sync::Arc};
+use std::{collections::BTreeMap, ops::Index, ops::IndexMut, sync::Arc};
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
@@ -30,6 +30,8 @@ pub struct Stored {
     pub message: Source,
     /// The weight files, each under the name that the model has for it.
     pub companions: Vec<(String, Source)>,
+    /// The data that was left out of the message, by its tensor's name.
+    pub lent: BTreeMap<String, Source>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

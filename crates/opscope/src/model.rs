@@ -2,11 +2,12 @@
 
 use std::{
     fs,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
 use opscope_formats::{Loaded, ReadError, ReadOptions};
-use opscope_ir::Diagnostic;
+use opscope_ir::{Diagnostic, Lender};
 use opscope_passes::shapes::Overrides;
 
 use crate::{Error, Result, analysis::Analysis, architecture::Architecture, progress};
@@ -73,6 +74,19 @@ impl OpenOptions {
         self
     }
 
+    /// Asks `read` for ranges of a weight's row-major bytes, in place of what the input holds for it.
+    ///
+    /// This serves the Python package's live models, and is not promised to others.
+    #[doc(hidden)]
+    pub fn lend(
+        mut self,
+        weight: impl Into<String>,
+        read: impl Fn(Range<u64>) -> Result<Vec<u8>, String> + Send + Sync + 'static,
+    ) -> Self {
+        self.read.lenders.insert(weight.into(), Lender::new(read));
+        self
+    }
+
     /// Sets a symbolic dimension, such as `batch`. Opening fails if the model has none of that name.
     pub fn dim(mut self, name: impl Into<String>, length: u64) -> Self {
         self.overrides.dims.push((name.into(), length.try_into().unwrap_or(i64::MAX)));
@@ -127,7 +141,8 @@ impl OpenOptions {
 
     /// A copy of a model, built or opened, with these dimensions and input shapes instead of any it was opened with.
     pub fn resize(&self, model: &Model) -> Result<Model> {
-        let copy = Model::new(Loaded { model: model.ir.clone(), diagnostics: model.diagnostics.clone() });
+        let mut copy = Model::new(Loaded { model: model.ir.clone(), diagnostics: model.diagnostics.clone() });
+        opscope_formats::replace_stand_ins(&mut copy.ir, &self.read.lenders);
         Model { file_name: model.file_name.clone(), ..copy }.with_overrides(&self.overrides)
     }
 }

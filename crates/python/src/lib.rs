@@ -3,6 +3,7 @@
 mod builder;
 mod error;
 mod job;
+mod lending;
 mod model;
 mod options;
 mod program;

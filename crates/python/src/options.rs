@@ -97,7 +97,7 @@ pub fn open(keywords: &Keywords<'_>) -> PyResult<OpenOptions> {
         .mapping::<Vec<u64>>("input_shapes", OpenOptions::input_shape)?
         .one::<String>("method", OpenOptions::method)?
         .one::<PathBuf>("data_folder", OpenOptions::data_folder)?;
-    Ok(filled.0)
+    crate::lending::add_lenders(filled.0, keywords)
 }
 
 pub fn export(keywords: &Keywords<'_>) -> PyResult<ExportOptions> {

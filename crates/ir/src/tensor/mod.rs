@@ -7,7 +7,7 @@ mod source;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use source::{DataError, DataFile, Source};
+pub use source::{DataError, DataFile, Lender, Source};
 
 use crate::{DType, Dim, TensorType, Type};
 

@@ -1,6 +1,7 @@
 //! Reading stored bytes by position.
 
 use std::{
+    fmt,
     fs::{File, Metadata},
     io::{self, Read, Seek, SeekFrom},
     ops::Range,
@@ -31,6 +32,7 @@ pub enum DataError {
 pub enum Source {
     File(Arc<DataFile>, Range<u64>),
     Memory(Bytes),
+    Lent(Lender, Range<u64>),
     /// Holds the reason.
     Missing(Arc<str>),
 }
@@ -42,7 +44,7 @@ impl Source {
 
     pub fn size(&self) -> Result<u64, DataError> {
         match self {
-            Self::File(_, range) => Ok(range.end.saturating_sub(range.start)),
+            Self::File(_, range) | Self::Lent(_, range) => Ok(range.end.saturating_sub(range.start)),
             Self::Memory(bytes) => Ok(bytes.len() as u64),
             Self::Missing(reason) => Err(DataError::Missing(reason.clone())),
         }
@@ -56,6 +58,7 @@ impl Source {
             }
             Self::File(file, range) => Self::File(file.clone(), range.start + part.start..range.start + part.end),
             Self::Memory(bytes) => Self::Memory(bytes.slice(part.start as usize..part.end as usize)),
+            Self::Lent(lender, range) => Self::Lent(lender.clone(), range.start + part.start..range.start + part.end),
             Self::Missing(_) => self.clone(),
         }
     }
@@ -70,8 +73,36 @@ impl Source {
         match self {
             Self::File(file, range) if part.end <= found => file.read(range.start + part.start..range.start + part.end),
             Self::Memory(bytes) if part.end <= found => Ok(bytes.slice(part.start as usize..part.end as usize)),
+            Self::Lent(lender, range) if part.end <= found => {
+                lender.read(range.start + part.start..range.start + part.end)
+            }
             _ => Err(DataError::WrongSize { needed: part.end, found }),
         }
+    }
+}
+
+/// Bytes that the program around opscope keeps, such as a live tensor's, and hands over in parts.
+#[derive(Clone)]
+pub struct Lender(Arc<ReadRange>);
+
+type ReadRange = dyn Fn(Range<u64>) -> Result<Vec<u8>, String> + Send + Sync;
+
+impl Lender {
+    /// `read` gives a range of the bytes, or the reason why it cannot.
+    pub fn new(read: impl Fn(Range<u64>) -> Result<Vec<u8>, String> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(read))
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Bytes, DataError> {
+        let bytes = self.0(range.clone()).map_err(|reason| DataError::Missing(reason.into()))?;
+        let found = range.start + bytes.len() as u64;
+        if found == range.end { Ok(bytes.into()) } else { Err(DataError::WrongSize { needed: range.end, found }) }
+    }
+}
+
+impl fmt::Debug for Lender {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Lender")
     }
 }
 

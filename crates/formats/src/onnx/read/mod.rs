@@ -10,10 +10,10 @@ mod operators;
 mod tensors;
 pub(super) mod types;
 
-use std::{cell::Cell, sync::Arc};
+use std::{cell::Cell, collections::BTreeMap, sync::Arc};
 
 use buffa::{DecodeContext, DecodeError, LazyMessageView};
-use opscope_ir::{Attribute, Diagnostic, GraphId, Metadata, Model, Stored, Subject, Type, limits};
+use opscope_ir::{Attribute, Diagnostic, GraphId, Metadata, Model, Source, Stored, Subject, Type, limits};
 use opscope_onnx_proto::ModelProtoLazyView;
 use rustc_hash::FxHashMap;
 
@@ -22,12 +22,12 @@ use crate::{Input, Loaded, ReadError, ReadOptions};
 
 type Result<T> = std::result::Result<T, ReadError>;
 
-pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded> {
-    read_message(input, sniff(input.bytes()).unwrap_or(Kind::Model))
+pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded> {
+    read_message(input, sniff(input.bytes()).unwrap_or(Kind::Model), options)
 }
 
-pub fn read_message(input: &Input, kind: Kind) -> Result<Loaded> {
-    let mut reader = Reader::new(input);
+pub fn read_message(input: &Input, kind: Kind, options: &ReadOptions) -> Result<Loaded> {
+    let mut reader = Reader::new(input, options);
     match kind {
         Kind::Model => reader.whole_model()?,
         Kind::Graph => reader.bare_graph()?,
@@ -35,19 +35,22 @@ pub fn read_message(input: &Input, kind: Kind) -> Result<Loaded> {
         Kind::Tensor => return Err(tensors::refuse_bare(input.bytes())),
     }
     reader.diagnostics.extend(reader.external.faults(&reader.model));
-    let stored = Stored { message: input.source_of(input.bytes()), companions: reader.external.into_files() };
+    let companions = reader.external.into_files();
+    let stored = Stored { message: input.source_of(input.bytes()), companions, lent: reader.lent };
     reader.model.stored = Some(Arc::new(stored));
     Ok(Loaded { model: reader.model, diagnostics: reader.diagnostics })
 }
 
 struct Reader<'a> {
     input: &'a Input,
+    options: &'a ReadOptions,
     model: Model,
     diagnostics: Vec<Diagnostic>,
     names: names::Names<'a>,
     operators: operators::Operators<'a>,
     modules: notes::Modules<'a>,
     external: external::ExternalFiles<'a>,
+    lent: BTreeMap<String, Source>,
     // Large models repeat a few types and attributes, so each is decoded once.
     types: FxHashMap<&'a [u8], Type>,
     attributes: FxHashMap<&'a [u8], Attribute>,
@@ -55,15 +58,17 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(input: &'a Input) -> Self {
+    fn new(input: &'a Input, options: &'a ReadOptions) -> Self {
         Self {
             input,
+            options,
             model: Model::new("onnx"),
             diagnostics: Vec::new(),
             names: Default::default(),
             operators: Default::default(),
             modules: Default::default(),
             external: external::ExternalFiles::new(input),
+            lent: BTreeMap::new(),
             types: Default::default(),
             attributes: Default::default(),
             attribute_names: Default::default(),

@@ -20,13 +20,18 @@ impl<'a> Reader<'a> {
             self.tensor_fault(header.name, &format!("{reason}, so it is shown as bytes"));
             return Ok(Arc::new(Tensor::without_data(DType::Uint8, dims, &format!("the tensor {reason}"))));
         };
+        let size = dtype.bytes_for(dims.iter().fold(1u64, |count, &dim| count.saturating_mul(dim)));
         let data = match header.raw_data {
             _ if header.data_location == Some(DataLocation::EXTERNAL) => {
-                let elements = dims.iter().fold(1u64, |count, &dim| count.saturating_mul(dim));
-                Data::Raw(self.external.source(&header.external_data, dtype.bytes_for(elements))?)
+                Data::Raw(self.external.source(&header.external_data, size)?)
             }
             _ if dtype == DType::String => Data::Strings(header.string_data.iter().map(|s| s.to_vec()).collect()),
             Some(raw) if !raw.is_empty() => Data::Raw(self.input.source_of(raw)),
+            Some(_) if let Some(lender) = self.options.lenders.get(&text(header.name)) => {
+                let source = Source::Lent(lender.clone(), 0..size);
+                self.lent.insert(text(header.name), source.clone());
+                Data::Raw(source)
+            }
             _ => self.listed_data(dtype, pieces),
         };
         let tensor = Tensor { dtype, dims, data };

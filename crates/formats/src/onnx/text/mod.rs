@@ -30,7 +30,7 @@ pub fn recognises(input: &Input) -> bool {
     input.text().is_some_and(|text| form(input, &text).is_some())
 }
 
-pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
+pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let text = input.text().unwrap_or_default();
     let (kind, binary) = match form(input, &text).unwrap_or(Form::Syntax) {
         Form::Syntax => syntax::parse(&text)?,
@@ -39,7 +39,7 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
         Form::Protobuf(Kind::Model) => (Kind::Model, from_protobuf_text::<ModelProto>(&text)?),
         Form::Protobuf(kind) => (kind, from_protobuf_text::<GraphProto>(&text)?),
     };
-    read_message(&input.with_bytes(binary), kind)
+    read_message(&input.with_bytes(binary), kind, options)
 }
 
 fn form(input: &Input, text: &str) -> Option<Form> {

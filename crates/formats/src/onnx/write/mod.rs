@@ -103,7 +103,8 @@ impl OnnxFile {
 
 fn encode<'a>(model: &'a Model, stored: &Stored, options: &WriteOptions<'a>, pack: Option<&mut Pack>) -> Result<Draft> {
     let original = input::map(&stored.message)?;
-    let mut rewriter = Rewriter { model, original: &original, types: options.types, part: options.part, pack };
+    let (types, part) = (options.types, options.part);
+    let mut rewriter = Rewriter { model, original: &original, lent: &stored.lent, types, part, pack };
     match sniff(&original) {
         Some(Kind::Graph) => Ok(wrap(model, rewriter.graph(&[&original], GraphId::MAIN)?)),
         Some(Kind::Function) if options.part.is_some() => Err(WriteError::BareFunction),

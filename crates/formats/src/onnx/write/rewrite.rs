@@ -1,14 +1,16 @@
 //! The walk over a stored message. The reader keeps file order, so the n-th node here is the n-th of its graph.
 
+use std::collections::BTreeMap;
+
 use buffa::encoding::WireType;
 use bytes::Bytes;
-use opscope_ir::{AttributeValue, GraphId, Model, NodeId, Type, ValueId};
+use opscope_ir::{AttributeValue, GraphId, Model, NodeId, Source, Type, ValueId};
 
 use super::{
     Result,
     draft::Draft,
     part::{Part, Sieve},
-    tensors::Pack,
+    tensors::{Pack, with_lent_data},
     types::Annotations,
 };
 use crate::onnx::{
@@ -19,6 +21,7 @@ use crate::onnx::{
 pub struct Rewriter<'a, 'b, 'c> {
     pub model: &'a Model,
     pub original: &'b Bytes,
+    pub lent: &'b BTreeMap<String, Source>,
     pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
     pub part: Option<&'a Part>,
     /// Where tensors' data goes, if it moves.
@@ -34,7 +37,7 @@ pub enum Edit {
 
 impl Rewriter<'_, '_, '_> {
     pub fn model(&mut self, message: &[u8]) -> Result<Draft> {
-        if self.types.is_none() && self.part.is_none() && self.pack.is_none() {
+        if self.types.is_none() && self.part.is_none() && !self.changes_tensors() {
             return Ok(self.original.slice_ref(message).into());
         }
         // Protobuf merges a graph that is stored in pieces.
@@ -102,7 +105,7 @@ impl Rewriter<'_, '_, '_> {
 
     fn node(&mut self, message: &[u8], id: Option<&NodeId>) -> Result<Edit> {
         let node = id.map(|&id| &self.model[id]);
-        let Some(node) = node.filter(|node| self.pack.is_some() || node.bodies().next().is_some()) else {
+        let Some(node) = node.filter(|node| self.changes_tensors() || node.bodies().next().is_some()) else {
             return Ok(Edit::Keep);
         };
         let mut values = node.attributes.iter().map(|attribute| &attribute.value);
@@ -135,7 +138,15 @@ impl Rewriter<'_, '_, '_> {
     }
 
     fn tensor(&mut self, message: &[u8]) -> Result<Edit> {
-        self.pack.as_mut().map_or(Ok(Edit::Keep), |pack| pack.relocate(&self.original.slice_ref(message)))
+        let message = self.original.slice_ref(message);
+        match self.pack.as_mut().map_or(Ok(Edit::Keep), |pack| pack.relocate(&message))? {
+            Edit::Keep => with_lent_data(&message, self.lent),
+            moved => Ok(moved),
+        }
+    }
+
+    fn changes_tensors(&self) -> bool {
+        self.pack.is_some() || !self.lent.is_empty()
     }
 
     fn edit(&mut self, message: &[u8], mut decide: impl FnMut(&mut Self, Field) -> Result<Edit>) -> Result<Draft> {

@@ -1,6 +1,9 @@
-//! Gathering tensors' data into one new weight file.
+//! Moving tensors' data: into one new weight file, or from its lender into the model.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use buffa::Message;
 use bytes::Bytes;
@@ -30,6 +33,7 @@ const PLAIN_DATA: [u32; 3] = [RAW_DATA, FLOAT_DATA, DOUBLE_DATA];
 
 pub struct Pack<'a> {
     files: FxHashMap<&'a str, &'a Source>,
+    lent: &'a BTreeMap<String, Source>,
     path: PathBuf,
     /// Whether data inside the model moves too, or only what is external already.
     takes_embedded: bool,
@@ -40,7 +44,8 @@ pub struct Pack<'a> {
 impl<'a> Pack<'a> {
     pub fn new(stored: &'a Stored, destination: &Path, takes_embedded: bool) -> Self {
         let files = stored.companions.iter().map(|(location, content)| (location.as_str(), content)).collect();
-        Self { files, path: destination.with_added_extension("data"), takes_embedded, parts: Vec::new(), size: 0 }
+        let path = destination.with_added_extension("data");
+        Self { files, lent: &stored.lent, path, takes_embedded, parts: Vec::new(), size: 0 }
     }
 
     /// Takes a `TensorProto`'s data, if it should move, and points the tensor at its new place.
@@ -48,7 +53,7 @@ impl<'a> Pack<'a> {
         let header: TensorHeaderLazyView = decode(message)?;
         let data = match header.data_location {
             Some(DataLocation::EXTERNAL) => self.external(&header)?,
-            _ if self.takes_embedded => embedded(message),
+            _ if self.takes_embedded => embedded(message).or_else(|| lent_data(&header, self.lent).cloned()),
             _ => None,
         };
         let Some(data) = data else { return Ok(Edit::Keep) };
@@ -84,6 +89,23 @@ impl<'a> Pack<'a> {
         let external_data = entries.map(entry).into();
         Ok(TensorProto { external_data, data_location: Some(DataLocation::EXTERNAL), ..Default::default() })
     }
+}
+
+/// Puts back the data that was left out of a `TensorProto`.
+pub fn with_lent_data(message: &Bytes, lent: &BTreeMap<String, Source>) -> Result<Edit> {
+    if lent.is_empty() {
+        return Ok(Edit::Keep);
+    }
+    let Some(data) = lent_data(&decode(message)?, lent) else { return Ok(Edit::Keep) };
+    let draft = edit(message, |field| match field.number {
+        RAW_DATA => Ok(Edit::Replace(data.read()?.into())),
+        _ => Ok(Edit::Keep),
+    });
+    draft.map(Edit::Replace)
+}
+
+fn lent_data<'a>(header: &TensorHeaderLazyView, lent: &'a BTreeMap<String, Source>) -> Option<&'a Source> {
+    lent.get(&text(header.name)).filter(|_| header.raw_data.is_some_and(<[u8]>::is_empty))
 }
 
 fn embedded(message: &Bytes) -> Option<Source> {
