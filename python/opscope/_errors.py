@@ -30,6 +30,11 @@ class Warning(UserWarning):
     __module__ = "opscope"
 
 
+def refuse_example_inputs(example_inputs: object) -> None:
+    if example_inputs is not None:
+        raise Error("example_inputs are only for a live PyTorch module", "set sizes with dims= or input_shapes=")
+
+
 def warn(*messages: str) -> None:
     """Issues warnings, as from the first line outside this package."""
     shown: Sequence[str] = messages[:_WARNINGS_SHOWN]

@@ -6,22 +6,27 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._errors import Error, warn
+from ._errors import Error, refuse_example_inputs, warn
 from ._model import Model
 from ._options import StrPath
+
+if TYPE_CHECKING:
+    from ._sources.lending import Lender
+    from .build import Builder
 
 
 @dataclass(frozen=True)
 class Reader:
-    """The settings of `load`, and the three ways in which a source becomes a model."""
+    """The settings of `load`, and the ways in which a source becomes a model."""
 
     dims: Mapping[str, int] | None = None
     input_shapes: Mapping[str, Sequence[int]] | None = None
     method: str | None = None
     data_folder: StrPath | None = None
+    lenders: Mapping[str, Lender] | None = None
 
     def open(self, path: StrPath) -> Model:
         return Model._wrap(_native.Model.open(os.fsdecode(path), vars(self)), os.path.basename(os.fsdecode(path)))
@@ -29,11 +34,14 @@ class Reader:
     def read(self, content: bytes, name: str = "") -> Model:
         return Model._wrap(_native.Model.read(content, vars(self)), name)
 
+    def finish(self, builder: Builder) -> Model:
+        return self.resize(Model._wrap(builder._inner.finish()))
+
     def resize(self, model: Model) -> Model:
         """For a model that was built, or opened before."""
-        if not self.dims and not self.input_shapes:
+        if not self.dims and not self.input_shapes and not self.lenders:
             return model
-        return Model._wrap(model._inner.resize(vars(self)), model._name)
+        return Model._wrap(model._inner.resize(vars(self)), model._name)._keeping(model._folder)
 
 
 def load(
@@ -51,7 +59,8 @@ def load(
         source: A path, the bytes of a file, a file open for reading bytes, a `Model`, or a live object: an ONNX
             `ModelProto`, `GraphProto` or `FunctionProto`, an `nn.Module`, a `ScriptModule`, a `torch.Graph`, an
             `ExportedProgram`, a Hidet `FlowGraph` or a list of AutoHOOT nodes.
-        example_inputs: What to call an `nn.Module` with.
+        example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments or a dict of keywords. For a
+            `ScriptModule` they give the types of its inputs.
         dims: Lengths for symbolic dimensions, such as `{"batch": 1}`.
         input_shapes: Whole shapes for inputs, such as `{"image": (1, 3, 224, 224)}`.
         method: The method of a TorchScript module to read instead of `forward`.
@@ -65,9 +74,10 @@ def load(
 
 def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
     if not isinstance(source, (str, os.PathLike, bytes, bytearray, memoryview, io.IOBase, Model)):
-        raise Error(f"cannot read a model from {type(source).__name__}", "give a path or the bytes of a file")
-    if example_inputs is not None:
-        raise Error("example_inputs are only for a live PyTorch module", "set sizes with dims= or input_shapes=")
+        from . import _sources
+
+        return _sources.load(source, example_inputs, reader)
+    refuse_example_inputs(example_inputs)
     if isinstance(source, Model):
         return reader.resize(source)
     if isinstance(source, (str, os.PathLike)):

@@ -45,6 +45,7 @@ class Model(Displayed):
     __module__ = "opscope"
     _inner: _native.Model
     _name: str
+    _folder: object = None
 
     def __init__(self, *_: object) -> None:
         raise Error("a Model is not made directly", "use opscope.load(source)")
@@ -54,6 +55,11 @@ class Model(Displayed):
         model = object.__new__(cls)
         model._inner, model._name = native, name
         return model
+
+    def _keeping(self, folder: object) -> Model:
+        """Keeps the temporary folder that holds the model's weights for as long as the model lives."""
+        self._folder = folder
+        return self
 
     def __repr__(self) -> str:
         operators, parameters = self._inner.size()

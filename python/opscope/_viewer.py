@@ -30,6 +30,7 @@ class Viewer:
     __module__ = "opscope"
     _url: str
     _closed: threading.Event
+    _folder: object
 
     def __init__(self, *_: object) -> None:
         raise Error("a Viewer is not made directly", "use opscope.show(source)")
@@ -111,6 +112,7 @@ def show(
 
     overlay = {"color_by": color_by, "data": data, "values": values}
     viewer = Viewer._wrap(call(model._inner.serve, {"host": host, "port": port, "allow_host": allow_host, **overlay}))
+    viewer._folder = model._folder
     if browser:
         # Some browsers return only when they close.
         threading.Thread(target=webbrowser.open, args=[viewer.url], daemon=True).start()

@@ -1,0 +1,53 @@
+"""Live objects as models. An adapter imports no package that the object does not already come from."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from .._errors import Error, refuse_example_inputs
+from . import autohoot, hidet, onnx
+from .failures import cause
+
+if TYPE_CHECKING:
+    from .._loading import Reader
+    from .._model import Model
+
+
+def load(source: Any, example_inputs: Any, reader: Reader) -> Model:
+    """Reads anything that is no file and no model."""
+    with as_error(source):
+        if "torch" in sys.modules:
+            from . import pytorch
+
+            if pytorch.recognises(source):
+                return pytorch.read(source, example_inputs, reader)
+        for adapter in (onnx, hidet, autohoot):
+            if adapter.recognises(source):
+                refuse_example_inputs(example_inputs)
+                model: Model = adapter.read(source, reader)
+                return model
+    raise Error(
+        f"cannot read a model from {_described(source)}",
+        "give a path, bytes, an ONNX proto, a PyTorch module, graph or exported program, a Hidet FlowGraph "
+        "or a list of AutoHOOT nodes",
+    )
+
+
+@contextmanager
+def as_error(source: Any) -> Iterator[None]:
+    """Another package's object can fail in any way, and the caller expects one kind of error."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as failure:
+        raise Error(f"cannot read this {type(source).__name__}: {cause(failure)}") from failure
+
+
+def _described(source: Any) -> str:
+    if isinstance(source, type):
+        return f"the class {source.__name__}, only from an instance of it"
+    return "an empty list" if isinstance(source, list) and not source else type(source).__name__

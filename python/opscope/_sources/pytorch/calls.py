@@ -1,0 +1,78 @@
+"""What goes into a module's call, and what comes out."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from ..._errors import Error
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+def arguments(example_inputs: Any) -> Arguments:
+    """The positional and keyword arguments that `example_inputs` stands for."""
+    if isinstance(example_inputs, Mapping):
+        return (), dict(example_inputs)
+    is_several = type(example_inputs) in (tuple, list)
+    return tuple(example_inputs) if is_several else (example_inputs,), {}
+
+
+def in_order(names: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """An argument, or `None`, for each name."""
+    if len(args) > len(names) or not kwargs.keys() <= set(names):
+        raise Error("example_inputs do not fit the module", f"it takes ({', '.join(names)})")
+    return [*args, *(kwargs.get(name) for name in names[len(args) :])]
+
+
+def copied(call: Arguments, device: str | None) -> Arguments:
+    """A module may change its arguments."""
+
+    def duplicate(leaf: Any) -> Any:
+        return leaf.detach().to(device=device, copy=True) if isinstance(leaf, torch.Tensor) else copy.deepcopy(leaf)
+
+    copies: Arguments = pytree.tree_map(duplicate, call)
+    return copies
+
+
+def named_tensors(module: torch.nn.Module, call: Arguments) -> list[tuple[str, torch.Tensor]]:
+    """Each tensor among the arguments, named after its parameter of `forward`."""
+    args, kwargs = call
+    bound = inspect.signature(module.forward).bind_partial(*args).arguments
+    named = []
+    for name, value in {**bound, **kwargs}.items():
+        tensors = _tensors(value)
+        is_alone = isinstance(value, torch.Tensor)
+        named += [(name if is_alone else f"{name}_{index}", tensor) for index, tensor in enumerate(tensors)]
+    return named
+
+
+def with_tensors(call: Arguments, replacements: Mapping[int, torch.Tensor]) -> Arguments:
+    """The same arguments with other tensors, which are given by the `id` of those that they replace."""
+    replaced: Arguments = pytree.tree_map(lambda leaf: replacements.get(id(leaf), leaf), call)
+    return replaced
+
+
+def results(output: Any) -> tuple[Any, ...]:
+    """The tensors and sizes in what a module returns, since neither way of capturing it takes classes of its own.
+
+    Other objects, such as a decoder's cache or a distribution, are looked into only if there is nothing else.
+    """
+    found = []
+    leaves = pytree.tree_leaves(output)
+    for leaf in leaves:
+        if isinstance(leaf, (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)):
+            found.append(leaf)
+        elif dataclasses.is_dataclass(leaf):
+            found += results([getattr(leaf, field.name) for field in dataclasses.fields(leaf)])
+    return tuple(found or _tensors([getattr(leaf, "__dict__", None) for leaf in leaves]))
+
+
+def _tensors(value: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]

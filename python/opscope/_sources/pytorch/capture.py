@@ -1,0 +1,98 @@
+"""Getting a graph from an nn.Module: by `torch.export`, or else by tracing."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ..._errors import Error, warn
+from ..failures import cause
+from . import calls, exported, preserving, scripted
+from .calls import Arguments
+from .tensors import named_weights
+
+if TYPE_CHECKING:
+    from ..._loading import Reader
+    from ..._model import Model
+
+
+def read(module: torch.nn.Module, example_inputs: Any, reader: Reader) -> Model:
+    name = type(module).__name__
+    if example_inputs is None:
+        raise Error(
+            f"{name} has no graph until it is called, so it needs example_inputs",
+            "give a tensor, a tuple of arguments or a dict of keywords: opscope.load(model, torch.zeros(1, 8))",
+        )
+    if any(torch.nn.parameter.is_lazy(weight) for _, weight in named_weights(module)):
+        raise Error(f"{name} has lazy modules whose sizes are not known yet", "call it once before loading it")
+    try:
+        with _prepared(module, example_inputs) as call:
+            content, loans = exported.archive(torch.export.export(module, *call, strict=False))
+    except Exception as failure:
+        return _read_traced(module, example_inputs, reader, cause(failure))
+    return replace(reader, lenders=loans.lenders).read(content)
+
+
+def _read_traced(module: torch.nn.Module, example_inputs: Any, reader: Reader, export_cause: str) -> Model:
+    name = type(module).__name__
+    try:
+        with _prepared(module, example_inputs) as call, preserving.values(module):
+            traced = _trace(module, call)
+    except Exception as failure:
+        raise Error(
+            f"cannot capture {name}. torch.export failed with [{export_cause}], and tracing with [{cause(failure)}]",
+            "check that the module runs on example_inputs: a tensor, a tuple of arguments or a dict of keywords",
+        ) from failure
+    warn(f"{name} was traced, which shows only the path that example_inputs take; torch.export failed: {export_cause}")
+    return scripted.read(traced, None, reader)
+
+
+def _trace(module: torch.nn.Module, call: Arguments) -> torch.jit.ScriptModule:
+    """The tracer passes tensors by position and nothing else, so a hook puts the true arguments together."""
+    # `torch.jit.trace` is this function, in the releases that still export it.
+    from torch.jit._trace import trace
+
+    inputs = calls.named_tensors(module, call)
+
+    def restore_arguments(_: object, traced: tuple[torch.Tensor, ...], __: object) -> Arguments:
+        return calls.with_tensors(call, {id(tensor): traced[index] for index, (_, tensor) in enumerate(inputs)})
+
+    module.register_forward_pre_hook(restore_arguments, prepend=True, with_kwargs=True)
+    script = trace(module, tuple(tensor for _, tensor in inputs), check_trace=False)
+    for value, (name, _) in zip(list(script.graph.inputs())[1:], inputs):
+        value.setDebugName(name)
+    return script
+
+
+@contextlib.contextmanager
+def _prepared(module: torch.nn.Module, example_inputs: Any) -> Iterator[Arguments]:
+    """Readies a module for one call, gives that call's arguments, and undoes it all."""
+    is_on_meta = any(parameter.is_meta for parameter in module.parameters())
+    call = calls.copied(calls.arguments(example_inputs), "meta" if is_on_meta else None)
+    default_device = torch.device("meta") if is_on_meta else contextlib.nullcontext()
+    with preserving.attributes(module), preserving.randomness(module), _quiet(), default_device:
+        for part in module.modules():
+            # `module.compile()` sets this, and compiled code cannot be traced.
+            vars(part).pop("_compiled_call_impl", None)
+        module.register_forward_hook(lambda _, __, output: calls.results(output))
+        yield call
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """A failing export prints the whole graph so far, and the tracer warns of every size that it reads."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(disabled)
