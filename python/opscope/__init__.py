@@ -29,6 +29,7 @@ __all__ = [
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import build as build
+    from . import compat as compat
     from ._errors import Error, Warning
     from ._loading import load
     from ._model import Model
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from ._viewer import Viewer, show
     from .build import Builder
 else:
-    _SUBMODULES = ("build",)
+    _SUBMODULES = ("build", "compat")
     _HOMES = {
         "Builder": "build",
         "Error": "_errors",

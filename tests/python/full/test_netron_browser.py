@@ -5,7 +5,10 @@ import shutil
 
 import netron
 import pytest
+from live_modules import Looping, script
 from playwright.sync_api import sync_playwright
+
+from opscope.compat import ModelFactory
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +42,14 @@ class Window:
 
 @pytest.fixture
 def show(opscope, browser, tmp_path):
-    """Exports a model, opens it in Netron, and returns the window and the document."""
+    """Exports a model unless it is in Netron's form, opens it in Netron, and returns the window and the document."""
     page = browser.new_page()
     errors = []
     page.on("pageerror", lambda error: errors.append(error))
 
     def run(model):
-        opscope("export", model, "-o", path := tmp_path / "model.netron")
+        if (path := model).suffix != ".netron":
+            opscope("export", model, "-o", path := tmp_path / "model.netron")
         host, port = netron.start(str(path), address=("127.0.0.1", 0), browse=False)
         home = f"http://{host}:{port}/"
         # Netron's page calls on analytics services; nothing may leave this machine.
@@ -105,3 +109,9 @@ def test_falsy_attributes_are_not_blank(show, tmp_path):
     window.click(".graph-node .node-item-type")
     shown = window.wait_for("#sidebar .sidebar-item-value-line")
     assert {"0", "false", "null"} <= set(shown)
+
+
+def test_what_the_model_factory_makes_is_shown(show, tmp_path):
+    (path := tmp_path / "model.netron").write_text(json.dumps(ModelFactory().open(script(Looping())).to_json()))
+    window, _ = show(path)
+    assert {"prim::Loop", "aten::cat"} <= set(window.each(".graph-node .node-item-type text"))
