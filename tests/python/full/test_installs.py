@@ -3,6 +3,7 @@
 The builds are unoptimised and share `target/installs`, so that the dependencies compile once.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
+BUILDS = ROOT / "target/installs"
 LARGEST_CRATE_BYTES = 10 << 20
 
 DRAW = "import opscope; opscope.load('model.onnx').export('module.svg'); print(opscope.__file__)"
@@ -21,7 +23,7 @@ DRAW = "import opscope; opscope.load('model.onnx').export('module.svg'); print(o
 
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    environment |= {"CARGO_TARGET_DIR": str(ROOT / "target/installs"), "MATURIN_PEP517_ARGS": "--profile dev"}
+    environment |= {"CARGO_TARGET_DIR": str(BUILDS), "MATURIN_PEP517_ARGS": "--profile dev"}
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -73,10 +75,11 @@ def test_one_wheel_serves_every_python_with_its_types_and_licences(dist):
 
 
 def test_each_crate_packs_with_its_readme_and_licence(clone):
-    run("cargo", "package", "--locked", "--no-verify", cwd=clone)
-    crates = list((ROOT / "target/installs/package").glob("*.crate"))
-    assert len(crates) == len(list(clone.glob("crates/*/LICENSE")))
-    for crate in crates:
+    metadata = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", cwd=clone))
+    published = [package for package in metadata["packages"] if package["publish"] != []]
+    run("cargo", "package", "--locked", "--no-verify", *(f"-p{package['name']}" for package in published), cwd=clone)
+    for package in published:
+        crate = BUILDS / "package" / f"{package['name']}-{package['version']}.crate"
         assert crate.stat().st_size < LARGEST_CRATE_BYTES
         with tarfile.open(crate) as archive:
             for name in ("LICENSE", "README.md"):
