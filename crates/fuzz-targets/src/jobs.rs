@@ -10,7 +10,10 @@ static CHAIN: LazyLock<Model> = LazyLock::new(|| {
     Model::from_bytes(include_bytes!("../../../tests/fixtures/fuzz/chain.onnxtxt")).expect("the fixture is a model")
 });
 
-/// Doing all for every file would leave little time for the parsers, so a file's length picks one.
+/// Drawing every file would leave little time for the parsers and the shape rules.
+const DRAWN_ONE_IN: usize = 6;
+
+/// A file's length picks one.
 const FURTHER_JOBS: &[fn(&Model)] = &[
     |model| export(model, ExportOptions::new().flat(true)),
     |model| export(model, ExportOptions::new().depth(9).unroll(true).direction(Direction::LeftToRight)),
@@ -28,11 +31,21 @@ const FURTHER_JOBS: &[fn(&Model)] = &[
 ];
 
 pub fn model(file: &[u8]) {
+    examine(file, file.len().is_multiple_of(DRAWN_ONE_IN));
+}
+
+pub fn drawing(file: &[u8]) {
+    examine(file, true);
+}
+
+fn examine(file: &[u8], is_drawn: bool) {
     let Ok(model) = Model::from_bytes(file) else { return };
     let (info, check) = (model.info(), model.check());
     black_box((info.to_json(), info.to_string(), check.to_string()));
-    export(&model, ExportOptions::new());
-    FURTHER_JOBS[file.len() % FURTHER_JOBS.len()](&model);
+    if is_drawn {
+        export(&model, ExportOptions::new());
+        FURTHER_JOBS[file.len() % FURTHER_JOBS.len()](&model);
+    }
 }
 
 pub fn schema(file: &[u8]) {

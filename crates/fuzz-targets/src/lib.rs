@@ -26,7 +26,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "onnx_text", seeds: seeds::onnx_text, file: ITSELF, job: jobs::model },
     Target { name: "onnx_graph", seeds: seeds::noise, file: graphs::onnx, job: jobs::model },
     Target { name: "torch_graph", seeds: seeds::noise, file: graphs::torch, job: jobs::model },
-    Target { name: "wiring", seeds: seeds::noise, file: graphs::wiring, job: jobs::model },
+    Target { name: "wiring", seeds: seeds::noise, file: graphs::wiring, job: jobs::drawing },
     Target { name: "torchscript", seeds: seeds::torchscript, file: bundle::to_zip, job: jobs::model },
     Target { name: "pt2", seeds: seeds::pt2, file: bundle::to_zip, job: jobs::model },
     Target { name: "checkpoint", seeds: seeds::checkpoint, file: bundle::to_zip, job: jobs::model },
