@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use npyz::{Endianness, NpyHeader, TypeChar};
+use npyz::{Endianness, TypeChar, TypeStr};
 use opscope_ir::{DType, GraphId, NodeId, SecondaryMap, ValueId};
 use opscope_passes::weights::Statistics;
 use opscope_view::{Layers, Mark, Marking, Subject, Tint};
@@ -102,8 +102,7 @@ fn origin(model: &Model, run: &Run, node: NodeId) -> String {
 
 /// `None` for strings, objects and records.
 fn read_array(array: &mut impl Read) -> io::Result<Option<Statistics>> {
-    let header = NpyHeader::from_reader(&mut *array)?;
-    let npyz::DType::Plain(ty) = header.dtype() else { return Ok(None) };
+    let Some(ty) = element_type(array)? else { return Ok(None) };
     let family = match ty.type_char() {
         TypeChar::Float => "float",
         TypeChar::Int => "int",
@@ -121,6 +120,20 @@ fn read_array(array: &mut impl Read) -> io::Result<Option<Statistics>> {
         bytes.clear();
     }
     Ok(Some(statistics))
+}
+
+/// Reads the header, of which only `descr` matters. npyz would multiply out any shape, and overflow.
+fn element_type(array: &mut impl Read) -> io::Result<Option<TypeStr>> {
+    let (mut start, mut length, mut header) = ([0; 8], [0; 4], String::new());
+    array.read_exact(&mut start)?;
+    let [b'\x93', b'N', b'U', b'M', b'P', b'Y', version, _] = start else {
+        return Err(io::Error::other("it is no NumPy array"));
+    };
+    array.read_exact(&mut length[..if version == 1 { 2 } else { 4 }])?;
+    array.take(u32::from_le_bytes(length).min(u16::MAX.into()).into()).read_to_string(&mut header)?;
+    let (_, rest) = header.split_once("descr").ok_or_else(|| io::Error::other("its header names no type"))?;
+    let code = rest.trim_start_matches(['\'', '"', ':', ' ']).split(['\'', '"']).next();
+    Ok(code.and_then(|code| code.parse().ok()))
 }
 
 /// `3 NaN, -1.5 … 2, mean 0.25`
