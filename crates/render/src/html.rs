@@ -64,6 +64,8 @@ pub fn offline_page(mut boot: Value, parts: Vec<(String, String)>) -> String {
 fn page(head: &str, boot: &Value, script: &str) -> String {
     // Without `<`, no name in a model can end the element.
     let boot = boot.to_string().replace('<', "\\u003c");
-    let scripts = format!(r#"<script type="application/json" id="boot">{boot}</script>{script}"#);
-    PAGE.replacen("<!-- head -->", head, 1).replacen("<!-- scripts -->", &scripts, 1)
+    let page = PAGE.replacen("<!-- head -->", head, 1);
+    let (before, after) = page.split_once("<!-- scripts -->").expect("the page has a place for scripts");
+    // Joined once, since `boot` may be hundreds of megabytes.
+    [before, r#"<script type="application/json" id="boot">"#, &boot, "</script>", script, after].concat()
 }

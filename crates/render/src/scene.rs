@@ -21,9 +21,20 @@ pub struct Scene {
 
 impl Scene {
     pub fn new(view: View, direction: Direction) -> Self {
-        let mut diagram = measure(&view);
-        let stubs = Stubs::cut(&view, &mut diagram);
-        let mut drawing = lay_out(&diagram, direction);
+        let geometry = arrange(&view, direction);
+        Self::with_geometry(view, geometry)
+    }
+
+    /// Scenes of views that differ only in their colours and legends, and so need one layout.
+    pub fn of_colourings(views: impl Iterator<Item = View>, direction: Direction) -> impl Iterator<Item = Self> {
+        let mut shared = None;
+        views.map(move |view| {
+            let geometry = shared.get_or_insert_with(|| arrange(&view, direction)).clone();
+            Self::with_geometry(view, geometry)
+        })
+    }
+
+    fn with_geometry(view: View, (mut drawing, stubs): (Drawing, Stubs)) -> Self {
         let notes = view.footnotes.iter().map(|note| Font::DETAIL.width(note)).max();
         let legend = view.legend.as_ref().map(paint::legend::size).unwrap_or_default();
         let width = drawing.size.width.max(notes.unwrap_or(0)).max(legend.width);
@@ -59,6 +70,12 @@ impl Scene {
     pub fn write_geometry(&self, out: &mut dyn Write) -> io::Result<()> {
         geometry_json::write(self, out)
     }
+}
+
+fn arrange(view: &View, direction: Direction) -> (Drawing, Stubs) {
+    let mut diagram = measure(view);
+    let stubs = Stubs::cut(view, &mut diagram);
+    (lay_out(&diagram, direction), stubs)
 }
 
 fn measure(view: &View) -> Diagram {

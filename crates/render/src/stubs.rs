@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::card;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stubs {
     /// In the order of their blocks, which follow the cards'.
     pub tags: Vec<Card>,

@@ -2,7 +2,7 @@
 
 use opscope_ir::{EntityRef, SecondaryMap};
 use opscope_passes::modules::GroupId;
-use opscope_render::html;
+use opscope_render::{Scene, html};
 use opscope_view::{Folding, Form, Opening, Overview, Quantity, Tint, View, groups_named};
 use rayon::prelude::*;
 use serde_json::json;
@@ -27,7 +27,7 @@ impl Model {
         let parts = roots.par_iter().map(|&root| book.page(root)).collect::<Result<Vec<_>>>()?;
 
         progress::phase("drawing");
-        let mut parts = parts.concat();
+        let mut parts: Vec<_> = parts.into_iter().flatten().collect();
         parts.push(("catalog".to_owned(), html::pack(&catalog::to_json(self, &scenes))));
         let boot = json!({
             "name": self.file_name,
@@ -128,7 +128,8 @@ impl Book<'_> {
 
     /// Packets that differ only in colour take little more room than one.
     fn pack(&self, views: impl Iterator<Item = View>) -> String {
-        html::pack(&views.flat_map(|view| self.scenes.packet(view)).collect::<Vec<_>>())
+        let scenes = Scene::of_colourings(views, self.options.direction.inner());
+        html::pack(&scenes.map(|scene| scene.to_packet()).collect::<Vec<_>>().concat())
     }
 }
 

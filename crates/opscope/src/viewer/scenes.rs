@@ -104,7 +104,7 @@ impl<'a> Scenes<'a> {
         view
     }
 
-    pub fn packet(&self, view: View) -> Vec<u8> {
+    fn packet(&self, view: View) -> Vec<u8> {
         Scene::new(view, self.options.direction.inner()).to_packet()
     }
 
