@@ -10,8 +10,8 @@ use opscope_ir::limits::UNPACKED_BYTES;
 
 use crate::ReadError;
 
-/// Weights hardly shrink, and graphs to a twentieth. What grows more than this is measured before it is kept.
-const USUAL_GROWTH: u64 = 64;
+/// Weights hardly shrink. What grows more than this is measured before it is kept.
+const USUAL_GROWTH: u64 = 16;
 const LEAST_TO_MEASURE: u64 = 16 << 20;
 
 /// How many more bytes may be unpacked.

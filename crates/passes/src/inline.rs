@@ -185,7 +185,7 @@ impl Inliner<'_> {
     fn define(&mut self, site: Site, value: ValueId) -> ValueId {
         let (old, frame) = (&self.old[value], &mut self.frames[site.frame]);
         let origin = if old.producer().is_some() { Origin::Undefined } else { old.origin.clone() };
-        let name = format!("{}{}", frame.prefix, old.name);
+        let name = [&*frame.prefix, &old.name].concat();
         self.bytes += name.len() + notes_bytes(&old.notes);
         let copy = self.new.values.push(Value {
             name,
@@ -221,7 +221,7 @@ impl Inliner<'_> {
     fn add(&mut self, site: Site, node: Node, original: NodeId) {
         let (old, frame) = (&self.old[original], &self.frames[site.frame]);
         let own = if old.name.is_empty() && frame.call.is_some() { &self.new[node.op].name } else { &old.name };
-        let name = format!("{}{own}", frame.prefix);
+        let name = [&*frame.prefix, own].concat();
         let attributes = node.attributes.iter().map(|it| attribute_bytes(&it.value) + notes_bytes(&it.notes));
         self.bytes += name.len() + size_of_val(&node.inputs[..]) + notes_bytes(&node.notes) + attributes.sum::<usize>();
         self.new.add_node(Node { name, scope: frame.scope.or(old.scope), ..node });

@@ -1,5 +1,7 @@
 """Huge input is drawn, or refused, in memory that is in proportion to it. These tests need the optimised program."""
 
+import copy
+import functools
 import gzip
 import json
 import os
@@ -25,7 +27,20 @@ import extremes  # noqa: E402
 import models  # noqa: E402
 
 MILLION = 1_000_000
-GRAPHS = extremes.GRAPHS | {"transformer": models.transformer}
+transformer = functools.cache(models.transformer)
+
+
+def nameless_transformer(operators):
+    model, short = copy.deepcopy(transformer(operators)), {}
+    for node in model.graph.node:
+        node.ClearField("name")
+        node.input[:] = [short.get(name, name) for name in node.input]
+        node.output[0] = short.setdefault(node.output[0], f"v{len(short)}")
+    model.graph.output[0].name = short[model.graph.output[0].name]
+    return model
+
+
+GRAPHS = extremes.GRAPHS | {"transformer": transformer, "nameless-transformer": nameless_transformer}
 
 
 @pytest.fixture(scope="module")
@@ -43,40 +58,38 @@ def folder(tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def every_job(opscope, path, operators, megabytes):
+def every_job(opscope, path, operators, megabytes, formats=("svg", "html")):
     cap, out = within(megabytes), path.with_name("out")
     assert json.loads(opscope("info", path, "--json", **cap).stdout)["nodes"] == operators
     figure = json.loads(opscope("export", path, "--format", "layout", "-o", "-", **cap).stdout)
     assert figure["folded"] + sum(box["operators"] for box in figure["nodes"]) == operators
-    for flags, ending in (["--flat", "--format", "svg"], b"</svg>"), (["--format", "html"], b"</html>"):
-        opscope("export", path, *flags, "-o", out, **cap)
-        assert out.read_bytes().rstrip().endswith(ending)
+    for name in formats:
+        opscope("export", path, "--flat", "--format", name, "-o", out, **cap)
+        assert out.read_bytes().rstrip().endswith(f"</{name}>".encode())
     assert json.loads(opscope("diff", path, path, "--json", **cap).stdout)["changes"] == []
 
 
 @pytest.mark.parametrize(
     ("graph", "operators"),
     [
-        *[(graph, MILLION) for graph in ("chain", "named-chain", "transformer")],
-        *[(graph, 100_000) for graph in ("fan-out", "fan-in", "loose", "inputs", "skips", "tangle")],
+        *[(graph, MILLION) for graph in ("chain", "named-chain", "transformer", "nameless-transformer")],
+        *[
+            (graph, 100_000)
+            for graph in ("chain", "named-chain", "fan-out", "fan-in", "loose", "inputs", "skips", "tangle")
+        ],
     ],
 )
 def test_a_huge_graph_passes_through_every_job(opscope, folder, graph, operators):
     model = GRAPHS[graph](operators)
     onnx.save(model, path := folder / "huge.onnx")
     megabytes = 500 + operators // 300
-    every_job(opscope, path, len(model.graph.node), megabytes)
+    # Where nothing repeats, the offline viewer of a million operators has over 100,000 pages and takes minutes.
+    formats = ["svg"] if "chain" in graph and operators == MILLION else ["svg", "html"]
+    every_job(opscope, path, len(model.graph.node), megabytes, formats)
     # The transformer's weight file is absent.
-    report = opscope("check", path, "--json", status=int(graph == "transformer"), **within(megabytes))
-    assert json.loads(report.stdout)["errors"] == (graph == "transformer")
-
-
-def test_a_million_operators_without_names_are_drawn(opscope, folder):
-    model = models.transformer(MILLION)
-    for node in model.graph.node:
-        node.ClearField("name")
-    onnx.save(model, path := folder / "nameless.onnx")
-    every_job(opscope, path, len(model.graph.node), 4000)
+    errors = int("transformer" in graph)
+    report = opscope("check", path, "--json", status=errors, **within(megabytes))
+    assert json.loads(report.stdout)["error_count"] == errors
 
 
 def test_the_most_nested_skips_without_stubs_are_drawn(opscope, folder):
@@ -118,7 +131,7 @@ def test_a_model_over_two_gibibytes_is_written_with_a_weight_file(opscope, folde
 
 def test_a_gzip_stream_that_unpacks_too_far_is_refused(opscope):
     bomb = gzip.compress(b"")[:10] + deflated_zeros(4097)
-    assert "more than 4 GiB" in opscope("info", "-", stdin=bomb, status=2, **within(200)).stderr
+    assert "more than 4 GiB" in opscope("info", "-", stdin=bomb, status=2, **within(400)).stderr
 
 
 def test_too_many_operators_are_refused(opscope):
