@@ -338,3 +338,8 @@ def test_a_model_that_cannot_run_is_refused(opscope, tmp_path):
     model = save_model(tmp_path / "m.onnx", [("MatMul", "x w", "y")], weights={"w": (4, 5)}, shape=(2, 3))
     assert "cannot lower" in opscope("lower", model, "-o", tmp_path / "program", status=2).stderr
     assert not (tmp_path / "program").exists()
+
+
+def test_a_pytorch_program_is_told_to_become_onnx(opscope, fixtures, tmp_path):
+    done = opscope("lower", fixtures / "pt2/tied-torch216.pt2", "-o", tmp_path / "program", status=2)
+    assert "export the model to ONNX" in done.stderr

@@ -1,5 +1,9 @@
 """The default picture, and the flags that choose what it shows."""
 
+import json
+
+import numpy as np
+import onnx
 import pytest
 from onnx import helper
 from picture_checks import assert_sound, labels, layout, links, save
@@ -293,3 +297,32 @@ def test_a_scope_names_its_own_part_of_a_cache(opscope, llama):
     inputs = labels(layout(opscope, llama, "--scope", "layers.3.self_attn")["nodes"])[:2]
     assert inputs == ["past_key_values.3.key", "past_key_values.3.value"]
     assert repeats(layout(opscope, llama, "--scope", "model"))["past_key_values"] == 64
+
+
+def test_a_cat_onto_an_empty_cache_is_idle(opscope):
+    nodes = [
+        {"op": "aten::empty.memory_format", "inputs": [], "outputs": ["cache"], "attributes": {"size": [0]}},
+        {"op": "aten::cat", "inputs": ["cache", "x"], "outputs": ["key"]},
+        {"op": "aten::relu", "inputs": ["key"], "outputs": ["y"]},
+    ]
+    values = [{"name": "cache", "dtype": "float32", "shape": [0]}]
+    graph = {"version": 1, "inputs": ["x"], "outputs": ["y"], "nodes": nodes, "values": values}
+    svg = opscope("export", "-", "--depth", 0, "-o", "-", stdin=json.dumps(graph)).stdout
+    assert ">relu<" in svg and ">cat<" not in svg
+
+
+def test_boxes_give_the_shape_of_the_weight_that_they_use(opscope):
+    text = """<ir_version: 9, opset_import: ["" : 18]> g (int64[1, 8] x) => (float[1, 8, 4] y) {
+        ["/types/Min"] ids = GatherElements<axis = 1>("types.ids", x)
+        ["/types/Gather"] a = Gather("types.weight", ids)
+        start = Constant<value_ints = [0]>()
+        end = Constant<value_ints = [8]>()
+        cut = Slice(positions, start, end)
+        y = Add(a, cut)
+    }"""
+    model = onnx.parser.parse_model(text)
+    weights = {"types.ids": np.zeros((1, 512), np.int64), "types.weight": np.ones((3, 4), np.float32)}
+    weights["positions"] = np.ones((448, 4), np.float32)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    svg = opscope("export", "-", "--depth", 0, "-o", "-", stdin=model.SerializeToString()).stdout
+    assert "3×4<" in svg and "from 448×4<" in svg and "1×512" not in svg

@@ -42,7 +42,7 @@ impl Model {
     }
 
     pub(crate) fn roles(&self) -> &Roles {
-        self.architecture.roles.get_or_init(|| Roles::with_dtypes(&self.ir, |value| self.shapes().ty(value).dtype()))
+        self.architecture.roles.get_or_init(|| Roles::with_types(&self.ir, |value| self.shapes().ty(value)))
     }
 
     pub(crate) fn outline(&self) -> &Outline {

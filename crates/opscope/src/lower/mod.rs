@@ -37,7 +37,7 @@ impl Model {
         let explained = nodes.iter().take(Unsupported::LISTED).filter(|node| !node.reason.is_empty());
         let reasons: Vec<_> = explained.map(|node| format!("{}: {}", node.name, node.reason)).collect();
         Error::new(error.to_string()).with_hint(match reasons.is_empty() {
-            _ if self.ir.metadata.opsets.is_empty() => {
+            _ if self.ir.metadata.opsets.iter().all(|opset| !opset.domain.is_empty()) => {
                 "only ONNX operators can be lowered; export the model to ONNX".into()
             }
             true => "`opscope lower --help` lists the operators that can be lowered".into(),

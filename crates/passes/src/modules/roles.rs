@@ -1,8 +1,7 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
 use opscope_ir::{
-    AttributeValue, Category, DType, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type,
-    ValueId,
+    AttributeValue, Category, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type, ValueId,
 };
 use rustc_hash::FxHashSet;
 
@@ -54,11 +53,12 @@ pub struct Roles {
 
 impl Roles {
     pub fn new(model: &Model) -> Self {
-        Self::with_dtypes(model, |value| model[value].ty.dtype())
+        Self::with_types(model, |value| &model[value].ty)
     }
 
-    /// With better element types than the file declares, more casts turn out to be identities.
-    pub fn with_dtypes(model: &Model, dtype: impl Fn(ValueId) -> Option<DType>) -> Self {
+    /// With better types than the file declares, more casts and concatenations turn out to be identities.
+    pub fn with_types<'t>(model: &Model, ty: impl Fn(ValueId) -> &'t Type) -> Self {
+        let dtype = |value| ty(value).dtype();
         let mut roles = Self {
             roles: SecondaryMap::with_capacity(model.nodes.len()),
             bases: SecondaryMap::with_capacity(model.values.len()),
@@ -83,7 +83,12 @@ impl Roles {
             }
             for &id in &order {
                 let (node, kind) = (&model[id], kinds[model[id].op]);
-                let dtypes = || node.input(0).and_then(&dtype).zip(node.output(0).and_then(&dtype));
+                if let Some(source) = only_part(model, id, &ty).and_then(|part| roles.source(part)) {
+                    roles.roles[id] = Role::Constant;
+                    node.present_outputs().for_each(|value| roles.bases[value] = Basis::Passed(source));
+                    continue;
+                }
+                let dtypes = || node.input(0).and_then(dtype).zip(node.output(0).and_then(dtype));
                 let is_idle =
                     matches!(kind, Kind::Cast | Kind::CastLike) && dtypes().is_some_and(|(from, to)| from == to);
                 roles.classify(model, id, if is_idle { Kind::Identity } else { kind }, &kept);
@@ -263,6 +268,13 @@ impl Roles {
             }));
         }
     }
+}
+
+/// The other operand of a concatenation with an empty constant, as which PyTorch starts a key-value cache.
+fn only_part<'t>(model: &Model, node: NodeId, ty: impl Fn(ValueId) -> &'t Type) -> Option<ValueId> {
+    let is_empty = |value| matches!(ty(value).shape(), Some([length]) if length.fixed() == Some(0));
+    let [Some(first), Some(second)] = model[node].inputs[..] else { return None };
+    (model.op(node).name == "cat" && is_empty(first)).then_some(second)
 }
 
 fn is_bookkeeping(ty: &Type) -> bool {

@@ -1,4 +1,4 @@
-use opscope_ir::DType;
+use opscope_ir::{DType, Type};
 use opscope_passes::modules::{Role, Roles};
 
 use crate::sketch::Sketch;
@@ -73,7 +73,7 @@ fn a_cast_that_changes_nothing_is_an_identity() {
     let x = s.input("x");
     let same = s.op("", "Cast", &[x]);
     let half = s.op("", "Cast", &[same]);
-    let dtype = |value| Some(if value == half { DType::Float16 } else { DType::Float32 });
-    let roles = Roles::with_dtypes(&s.finish(&[half]), dtype);
+    let (narrow, wide) = (Type::tensor(DType::Float16, [4]), Type::tensor(DType::Float32, [4]));
+    let roles = Roles::with_types(&s.finish(&[half]), |value| if value == half { &narrow } else { &wide });
     assert_eq!((roles.source(same), roles.source(half)), (Some(x), Some(half)));
 }

@@ -46,7 +46,12 @@ impl Overview<'_> {
             true => operator::stored(model, stored),
             false => text::value_type(self.facts.ty(stored), Some(DType::Float32)),
         };
-        Some(roles.stored(value).map_or_else(computed, stored))
+        let elements =
+            |value| self.facts.ty(value).shape()?.iter().try_fold(1i64, |all, dim| all.checked_mul(dim.fixed()?));
+        let is_resized =
+            |stored| follows_sizes || elements(value).zip(elements(stored)).is_some_and(|(own, all)| own != all);
+        let form = |whole| format!("{}{}", if is_resized(whole) { "from " } else { "" }, stored(whole));
+        Some(roles.stored(value).map_or_else(computed, form))
     }
 
     /// A module of one operator is shown as a module if it has weights, and else as that operator.
