@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .._errors import Error, refuse_example_inputs
+from .._errors import Error, Warning, refuse_example_inputs
 from . import autohoot, hidet, onnx
 from .failures import cause
 
@@ -41,7 +41,7 @@ def as_error(source: Any) -> Iterator[None]:
     """Another package's object can fail in any way, and the caller expects one kind of error."""
     try:
         yield
-    except Error:
+    except (Error, Warning):
         raise
     except Exception as failure:
         raise Error(f"cannot read this {type(source).__name__}: {cause(failure)}") from failure

@@ -41,11 +41,11 @@ class Restless(nn.Module):
         self.table, self.norm = nn.Embedding(300, 128, max_norm=0.1), nn.BatchNorm1d(128)
         self.head = nn.Linear(128, 2).requires_grad_(False)
         self.register_buffer("average", torch.zeros(4, 128))
-        self.branches, self.calls, self.seen = branches, 0, []
+        self.branches, self.calls, self.seen = branches, 0, set()
 
     def forward(self, tokens, offset):
         self.calls += 1
-        self.seen.append(random.random())
+        self.seen.add(random.random())
         hidden = nn.functional.dropout(self.norm(self.table(tokens) + offset.add_(1)))
         self.average.add_(hidden.detach())
         self.head.train(not self.head.training)

@@ -137,6 +137,11 @@ def test_nothing_of_the_callers_is_changed(branches, capfd):
         np.testing.assert_array_equal(model.weight(name), weight)
 
 
+def test_a_warning_that_is_made_an_error_stays_a_warning():
+    with pytest.raises(opscope.Warning, match="was traced"):
+        opscope.load(Looping(), torch.ones(2, 4))
+
+
 def test_both_causes_are_named_when_nothing_captures():
     module = nn.Sequential(nn.BatchNorm1d(3), nn.Linear(4, 2))
     with pytest.raises(opscope.Error, match=r"torch\.export failed with .*reduction dim.*tracing with .*multiplied"):
