@@ -29,10 +29,16 @@ def run(*command, cwd):
     return done.stdout
 
 
+def packages(folder):
+    return json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", cwd=folder))["packages"]
+
+
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
     run("git", "clone", ROOT, ".", cwd=folder)
+    # Cargo would take the builds of an earlier commit at the same address for fresh.
+    run("cargo", "clean", *(f"-p{package['name']}" for package in packages(folder)), cwd=folder)
     return folder
 
 
@@ -75,8 +81,7 @@ def test_one_wheel_serves_every_python_with_its_types_and_licences(dist):
 
 
 def test_each_crate_packs_with_its_readme_and_licence(clone):
-    metadata = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", cwd=clone))
-    published = [package for package in metadata["packages"] if package["publish"] != []]
+    published = [package for package in packages(clone) if package["publish"] != []]
     run("cargo", "package", "--locked", "--no-verify", *(f"-p{package['name']}" for package in published), cwd=clone)
     for package in published:
         crate = BUILDS / "package" / f"{package['name']}-{package['version']}.crate"
