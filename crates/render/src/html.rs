@@ -46,8 +46,14 @@ pub fn served_page(boot: &Value) -> String {
 
 /// Packs data for [`offline_page`]; the script unpacks it when it is needed.
 pub fn pack(data: &[u8]) -> String {
+    pack_together([data])
+}
+
+/// The same for pieces in a row, of which only one need be in memory.
+pub fn pack_together(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    BASE64_STANDARD.encode(encoder.write_all(data).and_then(|()| encoder.finish()).expect("writing to memory succeeds"))
+    let written = pieces.into_iter().try_for_each(|piece| encoder.write_all(piece.as_ref()));
+    BASE64_STANDARD.encode(written.and_then(|()| encoder.finish()).expect("writing to memory succeeds"))
 }
 
 /// `parts` are [packed](pack), and named as the script asks for them.

@@ -168,7 +168,10 @@ impl Writer<'_> {
 fn weight(tensor: &Tensor, ty: &Type) -> document::Tensor {
     let mut stored = tensors::encode(tensor);
     stored.dtype.take_if(|_| ty.dtype() == Some(tensor.dtype));
-    stored.shape.take_if(|_| ty.shape() == tensor.ty().shape());
+    // A type cannot hold a length of 2⁶³ or more.
+    stored
+        .shape
+        .take_if(|dims| ty.shape() == tensor.ty().shape() && dims.iter().all(|&dim| i64::try_from(dim).is_ok()));
     stored
 }
 

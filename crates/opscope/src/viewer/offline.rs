@@ -129,7 +129,7 @@ impl Book<'_> {
     /// Packets that differ only in colour take little more room than one.
     fn pack(&self, views: impl Iterator<Item = View>) -> String {
         let scenes = Scene::of_colourings(views, self.options.direction.inner());
-        html::pack(&scenes.map(|scene| scene.to_packet()).collect::<Vec<_>>().concat())
+        html::pack_together(scenes.map(|scene| scene.to_packet()))
     }
 }
 
