@@ -9,6 +9,8 @@ from collections.abc import Sequence
 # A thoroughly broken model has thousands.
 _WARNINGS_SHOWN = 10
 
+NEEDS_EXAMPLE_INPUTS = "has no graph until it is called, so it needs example_inputs"
+
 
 class Error(Exception):
     """Why a job could not be done: `message` says what went wrong, and `hint` what to do about it, if anything."""

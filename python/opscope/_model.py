@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 from . import _arrays, _native
-from ._errors import Error, printable, warn
+from ._errors import NEEDS_EXAMPLE_INPUTS, Error, printable, warn
 from ._notebook import Displayed
 from ._options import (
     BinaryFormat,
@@ -88,8 +88,10 @@ class Model(Displayed):
         """A row for each operator under `"nodes"`, with shapes and costs: the dict of `opscope info --nodes --json`."""
         return document(self._inner.nodes())
 
-    def show(self, name: str, *, around: int = 1) -> Document:
+    def show(self, name: str | None = None, *, around: int = 1) -> Document:
         """One node or value, and the operators up to `around` steps away: the dict of `opscope show --json`."""
+        if name is None:
+            raise Error("Model.show needs the name of a node or a value", "opscope.show(model) opens the viewer")
         if around < 0:
             raise Error(f"around must be a whole number, 0 or more, not {around}")
         return document(self._inner.show(name, around))
@@ -121,7 +123,7 @@ class Model(Displayed):
     def diff(self, new: Any) -> Document:
         """What changed from this model to `new`, under `"changes"`: the dict of `opscope diff --json`.
 
-        `new` is a model, or anything that `opscope.load` opens.
+        `new` is a model, or anything that `opscope.load` opens without `example_inputs`.
         """
         changes = document(self._inner.diff(_loaded(new)))
         warn(*changes["warnings"])
@@ -258,4 +260,9 @@ def counted(count: int, noun: str) -> str:
 def _loaded(source: Any) -> _native.Model:
     from ._loading import load
 
-    return load(source)._inner
+    try:
+        return load(source)._inner
+    except Error as error:
+        if error.message.endswith(NEEDS_EXAMPLE_INPUTS):
+            raise Error(error.message, "load it first: model.diff(opscope.load(module, example_inputs))") from None
+        raise

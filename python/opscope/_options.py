@@ -64,6 +64,9 @@ def call(job: Job[_Result], keywords: Mapping[str, Any]) -> _Result:
     """Gives the keywords to a native job, and issues its warnings."""
     _refuse_contradictions(keywords)
     options = dict(keywords)
+    for keyword, content in (("data", "numbers by node"), ("values", "arrays by value")):
+        if not isinstance(overlay := options.get(keyword), (str, os.PathLike, Mapping, type(None))):
+            raise Error(f"{keyword} must be a path or a dict of {content}, not {type(overlay).__name__}")
     if isinstance(options.get("graph_attrs"), Mapping):
         options["graph_attrs"] = {key: str(value) for key, value in options["graph_attrs"].items()}
     has_overlay_in_memory = any(isinstance(options.get(keyword), Mapping) for keyword in _OVERLAY_WRITERS)

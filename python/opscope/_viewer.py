@@ -7,12 +7,15 @@ import threading
 import webbrowser
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from . import _native, _notebook
 from ._errors import Error
 from ._loading import load
-from ._options import Names, Overlay, call
+from ._options import Names, Overlay, StrPath, call
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 # On Windows, Ctrl-C does not end a wait that has no timeout.
 _SECONDS_PER_WAIT = 0.2
@@ -68,12 +71,47 @@ class Viewer:
         self._closed.set()
 
 
+class _ShowOptions(TypedDict, total=False):
+    input_shapes: Mapping[str, Sequence[int]] | None
+    method: str | None
+    data_folder: StrPath | None
+    color_by: str | None
+    data: Overlay | None
+    values: Overlay | None
+    height: int
+    host: str | None
+    port: int | None
+    allow_host: Names
+    browser: bool
+    block: bool | None
+
+
+@overload
+def show(
+    source: Any,
+    example_inputs: Any = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    inline: Literal[False],
+    **options: Unpack[_ShowOptions],
+) -> Viewer: ...
+@overload
+def show(
+    source: Any,
+    example_inputs: Any = None,
+    dims: Mapping[str, int] | None = None,
+    *,
+    inline: bool | None = None,
+    **options: Unpack[_ShowOptions],
+) -> Viewer | None: ...
 def show(
     source: Any,
     example_inputs: Any = None,
     dims: Mapping[str, int] | None = None,
     *,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
+    method: str | None = None,
+    data_folder: StrPath | None = None,
     color_by: str | None = None,
     data: Overlay | None = None,
     values: Overlay | None = None,
@@ -91,9 +129,9 @@ def show(
     `None`. Elsewhere it is served to a browser: a script waits here until Ctrl-C, and a prompt comes back at once.
 
     Args:
-        example_inputs, dims, input_shapes: As in `opscope.load`.
+        example_inputs, dims, input_shapes, method, data_folder: As in `opscope.load`.
         color_by, data, values: An overlay, as in `Model.export`.
-        inline: `False` serves the viewer from a notebook too.
+        inline: `False` serves the viewer from a notebook too, so that the result is always a `Viewer`.
         height: The height of the inline viewer, in pixels.
         host: The address to listen on; by default 127.0.0.1. Whoever can reach it can read the model.
         port: The port to listen on; by default 7470 or, if that is busy, a free one. 0 picks a free one.
@@ -104,7 +142,7 @@ def show(
     in_notebook = _notebook.is_running()
     if inline and not in_notebook:
         raise Error("only a notebook shows the viewer inline", "Model.export('model.html') writes it as a file")
-    model = load(source, example_inputs, dims, input_shapes=input_shapes)
+    model = load(source, example_inputs, dims, input_shapes=input_shapes, method=method, data_folder=data_folder)
     if in_notebook and inline is not False:
         page = model.export(format="html", color_by=color_by, data=data, values=values)
         _notebook.display(page, repr(model), int(height))

@@ -76,7 +76,7 @@ class Builder:
         return self._inner.input(Output(name, dtype, shape, opaque))
 
     def weight(self, name: str, tensor: Any) -> Value:
-        """Adds a weight to the current graph: a NumPy array, or a `Tensor`, which needs no values.
+        """Adds a weight to the current graph: an array of NumPy or PyTorch, or a `Tensor`, which needs no values.
 
         Given another weight, it adds a second name for that one's storage, whose parameters count once.
         """
@@ -118,12 +118,11 @@ class Builder:
             source: The line of a program that made it, as `path:line`.
             metadata: Any other facts.
         """
-        results = [outputs] if isinstance(outputs, (str, Output)) else outputs
         node = {
             "op": op,
             "name": name,
             "inputs": _values(inputs),
-            "outputs": [Output(result) if isinstance(result, str) else result for result in results],
+            "outputs": _outputs(outputs),
             "attributes": [(key, _parts.attribute(key, value)) for key, value in _pairs(attributes)],
             "scope": self._within(scope),
             "category": category,
@@ -143,6 +142,11 @@ class Builder:
         **options: Unpack[_NodeOptions],
     ) -> Value:
         """Like `add`, for a node with one result, which need not be declared."""
+        for keyword in sorted(options.keys() - _NodeOptions.__annotations__.keys()):
+            raise TypeError(
+                f"Builder.apply() got an unexpected keyword argument {keyword!r}; "
+                f"an operator's settings go in attributes={{{keyword!r}: ...}}"
+            )
         return self.add(op, inputs, [output], **options)[0]
 
     def output(self, *values: Value) -> None:
@@ -190,6 +194,17 @@ def _pairs(mapping: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
 
 def _facts(metadata: Mapping[str, object] | None) -> list[tuple[str, str]]:
     return [(key, str(value)) for key, value in _pairs(metadata)]
+
+
+def _outputs(outputs: str | Output | Iterable[str | Output]) -> list[Output]:
+    results = list(outputs) if isinstance(outputs, Iterable) and not isinstance(outputs, str) else [outputs]
+    for result in results:
+        if not isinstance(result, (str, Output)):
+            raise Error(
+                f"a node's output must be a name or an Output, not {type(result).__name__}",
+                "pass several inputs as one list: builder.apply('Add', [x, y])",
+            )
+    return [Output(result) if isinstance(result, str) else result for result in results]
 
 
 def _values(inputs: Value | Iterable[Value | None]) -> Sequence[Value | None]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from .._arrays import is_tensor
 from .._errors import Error, Warning, refuse_example_inputs
-from . import autohoot, hidet, onnx
+from ..build import Builder
+from . import autohoot, hidet, hidet_dialect, onnx
 from .failures import cause
 
 if TYPE_CHECKING:
@@ -29,11 +31,7 @@ def load(source: Any, example_inputs: Any, reader: Reader) -> Model:
                 refuse_example_inputs(example_inputs)
                 model: Model = adapter.read(source, reader)
                 return model
-    raise Error(
-        f"cannot read a model from {_described(source)}",
-        "give a path, bytes, an ONNX proto, a PyTorch module, graph or exported program, a Hidet FlowGraph "
-        "or a list of AutoHOOT nodes",
-    )
+    raise Error(f"cannot read a model from {_described(source)}", _advice(source))
 
 
 @contextmanager
@@ -45,6 +43,19 @@ def as_error(source: Any) -> Iterator[None]:
         raise
     except Exception as failure:
         raise Error(f"cannot read this {type(source).__name__}: {cause(failure)}") from failure
+
+
+def _advice(source: Any) -> str:
+    if isinstance(source, Builder):
+        return "call its finish(), which returns the model"
+    if isinstance(source, hidet_dialect.Model):
+        return "load its JSON: opscope.load(json.dumps(model.export()).encode())"
+    if isinstance(source, Mapping) and any(map(is_tensor, source.values())):
+        return "save a state dict with torch.save and load that file, or load the module itself for its graph"
+    return (
+        "give a path, bytes, an ONNX proto, a PyTorch module, graph or exported program, a Hidet FlowGraph "
+        "or a list of AutoHOOT nodes"
+    )
 
 
 def _described(source: Any) -> str:

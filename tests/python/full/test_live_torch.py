@@ -99,6 +99,7 @@ def test_a_language_model_draws_as_it_comes(device):
     encoding = transformers.BatchEncoding({"input_ids": torch.zeros(1, 8, dtype=torch.long)})
     model = opscope.load(module, encoding)
     assert model.info()["outputs"][0]["shape"] == [1, 8, 50257]
+    assert model.info()["outputs"][0]["name"] == "logits"
     assert model.info()["parameters"] == sum(weight.numel() for weight in module.parameters())
     assert "× 3" in model.export()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from ..._loading import Reader
     from ..._model import Model
 
+# Exporting, tracing and serializing each swap state of the whole process: torch's flags, stderr, logging and warnings.
+_ONE_AT_A_TIME = threading.RLock()
+
 
 def recognises(source: Any) -> bool:
     return isinstance(source, (torch.nn.Module, torch.export.ExportedProgram, torch.Graph)) or is_script(source)
@@ -23,7 +27,11 @@ def is_script(source: Any) -> bool:
 
 
 def read(source: Any, example_inputs: Any, reader: Reader) -> Model:
-    source = _unwrapped(source)
+    with _ONE_AT_A_TIME:
+        return _read(_unwrapped(source), example_inputs, reader)
+
+
+def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
     if is_script(source):
         return scripted.read(source, example_inputs, reader)
     if isinstance(source, torch.fx.GraphModule) and example_inputs is None:

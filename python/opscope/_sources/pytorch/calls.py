@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -22,6 +22,26 @@ def arguments(example_inputs: Any) -> Arguments:
         return (), dict(example_inputs)
     is_several = type(example_inputs) in (tuple, list)
     return tuple(example_inputs) if is_several else (example_inputs,), {}
+
+
+def advice(module: torch.nn.Module, example_inputs: Any) -> str:
+    """What to try when a module does not run on these."""
+    if isinstance(example_inputs, (tuple, list)) and {type(item) for item in example_inputs} == {int}:
+        return f"example_inputs are values, not a shape: try torch.zeros({', '.join(map(str, example_inputs))})"
+    if isinstance(example_inputs, Mapping) and not _fits(module, (), example_inputs):
+        return "a dict stands for keyword arguments; to pass it as one argument, put it in a tuple: (batch,)"
+    if isinstance(example_inputs, (tuple, list)) and not _fits(module, example_inputs, {}):
+        return "a tuple or a list stands for all the arguments; to pass it as one, put it in a tuple: (items,)"
+    return "check that the module runs on example_inputs: a tensor, a tuple of arguments or a dict of keywords"
+
+
+def _fits(module: torch.nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    """Whether `forward` has a parameter for each argument."""
+    try:
+        inspect.signature(module.forward).bind_partial(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
 
 
 def in_order(names: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
@@ -72,6 +92,30 @@ def results(output: Any) -> tuple[Any, ...]:
         elif dataclasses.is_dataclass(leaf):
             found += results([getattr(leaf, field.name) for field in dataclasses.fields(leaf)])
     return tuple(found or _tensors([getattr(leaf, "__dict__", None) for leaf in leaves]))
+
+
+def result_names(output: Any) -> list[str]:
+    """For each of the `results`, the keys and fields that lead to it, or nothing if there are none."""
+    names: dict[int, str] = {}
+    for name, leaf in _named_leaves("", output):
+        names[id(leaf)] = names.get(id(leaf)) or name
+    return [names.get(id(result), "") for result in results(output)]
+
+
+def _named_leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        parts = [(str(key), item) for key, item in value.items()]
+    elif dataclasses.is_dataclass(value):
+        parts = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    elif isinstance(value, tuple) and hasattr(value, "_fields"):
+        parts = list(zip(value._fields, value))
+    elif isinstance(value, (tuple, list)):
+        parts = [(str(index) if name else "", item) for index, item in enumerate(value)]
+    else:
+        yield name, value
+        return
+    for key, item in parts:
+        yield from _named_leaves(f"{name}_{key}" if name else key, item)
 
 
 def _tensors(value: Any) -> list[torch.Tensor]:

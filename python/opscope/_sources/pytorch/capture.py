@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..._errors import Error, warn
+from ..._errors import NEEDS_EXAMPLE_INPUTS, Error, warn
 from ..failures import cause
 from . import calls, exported, preserving, scripted
 from .calls import Arguments
@@ -25,16 +25,23 @@ if TYPE_CHECKING:
 
 def read(module: torch.nn.Module, example_inputs: Any, reader: Reader) -> Model:
     name = type(module).__name__
+    if reader.method not in (None, "forward"):
+        raise Error(
+            f"method is only for TorchScript, and {name} is read through its forward",
+            f"load a small nn.Module that holds this one, and whose forward calls {reader.method}",
+        )
+    reader = replace(reader, method=None)
     if example_inputs is None:
         raise Error(
-            f"{name} has no graph until it is called, so it needs example_inputs",
+            f"{name} {NEEDS_EXAMPLE_INPUTS}",
             "give a tensor, a tuple of arguments or a dict of keywords: opscope.load(model, torch.zeros(1, 8))",
         )
     if any(torch.nn.parameter.is_lazy(weight) for _, weight in named_weights(module)):
         raise Error(f"{name} has lazy modules whose sizes are not known yet", "call it once before loading it")
     try:
-        with _prepared(module, example_inputs) as call:
-            content, loans = exported.archive(torch.export.export(module, *call, strict=False))
+        with _prepared(module, example_inputs) as (call, output_names):
+            program = torch.export.export(module, *call, strict=False)
+            content, loans = exported.archive(program, output_names)
     except Exception as failure:
         return _read_traced(module, example_inputs, reader, cause(failure))
     return replace(reader, lenders=loans.lenders).read(content)
@@ -43,12 +50,12 @@ def read(module: torch.nn.Module, example_inputs: Any, reader: Reader) -> Model:
 def _read_traced(module: torch.nn.Module, example_inputs: Any, reader: Reader, export_cause: str) -> Model:
     name = type(module).__name__
     try:
-        with _prepared(module, example_inputs) as call, preserving.values(module):
+        with _prepared(module, example_inputs) as (call, _), preserving.values(module):
             traced = _trace(module, call)
     except Exception as failure:
         raise Error(
             f"cannot capture {name}. torch.export failed with [{export_cause}], and tracing with [{cause(failure)}]",
-            "check that the module runs on example_inputs: a tensor, a tuple of arguments or a dict of keywords",
+            calls.advice(module, example_inputs),
         ) from failure
     warn(f"{name} was traced, which shows only the path that example_inputs take; torch.export failed: {export_cause}")
     return scripted.read(traced, None, reader)
@@ -72,8 +79,14 @@ def _trace(module: torch.nn.Module, call: Arguments) -> torch.jit.ScriptModule:
 
 
 @contextlib.contextmanager
-def _prepared(module: torch.nn.Module, example_inputs: Any) -> Iterator[Arguments]:
-    """Readies a module for one call, gives that call's arguments, and undoes it all."""
+def _prepared(module: torch.nn.Module, example_inputs: Any) -> Iterator[tuple[Arguments, list[str]]]:
+    """Readies a module for one call, and undoes it all. It gives the arguments, and a list for the results' names."""
+    names: list[str] = []
+
+    def flatten(_: object, __: object, output: Any) -> tuple[Any, ...]:
+        names[:] = calls.result_names(output)
+        return calls.results(output)
+
     is_on_meta = any(parameter.is_meta for parameter in module.parameters())
     call = calls.copied(calls.arguments(example_inputs), "meta" if is_on_meta else None)
     default_device = torch.device("meta") if is_on_meta else contextlib.nullcontext()
@@ -81,8 +94,8 @@ def _prepared(module: torch.nn.Module, example_inputs: Any) -> Iterator[Argument
         for part in module.modules():
             # `module.compile()` sets this, and compiled code cannot be traced.
             vars(part).pop("_compiled_call_impl", None)
-        module.register_forward_hook(lambda _, __, output: calls.results(output))
-        yield call
+        module.register_forward_hook(flatten)
+        yield call, names
 
 
 @contextlib.contextmanager

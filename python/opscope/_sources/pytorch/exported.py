@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import io
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
 
+from .renaming import with_output_names
 from .tensors import Loans
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ def read(program: torch.export.ExportedProgram, reader: Reader) -> Model:
     return replace(reader, lenders=loans.lenders).read(content)
 
 
-def archive(program: torch.export.ExportedProgram) -> tuple[bytes, Loans]:
+def archive(program: torch.export.ExportedProgram, output_names: Sequence[str] = ()) -> tuple[bytes, Loans]:
     """`torch.export.save` writes every weight, so this calls the serializer beneath it, on a shallow copy."""
     from torch._export.serde.serialize import serialize
 
@@ -32,8 +34,9 @@ def archive(program: torch.export.ExportedProgram) -> tuple[bytes, Loans]:
     # Neither is drawn, and both may hold classes that cannot be serialized.
     twin._example_inputs, twin._module_call_graph = None, []
     serialized, content = serialize(twin), io.BytesIO()
+    document = with_output_names(serialized.exported_program, output_names, loans.lenders)
     with zipfile.ZipFile(content, "w") as members:
-        members.writestr("serialized_exported_program.json", serialized.exported_program)
+        members.writestr("serialized_exported_program.json", document)
         members.writestr("serialized_state_dict.pt", serialized.state_dict)
         members.writestr("serialized_constants.pt", serialized.constants)
     return content.getvalue(), loans

@@ -14,14 +14,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .tensors import is_plain
 
+_MUTABLE = (dict, list, set, deque)
+# How many containers within containers are looked into. A module may hold a whole data set.
+_NESTED_CONTAINERS = 100_000
+
 
 @contextmanager
 def attributes(module: torch.nn.Module) -> Iterator[None]:
     """Restores the attributes of the module and its parts, and the items of those that are containers, as hooks are."""
-    containers: list[Any] = [vars(part) for part in module.modules()]
-    containers += [
-        value for held in containers for value in held.values() if isinstance(value, (dict, list, set, deque))
-    ]
+    containers = _containers(module)
     contents = [dict(held) if isinstance(held, dict) else list(held) for held in containers]
     try:
         yield
@@ -30,6 +31,19 @@ def attributes(module: torch.nn.Module) -> Iterator[None]:
             if not _has(container, content):
                 container.clear()
                 (container.update if isinstance(container, (dict, set)) else container.extend)(content)
+
+
+def _containers(module: torch.nn.Module) -> list[Any]:
+    """Each once, and the outermost first."""
+    found: list[Any] = [vars(part) for part in module.modules()]
+    limit = len(found) + sum(map(len, found)) + _NESTED_CONTAINERS
+    seen = set(map(id, found))
+    for held in found:
+        for item in held.values() if isinstance(held, dict) else held:
+            if isinstance(item, (_MUTABLE, tuple)) and id(item) not in seen and len(found) < limit:
+                seen.add(id(item))
+                found.append(item)
+    return [held for held in found if isinstance(held, _MUTABLE)]
 
 
 def _has(container: Any, content: Any) -> bool:

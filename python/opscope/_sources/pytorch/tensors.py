@@ -10,6 +10,8 @@ import torch
 
 from ..lending import COPIED_BYTES, Lender
 
+_SAMPLES = 256
+
 
 class Loans:
     """The weights of one model: a lender for each, and a stand-in with its type and next to no data."""
@@ -71,12 +73,13 @@ def lender(tensor: torch.Tensor) -> Lender:
     kept = tensor.detach()
     if kept.numel() * kept.element_size() <= COPIED_BYTES:
         kept = kept.clone()
-    version = _version(kept)
+    fingerprint = _fingerprint(kept)
 
     def read(start: int, end: int) -> bytes:
-        if _version(kept) != version:
+        content = _bytes(kept, start, end) if start < end else b""
+        if _fingerprint(kept) != fingerprint:
             raise RuntimeError("the tensor has changed since it was loaded; load a copy.deepcopy to keep its values")
-        return _bytes(kept, start, end) if start < end else b""
+        return content
 
     return read
 
@@ -88,9 +91,16 @@ def _refusal(reason: str) -> Lender:
     return read
 
 
-def _version(tensor: torch.Tensor) -> int:
-    """How often it was changed in place, which inference tensors do not count."""
-    return 0 if tensor.is_inference() else int(tensor._version)
+def _fingerprint(tensor: torch.Tensor) -> tuple[int, bytes]:
+    """Its count of changes in place, and a sample: fused optimizers, `.data` and inference tensors do not count."""
+    version = 0 if tensor.is_inference() else int(tensor._version)
+    if not tensor.numel() or not tensor.untyped_storage().nbytes():
+        return version, b""
+    last = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride()))
+    # An even step would often meet the same few columns in every row.
+    step = (last // _SAMPLES) | 1
+    sample = tensor.as_strided([last // step + 1], [step])
+    return version, _bytes(sample, 0, len(sample) * sample.element_size())
 
 
 def _bytes(tensor: torch.Tensor, start: int, end: int) -> bytes:
