@@ -92,6 +92,11 @@ def test_selection_by_module_or_pattern(opscope, tmp_path):
     assert ".npz" in opscope("weights", path, "-o", tmp_path / "w.npy", status=2).stderr
 
 
+def test_a_module_has_the_weights_that_the_exporter_renamed(opscope, fixtures):
+    found = rows(opscope, fixtures / "onnx/bert-base-noweights.onnx.gz", "layer.3.intermediate")
+    assert sorted(row["shape"] for row in found.values()) == [[768, 3072], [3072]]
+
+
 def test_absent_values_are_listed_but_not_saved(opscope, fixtures, tmp_path):
     path = fixtures / "onnx/resnet18-torch113-opset9-noweights.onnx"
     row = rows(opscope, path)["fc.weight"]

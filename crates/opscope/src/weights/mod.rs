@@ -7,11 +7,12 @@ use std::{fmt, path::Path};
 
 use opscope_ir::{DType, DataError, Tensor, ValueId};
 use opscope_passes::{
-    modules::is_learned,
+    modules::{Child, is_learned},
     weights::{Statistics, histogram},
 };
-use opscope_view::NoMatch;
+use opscope_view::{NoMatch, groups_named};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
@@ -92,16 +93,38 @@ impl Model {
         let Some(name) = name else { return Ok(listed) };
 
         let mut found: Vec<_> = ir.values.keys().filter(|&value| ir[value].name == name).filter_map(entry).collect();
-        for pattern in [name.to_owned(), format!("{name}.*"), format!("*.{name}"), format!("*.{name}.*")] {
-            if found.is_empty() {
-                let pattern = WildMatch::new(&pattern);
-                found.extend(listed.iter().filter(|(name, _)| pattern.matches(name)));
-            }
+        if found.is_empty() {
+            let patterns = [name.to_owned(), format!("{name}.*"), format!("*.{name}"), format!("*.{name}.*")];
+            let mut patterns = patterns.iter().map(|pattern| WildMatch::new(pattern));
+            let pattern = patterns.find(|pattern| listed.iter().any(|(name, _)| pattern.matches(name)));
+            let is_named = |name: &str| pattern.as_ref().is_some_and(|pattern| pattern.matches(name));
+            let of_modules = self.expanded().weights_of_modules(name);
+            found.extend(listed.iter().filter(|(name, _)| is_named(name) || of_modules.contains(name)));
         }
         if found.is_empty() {
             return Err(Error::no_match(NoMatch::new("weight", name, listed.iter().map(|&(name, _)| name))));
         }
         Ok(found)
+    }
+
+    /// An exporter gives many weights names such as `onnx::MatMul_12`, so only their readers tell their module.
+    fn weights_of_modules(&self, pattern: &str) -> FxHashSet<&str> {
+        let (ir, outline) = (&self.ir, self.outline());
+        let mut waiting = groups_named(outline, pattern).unwrap_or_default();
+        let (mut seen, mut names) = (FxHashSet::default(), FxHashSet::default());
+        while let Some(group) = waiting.pop() {
+            if !seen.insert(group) {
+                continue;
+            }
+            names.extend(outline[group].weights.iter().map(|&weight| ir[weight].name.as_str()));
+            for &child in &outline[group].children {
+                match child {
+                    Child::Group(inner) => waiting.push(inner),
+                    Child::Node(node) => waiting.extend(ir[node].bodies().map(|(_, body)| outline.root(body))),
+                }
+            }
+        }
+        names
     }
 }
 
