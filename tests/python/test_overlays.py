@@ -59,6 +59,11 @@ TABLES = {
     "objects": json.dumps({A: {"ms": 1500}, B: {"calls": 1, "ms": 500}}),
     "records": json.dumps({"version": 1, "nodes": [{"name": A, "ms": 1500}, {"name": B, "ms": "500"}]}),
     "columns": json.dumps({"ms": {A: 1500, B: 500}, "calls": {A: 1}}),
+    "markdown": f"| layer | ms |\n|:---|---:|\n| {A} | 1500 |\n| {B} | 500 |\n",
+    "nan": json.dumps({"/layers.0/Neg": float("nan"), A: 1500, B: 500}),
+    "lists": json.dumps({"name": [A, B], "calls": [1], "ms": [1500, 500]}),
+    "pairs": json.dumps([[A, 1500], [B, 500]]),
+    "lines": "".join(json.dumps({"name": name, "ms": ms}) + "\n" for name, ms in [(A, 1500), (B, 500)]),
 }
 
 
@@ -67,6 +72,10 @@ def test_tables_read_alike(draw, table, form):
     texts, warnings = draw("--flat", "--data", table(TABLES[form]), "--color-by", "ms")
     assert [text for text in texts if text.endswith("%")] == ["1500 · 75%", "500 · 25%"]
     assert not warnings
+
+
+def test_a_row_of_units_is_not_the_header(draw, table):
+    assert "latency" in draw("--data", table(f"node,latency\n,ms\n{A},1\n"))[0]
 
 
 def test_closed_groups_add_up_and_stray_rows_are_reported(draw, table):
@@ -81,6 +90,8 @@ def test_closed_groups_add_up_and_stray_rows_are_reported(draw, table):
         (f"node;ms\n{A};1.500\n", "three decimals or be over a thousand"),
         (f"node,ms\n{A},1,5\n", "line 2 has more cells than the header"),
         (f"node,ms\n{A},1\n{B},fast\n", 'line 3: "fast" in the column "ms" is not a number'),
+        (f"layer,ms\n{A},inf\n{B},1\n", 'line 2: "inf" in the column "ms" is not a number'),
+        (json.dumps({A: "1.5 ms", B: 1}), 'entry 1: "1.5 ms"'),
         (f"node,a,b\n{A},1,2\n", "one of a, b"),
         (f"{A},1\n", "no header"),
         ("node,ms\nother,1\n", "no row holds the name of a node"),

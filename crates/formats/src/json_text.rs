@@ -8,6 +8,15 @@ use serde_json::Value as Json;
 
 /// Python's `json` module writes these bare words, which JSON lacks. Each becomes `{"float":"word"}`.
 pub(crate) fn tag_non_finite(text: &str) -> Cow<'_, str> {
+    wrap_non_finite(text, "{\"float\":\"", "\"}")
+}
+
+/// Makes strings of Python's bare `NaN` and `Infinity`.
+pub fn quote_non_finite(text: &str) -> Cow<'_, str> {
+    wrap_non_finite(text, "\"", "\"")
+}
+
+fn wrap_non_finite<'a>(text: &'a str, before: &str, after: &str) -> Cow<'a, str> {
     if !text.contains("NaN") && !text.contains("Infinity") {
         return Cow::Borrowed(text);
     }
@@ -20,7 +29,7 @@ pub(crate) fn tag_non_finite(text: &str) -> Cow<'_, str> {
                 if let Some(word) =
                     ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| text[at..].starts_with(word))
                 {
-                    tagged.extend([&text[copied..at], "{\"float\":\"", word, "\"}"]);
+                    tagged.extend([&text[copied..at], before, word, after]);
                     at += word.len() - 1;
                     copied = at + 1;
                 }

@@ -38,7 +38,7 @@ use bytes::Bytes;
 pub use error::ReadError;
 pub use folder::link_chain;
 pub use input::Input;
-pub use json_text::attribute_list;
+pub use json_text::{attribute_list, quote_non_finite};
 pub use lent::replace_stand_ins;
 use opscope_ir::{Diagnostic, Lender, Model, SecondaryMap, Type, ValueId};
 pub use structure::structural_faults;

@@ -19,6 +19,11 @@ impl Row {
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", String::as_str)
     }
+
+    /// The line beneath the header of a Markdown table.
+    fn is_rule(&self) -> bool {
+        self.cells.iter().flat_map(|cell| cell.chars()).all(|mark| matches!(mark, '-' | ':'))
+    }
 }
 
 pub fn from_csv(text: &str) -> Vec<Grid> {
@@ -31,14 +36,14 @@ pub fn from_csv(text: &str) -> Vec<Grid> {
             cells: record.iter().map(|cell| cell.trim_matches('"').to_owned()).collect(),
         };
         // Reading valid UTF-8 from memory with any number of cells cannot fail.
-        let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row).collect();
-        Grid { rows, may_group_by_points: delimiter == b';' }
+        let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row);
+        Grid { rows: rows.filter(|row| !row.is_rule()).collect(), may_group_by_points: delimiter == b';' }
     };
     [b',', b';', b'\t', b'|'].into_iter().filter(|delimiter| text.as_bytes().contains(delimiter)).map(read).collect()
 }
 
-/// A list of records, an object from names to numbers or records, or from columns to such objects. Any of these may
-/// also be a member of the top object.
+/// A list of records or pairs, an object from names to numbers or records, or from columns to such objects or to lists.
+/// Any of these may also be a member of the top object.
 pub fn from_json(json: &Value) -> Vec<Grid> {
     let mut grids = vec![tabulate(json)];
     let members = || entries(json).filter(|(_, member)| member.is_array() || member.is_object()).take(TABLE_COLUMNS);
@@ -49,8 +54,29 @@ pub fn from_json(json: &Value) -> Vec<Grid> {
         }
     }
     grids.push(tabulate(&records.into()));
+    grids.push(tabulate(&zipped(members()).into()));
     grids.extend(members().map(|(_, member)| tabulate(member)));
     grids
+}
+
+/// Records out of a list for each column.
+fn zipped<'a>(columns: impl Iterator<Item = (&'a String, &'a Value)>) -> Vec<Value> {
+    let mut records = Vec::<Value>::new();
+    for (column, cells) in columns {
+        let cells = cells.as_array().into_iter().flatten().take_while(|cell| !cell.is_object() && !cell.is_array());
+        for (index, cell) in cells.enumerate() {
+            records.resize(records.len().max(index + 1), Value::Null);
+            records[index][column] = cell.clone();
+        }
+    }
+    records
+}
+
+fn named_record(item: &Value) -> (&str, &Value) {
+    match item.as_array().map(Vec::as_slice) {
+        Some([Value::String(name), record]) => (name, record),
+        _ => ("", item),
+    }
 }
 
 fn entries(json: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -59,7 +85,7 @@ fn entries(json: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 fn tabulate(json: &Value) -> Grid {
     let records: Vec<(&str, &Value)> = match json {
-        Value::Array(records) => records.iter().map(|record| ("", record)).collect(),
+        Value::Array(records) => records.iter().map(named_record).collect(),
         _ => entries(json).map(|(name, record)| (name.as_str(), record)).collect(),
     };
     let mut header = vec![String::new()];

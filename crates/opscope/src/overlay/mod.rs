@@ -13,8 +13,9 @@ use std::{
     sync::Arc,
 };
 
+use opscope_formats::quote_non_finite;
 use opscope_view::Layers;
-use serde_json::Value;
+use serde_json::{Deserializer, Value};
 
 use self::names::Names;
 use crate::{Error, ExportOptions, Model, Result, export::colouring::Cost, progress};
@@ -104,18 +105,22 @@ fn read_data(
         return Err(Error::new("the file is empty"));
     }
     let names = Names::new(&model.ir);
-    let measured = match serde_json::from_str::<Value>(&text) {
-        Ok(json) if profile::is_profile(&json) => profile::read(&json, column, &names)?,
-        Ok(json) => table::read(grid::from_json(&json), column, &names)?,
-        Err(error) if text.trim_start().starts_with(['{', '[']) => {
-            return Err(Error::new(format!("this is not valid JSON: {error}")));
-        }
-        Err(_) => table::read(grid::from_csv(&text), column, &names)?,
+    let measured = match text.trim_start().starts_with(['{', '[']).then(|| json_lines(&text)).transpose()? {
+        Some(json) if profile::is_profile(&json) => profile::read(&json, column, &names)?,
+        Some(json) => table::read(grid::from_json(&json), column, &names)?,
+        None => table::read(grid::from_csv(&text), column, &names)?,
     };
     warnings.extend(measured.unmatched.iter().map(|report| format!("{}: {report}", path.display())));
     layers.footnotes.extend(measured.footnotes);
     (layers.quantity, layers.states_amounts) = (Some(measured.quantity), true);
     Ok(())
+}
+
+/// One document, or a list of them if there are several.
+fn json_lines(text: &str) -> Result<Value> {
+    let documents: Result<Vec<Value>, _> = Deserializer::from_str(&quote_non_finite(text)).into_iter().collect();
+    let mut documents = documents.map_err(|error| Error::new(format!("this is not valid JSON: {error}")))?;
+    Ok(if documents.len() == 1 { documents.remove(0) } else { documents.into() })
 }
 
 /// A number for each operator, from a file.

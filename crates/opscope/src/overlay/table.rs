@@ -61,6 +61,10 @@ pub fn read(grids: Vec<Grid>, wanted: Option<&str>, names: &Names<'_>) -> Result
     })
 }
 
+fn is_key_heading(cell: &str) -> bool {
+    KEY_HEADINGS.iter().any(|heading| cell.eq_ignore_ascii_case(heading))
+}
+
 /// The column that names the most nodes, after their number.
 fn key_column(grid: &Grid, names: &Names<'_>) -> Option<(usize, usize)> {
     let mut scores = Vec::<(usize, bool)>::new();
@@ -68,7 +72,7 @@ fn key_column(grid: &Grid, names: &Names<'_>) -> Option<(usize, usize)> {
         scores.resize(scores.len().max(row.cells.len()), (0, false));
         for (cell, score) in row.cells.iter().zip(&mut scores) {
             score.0 += usize::from(names.node(cell).is_some());
-            score.1 |= KEY_HEADINGS.iter().any(|heading| cell.eq_ignore_ascii_case(heading));
+            score.1 |= is_key_heading(cell);
         }
     }
     // Values may be named by numbers, which a column of measurements then seems to hold.
@@ -78,7 +82,7 @@ fn key_column(grid: &Grid, names: &Names<'_>) -> Option<(usize, usize)> {
 }
 
 impl<'a> Table<'a> {
-    /// The header is the last row of words above the first node. Any above it are titles.
+    /// The header is a row of words above the first node with a number. Any above it are titles.
     fn new(grid: &'a Grid, key: usize, names: &Names<'_>) -> Result<Self> {
         let beside =
             |row: &'a Row| row.cells.iter().enumerate().filter(move |&(column, _)| column != key).map(|cell| cell.1);
@@ -87,8 +91,12 @@ impl<'a> Table<'a> {
             |row: &'a Row| beside(row).filter(|cell| !decimals::is_blank(cell) && !decimals::is_number(cell)).count();
         let is_data = |row: &'a Row| names.node(row.cell(key)).is_some() && has_numbers(row);
         let above = &grid.rows[..grid.rows.iter().position(is_data).unwrap_or(grid.rows.len().min(1))];
+        // A row of units, or a first row whose number is bad, has words too.
+        let likeness = |row: &'a Row| {
+            (row.place.is_empty(), is_key_heading(row.cell(key)), names.node(row.cell(key)).is_none(), words(row))
+        };
         let Some((place, header)) =
-            above.iter().enumerate().filter(|(_, row)| words(row) > 0).max_by_key(|(_, row)| words(row))
+            above.iter().enumerate().filter(|(_, row)| words(row) > 0).max_by_key(|(_, row)| likeness(row))
         else {
             return Err(Error::new("the table has no header").with_hint("add a first row that names the columns"));
         };
