@@ -46,6 +46,15 @@ def test_the_documented_example_has_its_costs(opscope, tmp_path):
     (model := tmp_path / "loss.expr").write_text(text := re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert [output["shape"] for output in outputs(opscope, text)] == [[], ["n", 64]]
     assert opscope.info(model, "--dim", "n=128")["macs"] == 128 * 64 * 10 + 128 * 10 + 128 * 10 * 64
+    assert "stopped" not in opscope("info", model).stdout
+
+
+def test_a_constant_has_the_element_type_of_the_variables(opscope):
+    assert [each["dtype"] for each in outputs(opscope, "A: float16[2]\nA * 0.5\nT.ones([3])")] == ["float16"] * 2
+
+
+def test_the_transpose_of_numpy_gets_a_hint(opscope):
+    assert "T.transpose(A)" in opscope("info", "-", stdin="A.T @ B", status=2).stderr
 
 
 def test_sizes_that_do_not_fit_give_a_warning(opscope):

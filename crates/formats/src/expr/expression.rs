@@ -186,7 +186,10 @@ impl<'a, 'p> Parser<'a, 'p> {
         }
         let meaning = match last.text {
             "inf" => Meaning::Constant(AttributeValue::Float(f64::INFINITY)),
-            _ if last.at != first.at => return fault(last.at, format!("expected a call, such as T.{}(A)", last.text)),
+            name if last.at != first.at => {
+                let function = if name == "T" { "transpose" } else { name };
+                return fault(last.at, format!("expected a call, such as T.{function}(A)"));
+            }
             "None" => Meaning::Constant(AttributeValue::None),
             name => self.bindings.get(name).cloned().unwrap_or(Meaning::Name(name)),
         };

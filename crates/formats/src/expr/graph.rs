@@ -1,6 +1,6 @@
 //! From terms to a model, and from an expression to its place in one.
 
-use opscope_ir::{Category, GraphId, Model, Node, Operator, Origin, Type, ValueId, limits};
+use opscope_ir::{Category, DType, GraphId, Model, Node, Operator, Origin, TensorType, Type, ValueId, limits};
 use opscope_ops::EXPRESSION_DOMAIN;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,6 +20,7 @@ pub fn build(mut program: Program) -> Result<Model, ReadError> {
     let mut model = Model::new("expr");
     let (mut values, mut inputs) = (Vec::<ValueId>::new(), Vec::new());
     let mut operators = FxHashMap::default();
+    let dtype = common_dtype(&program);
     for (id, term) in std::mem::take(&mut program.terms.all).into_iter().enumerate() {
         values.push(match term {
             Term::Variable { name, at } => {
@@ -31,6 +32,9 @@ pub fn build(mut program: Program) -> Result<Model, ReadError> {
             Term::Apply { op, operands, attributes } => {
                 let op = *operators.entry(op).or_insert_with(|| model.intern(operator(op)));
                 let value = model.add_value(GraphId::MAIN, "");
+                if operands.is_empty() && dtype.is_some() {
+                    model[value].ty = Type::Tensor(TensorType { dtype, shape: None });
+                }
                 let inputs = operands.into_iter().map(|operand| Some(values[operand])).collect();
                 let outputs = [Some(value)].into_iter().collect();
                 model.add_node(Node { inputs, outputs, attributes, ..Node::new(op, GraphId::MAIN) });
@@ -49,6 +53,12 @@ pub fn build(mut program: Program) -> Result<Model, ReadError> {
     name_bound(&mut model, &program, &values);
     name_the_rest(&mut model);
     Ok(model)
+}
+
+/// Numbers and constant tensors take the element type of what they meet, which is known if all variables have one.
+fn common_dtype(program: &Program) -> Option<DType> {
+    let declared = || program.types.values().filter_map(|ty| ty.dtype);
+    declared().min().filter(|&least| Some(least) == declared().max())
 }
 
 pub(crate) fn operator(name: &str) -> Operator {
