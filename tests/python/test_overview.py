@@ -18,6 +18,12 @@ def repeats(scene):
     return {item["label"]: item["repeat"] for item in scene["nodes"] + scene["groups"] if "repeat" in item}
 
 
+def test_a_convolution_is_named_once_beside_its_normalization(opscope, fixtures):
+    picture = opscope("export", fixtures / "onnx/resnet-qdq-int8.onnx", "-o", "-").stdout
+    assert "Conv + BatchNorm" in picture
+    assert "Conv + Conv" not in picture
+
+
 def stack(path, activations):
     """Residual layers, named as PyTorch names them."""
     nodes = []

@@ -71,8 +71,10 @@ impl Overview<'_> {
         let mut details = vec![class];
         if self.is_atom(unit.inner) {
             // An exporter that folds a normalization into a convolution leaves the result in the normalization.
-            let mut operators = self.outline.visible(unit.inner).iter().map(|&node| self.facts.model.op(node));
-            if let Some(layer) = operators.find(|op| op.category == Category::Layer && details[0].contains("Norm")) {
+            let operators = || self.outline.visible(unit.inner).iter().map(|&node| self.facts.model.op(node));
+            let is_folded = details[0].contains("Norm") && operators().all(|op| op.category != Category::Normalization);
+            let layer = operators().find(|op| is_folded && op.category == Category::Layer);
+            if let Some(layer) = layer.filter(|layer| !details[0].contains(&layer.name)) {
                 details[0] = legible(&format!("{} + {}", layer.name, details[0]), 36);
             }
             let weight = self.largest_weight(unit.inner).filter(|tensor| tensor.dims.len() > 1);
