@@ -119,6 +119,11 @@ def test_weights_stay_inputs_in_an_old_model(opscope, tmp_path):
     assert run(tmp_path / "part.onnx", {"a": np.float32([2, 2])})["y"].tolist() == [6, 8]
 
 
+def test_a_scope_that_many_modules_match_is_reported(opscope, fixtures, tmp_path):
+    done = opscope("extract", fixtures / "onnx/gpt2-noweights.onnx.gz", "--scope", "mlp", "-o", tmp_path / "p.onnx")
+    assert '12 modules match "mlp"' in done.stderr
+
+
 def test_other_formats_are_refused(opscope, fixtures, tmp_path):
     done = opscope("extract", fixtures / "pt2/tied-torch28.pt2", "--tap", "*", "-o", tmp_path / "p.onnx", status=2)
     assert "only ONNX" in done.stderr

@@ -16,7 +16,12 @@ impl Model {
         }
         let refusal = (format != Format::Dot).then(|| self.inlined().err()).flatten();
         let unexpanded = refusal.map(|refusal| format!("{refusal}, so calls are drawn as operators"));
-        options.scope.iter().filter_map(|name| self.expanded().ambiguous_scope(name)).chain(unexpanded).collect()
+        options
+            .scope
+            .iter()
+            .filter_map(|name| self.expanded().ambiguous_scope(name, "drawn"))
+            .chain(unexpanded)
+            .collect()
     }
 
     /// Hidet's dialect has a place for a weight only among the inputs of a node.
@@ -27,12 +32,12 @@ impl Model {
         (unread > 0).then(|| format!("hidet output leaves out {weights} that no operator reads; json keeps them"))
     }
 
-    fn ambiguous_scope(&self, name: &str) -> Option<String> {
+    pub(crate) fn ambiguous_scope(&self, name: &str, fate: &str) -> Option<String> {
         let outline = self.outline();
         let (matches, chosen) = (groups_named(outline, name).ok()?, scope_named(outline, name).ok()?);
         let is_apart = |&&group: &&_| !outline.ancestors(group).any(|outer| outer == chosen);
         let (others, path) = (matches.iter().filter(is_apart).count(), &outline[chosen].path);
-        (others > 0).then(|| format!("{} modules match {name:?}; {path} is drawn", others + 1))
+        (others > 0).then(|| format!("{} modules match {name:?}; {path} is {fate}", others + 1))
     }
 }
 

@@ -23,7 +23,10 @@ pub fn choose(model: &Model, options: &ExtractOptions, warnings: &mut Vec<String
     let is_whole = inputs.is_empty() && outputs.is_empty();
     let mut cut = match &options.scope {
         Some(_) if !is_whole => return Err(Error::new("a scope has its own inputs and outputs")),
-        Some(name) => module(model, name)?,
+        Some(name) => {
+            warnings.extend(model.ambiguous_scope(name, "taken"));
+            module(model, name)?
+        }
         None if is_whole => Cut::whole(ir),
         None if inputs.is_empty() => Cut::up_to(ir, &outputs).map_err(|error| explain(ir, error))?,
         None => between(ir, &inputs, outputs)?,

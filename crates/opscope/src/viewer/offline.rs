@@ -51,6 +51,7 @@ impl ExportOptions {
             ("--scope", self.scope.is_some()),
             ("--around", self.around.is_some()),
             ("--hide", !self.hide.is_empty()),
+            ("--width", self.width.is_some()),
         ];
         let given: Vec<_> = flags.iter().filter(|flag| flag.1).map(|flag| flag.0).collect();
         (!given.is_empty())
