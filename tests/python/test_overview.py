@@ -24,6 +24,18 @@ def test_a_convolution_is_named_once_beside_its_normalization(opscope, fixtures)
     assert "Conv + Conv" not in picture
 
 
+def test_the_many_ends_of_a_scope_share_a_pill_on_each_side(opscope, tmp_path):
+    nodes = []
+    for i in range(30):
+        nodes += [
+            ("Relu", f"v{i}", f"v{i + 1}", f"/first/Relu_{i}"),
+            ("Add" if i * i % 7 < 3 else "Mul", f"v{i + 1} {f'w{i - 1}' if i else 'v30'}", f"w{i}", f"/second/Op_{i}"),
+        ]
+    model = save(tmp_path / "m.onnx", nodes[::2] + nodes[1::2], inputs=["v0"], outputs=["w29"])
+    assert repeats(layout(opscope, model, "--scope", "first", "--unroll"))["outputs"] == 30
+    assert repeats(layout(opscope, model, "--scope", "second", "--unroll"))["inputs"] == 30
+
+
 def stack(path, activations):
     """Residual layers, named as PyTorch names them."""
     nodes = []

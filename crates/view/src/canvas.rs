@@ -57,6 +57,16 @@ impl<'a> Canvas<'a> {
         self.givers[value]
     }
 
+    /// The results of operators that a card takes and none gives.
+    pub fn computed_elsewhere(&self) -> Vec<ValueId> {
+        let is_elsewhere =
+            |&value: &ValueId| self.givers[value].is_none() && self.facts.model[value].producer().is_some();
+        let mut values: Vec<_> = self.takers.iter().map(|taker| taker.0).filter(is_elsewhere).collect();
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+
     pub fn pill(&mut self, value: ValueId, tint: Tint, frame: Option<u32>) -> u32 {
         let name = &self.facts.model[value].name;
         let card = Card::new(Form::Pill, tint, name);

@@ -7,6 +7,9 @@ use rustc_hash::FxHashSet;
 use super::{Opening, Overview, bundles, ends::Family, folding::Unit, opening::Door};
 use crate::{Card, Tint, View, canvas::Canvas, legible};
 
+/// If more values than this enter or leave a part of a model, they share one pill.
+const MOST_ENDS: usize = 24;
+
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
     let (families, top) = (&overview.twins.families, overview.top());
@@ -23,10 +26,7 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     if is_whole {
         families.outputs.iter().for_each(|family| composer.output(family));
     } else {
-        for value in leaving(overview) {
-            let pill = composer.canvas.inner_pill(value, Tint::Output, None);
-            composer.canvas.take(pill, overview.twins.carrier(overview.facts, value).unwrap_or(value));
-        }
+        composer.ends_of_part();
     }
     let mut view = composer.canvas.finish_among(overview.surroundings.operators);
     bundles::label(overview, &mut view);
@@ -57,6 +57,23 @@ impl Composer<'_> {
         let mut seen = FxHashSet::default();
         let carriers = family.members.iter().map(|&value| twins.carrier(*facts, value).unwrap_or(value));
         carriers.filter(|&value| seen.insert(value)).for_each(|value| self.canvas.take(pill, value));
+    }
+
+    fn ends_of_part(&mut self) {
+        let Overview { facts, twins, .. } = self.overview;
+        let (entering, leaving) = (self.canvas.computed_elsewhere(), leaving(self.overview));
+        if entering.len() > MOST_ENDS {
+            let family = Family { name: "inputs".to_owned(), members: entering };
+            let pill = self.family(&family, Tint::Input);
+            family.members.iter().for_each(|&value| self.canvas.give(pill, value));
+        }
+        if leaving.len() > MOST_ENDS {
+            return self.output(&Family { name: "outputs".to_owned(), members: leaving });
+        }
+        for value in leaving {
+            let pill = self.canvas.inner_pill(value, Tint::Output, None);
+            self.canvas.take(pill, twins.carrier(*facts, value).unwrap_or(value));
+        }
     }
 
     fn unit_or_children(&mut self, unit: Unit) {
