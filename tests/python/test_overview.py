@@ -36,6 +36,14 @@ def test_the_many_ends_of_a_scope_share_a_pill_on_each_side(opscope, tmp_path):
     assert repeats(layout(opscope, model, "--scope", "second", "--unroll"))["inputs"] == 30
 
 
+def test_values_that_go_everywhere_leave_a_box_as_one_edge(opscope, tmp_path):
+    dice = np.random.default_rng(0)
+    nodes = [("Add", f"v{i} v{dice.integers(i + 1)}", f"v{i + 1}", "") for i in range(1500)]
+    scene = layout(opscope, save(tmp_path / "m.onnx", nodes, inputs=["v0"], outputs=["v1500"]))
+    assert_sound(scene, 1500)
+    assert scene["width"] <= 1400 and scene["height"] <= 1800
+
+
 def stack(path, activations):
     """Residual layers, named as PyTorch names them."""
     nodes = []

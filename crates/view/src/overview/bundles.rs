@@ -1,11 +1,17 @@
 //! Draws as one the wires that join the same cards, such as a sine and a cosine table, and labels what remains.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Overview, symbols};
 use crate::View;
 
+/// A card with no more bundles than this keeps them apart.
+const FEW_BUNDLES: usize = 6;
+
 pub fn label(overview: &Overview<'_>, view: &mut View) {
+    untangle(view);
     let others = merge(overview, view);
     let Overview { facts, outline, twins, .. } = overview;
     let carriers: Vec<_> = view.wires.iter().map(|wire| wire.value).collect();
@@ -26,6 +32,22 @@ pub fn label(overview: &Overview<'_>, view: &mut View) {
         let via = carrier.and_then(|value| twins.quantized[value]).map(|dtype| format!("via {}", dtype.short_name()));
         for remark in via.into_iter().chain(carrier.and_then(|value| twins.exits.remark(outline, value))) {
             wire.label += &format!("{}{remark}", if wire.label.is_empty() { "" } else { " · " });
+        }
+    }
+}
+
+/// Values can go to any subset of the cards. Where a card has more such sets than readers, its wires become one bundle.
+fn untangle(view: &mut View) {
+    let mut sets = vec![FxHashSet::default(); view.cards.len()];
+    view.wires.iter().for_each(|wire| _ = sets[wire.from as usize].insert(&wire.to));
+    let readers_if_tangled = |sets: &FxHashSet<&Vec<u32>>| {
+        let readers = (sets.len() > FEW_BUNDLES).then(|| sets.iter().copied().flatten().copied().collect());
+        readers.filter(|readers: &BTreeSet<u32>| readers.len() < sets.len())
+    };
+    let readers: Vec<_> = sets.iter().map(readers_if_tangled).collect();
+    for wire in &mut view.wires {
+        if let Some(readers) = &readers[wire.from as usize] {
+            wire.to = readers.iter().copied().collect();
         }
     }
 }
