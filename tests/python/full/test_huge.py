@@ -82,10 +82,9 @@ def every_job(opscope, path, operators, megabytes, formats=("svg", "html")):
 def test_a_huge_graph_passes_through_every_job(opscope, folder, graph, operators):
     model = GRAPHS[graph](operators)
     onnx.save(model, path := folder / "huge.onnx")
-    # The cap also counts what the allocator only reserves, a gigabyte at a time.
-    megabytes = 2000 + operators // 500
-    # The offline viewer takes minutes over 100,000 pages, or over pages that are all tangled.
-    formats = ["svg"] if graph == "tangle" or ("chain" in graph and operators == MILLION) else ["svg", "html"]
+    megabytes = 500 + operators // 300
+    # Where nothing repeats, the offline viewer of a million operators has over 100,000 pages and takes a minute.
+    formats = ["svg"] if "chain" in graph and operators == MILLION else ["svg", "html"]
     every_job(opscope, path, len(model.graph.node), megabytes, formats)
     # The transformer's weight file is absent.
     errors = int("transformer" in graph)
@@ -95,6 +94,7 @@ def test_a_huge_graph_passes_through_every_job(opscope, folder, graph, operators
 
 def test_the_most_nested_skips_without_stubs_are_drawn(opscope, folder):
     onnx.save(extremes.skips(10_000), path := folder / "skips.onnx")
+    # It holds 2 GB, but the cap also counts the blocks that the allocator has reserved and freed.
     figure = json.loads(opscope("export", path, "--flat", "--format", "layout", "-o", "-", **within(6000)).stdout)
     assert len(figure["edges"]) == 15_001
     assert not any(edge.get("stub") for edge in figure["edges"])

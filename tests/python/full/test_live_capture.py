@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -40,14 +41,14 @@ def test_threads_capture_without_disturbing_the_process():
     assert state() == before
 
 
-@pytest.mark.filterwarnings("ignore:.* was traced")
 @pytest.mark.parametrize("cyclic", [False, True])
 def test_nested_containers_are_restored(cyclic):
     history = [X]
     module = Calling(lambda x: history.append(x + 1) or torch.cat(history))
     module.cache = {"layers": ([{"history": history}],)}
     module.cache["itself"] = module.cache if cyclic else None
-    opscope.load(module, X)
+    with pytest.warns(opscope.Warning, match="was traced") if cyclic else nullcontext():
+        opscope.load(module, X)
     assert [id(each) for each in history] == [id(X)]
 
 
