@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Reader, Result, text};
 
-/// Domain, name and overload.
-type Key<'a> = [&'a [u8]; 3];
+/// Domain, name and overload. An empty one is `None`, as `memcmp` can stall on an empty slice's dangling pointer.
+type Key<'a> = [Option<&'a [u8]>; 3];
 
 #[derive(Default)]
 pub struct Operators<'a> {
@@ -97,5 +97,5 @@ pub fn domain(written: Option<&[u8]>) -> &[u8] {
 }
 
 fn key<'a>(written_domain: Option<&'a [u8]>, name: Option<&'a [u8]>, overload: Option<&'a [u8]>) -> Key<'a> {
-    [domain(written_domain), name.unwrap_or_default(), overload.unwrap_or_default()]
+    [Some(domain(written_domain)), name, overload].map(|part| part.filter(|part| !part.is_empty()))
 }
