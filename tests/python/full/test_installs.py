@@ -1,6 +1,6 @@
 """Each way of installing, from the last commit into a clean folder, draws a model.
 
-The builds are unoptimised and share `target/installs`, so that the dependencies compile once.
+Most builds are unoptimised, and all share `target/installs`, so that the dependencies compile once.
 """
 
 import json
@@ -13,6 +13,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import readme
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILDS = ROOT / "target/installs"
@@ -70,6 +71,16 @@ def test_pip_installs_the_module_and_the_command(source, clone, dist, picture, t
 def test_cargo_installs_the_program(clone, picture, tmp_path):
     run("cargo", "install", "--debug", "--locked", "--root", ".", "--git", clone.as_uri(), "opscope", cwd=tmp_path)
     assert run("bin/opscope", "export", "model.onnx", "-o", "-", cwd=tmp_path) == picture
+
+
+def test_the_readme_draws_and_installs_as_written(clone, picture, tmp_path):
+    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    commands = [line for line in readme.lines("sh") if not line.startswith("opscope ")]
+    setup = [f"source {tmp_path}/env/bin/activate", f"export CARGO_INSTALL_ROOT={tmp_path}"]
+    run("bash", "-ec", "\n".join(setup + commands), cwd=clone)
+    assert (clone / "llama.svg").read_text() == (clone / "docs/gallery/llama.svg").read_text()
+    for program in ("env/bin/opscope", "bin/opscope"):
+        assert run(program, "export", "model.onnx", "-o", "-", cwd=tmp_path) == picture
 
 
 def test_one_wheel_serves_every_python_with_its_types_and_licences(dist):
