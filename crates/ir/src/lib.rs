@@ -30,6 +30,9 @@ pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use literal::{Literal, float_literal};
 pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
-pub use tensor::{Data, DataError, DataFile, Lender, Source, Tensor};
+pub use tensor::{
+    Affine, Codebook, Data, DataError, DataFile, Decoder, Granularity, Lender, Level, Packing, Quantization, Scheme,
+    Source, SparseLayout, Tensor, Weight,
+};
 pub use types::{Shape, TensorType, Type};
 pub use uses::{Use, Uses};

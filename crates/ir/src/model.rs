@@ -6,8 +6,8 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Function, FunctionId, Graph, GraphId, Node, NodeId, OpId, Operator, Origin, Owner, Scope, ScopeId, Source, Tensor,
-    Type, Value, ValueId,
+    Function, FunctionId, Graph, GraphId, Node, NodeId, OpId, Operator, Origin, Owner, Quantization, Scope, ScopeId,
+    Source, Tensor, Type, Value, ValueId, Weight,
 };
 
 /// Index it with any id: `model[node].name`.
@@ -21,6 +21,8 @@ pub struct Model {
     pub scopes: PrimaryMap<ScopeId, Scope>,
     /// The file's own encoding, for a format that is written by patching it. It does not follow edits.
     pub stored: Option<Arc<Stored>>,
+    /// Apart from the values, since most models have none.
+    quantizations: BTreeMap<ValueId, Arc<Quantization>>,
     operators: PrimaryMap<OpId, Operator>,
     operator_ids: FxHashMap<Operator, OpId>,
 }
@@ -67,6 +69,7 @@ impl Model {
             functions: PrimaryMap::new(),
             scopes: PrimaryMap::new(),
             stored: None,
+            quantizations: BTreeMap::new(),
             operators: PrimaryMap::new(),
             operator_ids: FxHashMap::default(),
         }
@@ -163,6 +166,24 @@ impl Model {
             }
             _ => None,
         }
+    }
+
+    /// The same with its quantization, which together give its real values and its logical shape.
+    pub fn weight(&self, value: ValueId) -> Option<Weight<'_>> {
+        Some(Weight { tensor: self.stored_tensor(value)?, quantization: self.quantization(value).map(Arc::as_ref) })
+    }
+
+    /// What the codes of a weight or an activation mean, if it is quantized.
+    pub fn quantization(&self, value: ValueId) -> Option<&Arc<Quantization>> {
+        self.quantizations.get(&value)
+    }
+
+    pub fn quantizations(&self) -> impl Iterator<Item = (ValueId, &Arc<Quantization>)> {
+        self.quantizations.iter().map(|(&value, quantization)| (value, quantization))
+    }
+
+    pub fn set_quantization(&mut self, value: ValueId, quantization: impl Into<Arc<Quantization>>) {
+        self.quantizations.insert(value, quantization.into());
     }
 
     /// A scope's dotted path from the top module.

@@ -194,6 +194,7 @@ impl Inliner<'_> {
             ty: old.ty.clone(),
             notes: old.notes.clone(),
         });
+        self.old.quantization(value).inspect(|&by| self.new.set_quantization(copy, by.clone()));
         frame.values.insert(value, Some(copy));
         copy
     }

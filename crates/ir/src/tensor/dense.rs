@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Data, DataError, Source, Tensor};
+use super::{Data, DataError, Source, SparseLayout, Tensor, levels::MISFIT};
 use crate::limits;
 
 impl Tensor {
@@ -13,6 +13,7 @@ impl Tensor {
             Data::Varints(source) => self.unpack_varints(&source.read()?).into(),
             Data::Strided { source, offset, strides } => self.gather_strided(source, *offset, strides)?.into(),
             Data::Sparse { values, indices } => self.scatter_sparse(values, indices)?.into(),
+            Data::Levels { values, layout } => self.scatter_levels(values, layout)?.into(),
             Data::Strings(_) => return Err(DataError::Invalid("strings are not numbers")),
         };
         let (needed, found) = (self.byte_size(), bytes.len() as u64);
@@ -71,22 +72,41 @@ impl Tensor {
             || bounds.is_empty()
             || positions.len() as u64 != values.elements().saturating_mul(bounds.len() as u64)
         {
-            return Err(DataError::Invalid("the sparse indices do not fit the values"));
+            return Err(MISFIT);
         }
         let mut dense = self.room(stored.len())?;
         dense.resize(self.byte_size() as usize, 0);
-        let bits = self.dtype.bits() as usize;
         for (i, position) in positions.chunks(bounds.len()).enumerate() {
             let at = position.iter().zip(bounds).try_fold(0u64, |at, (&index, &bound)| {
                 at.checked_mul(bound)?.checked_add(u64::try_from(index).ok().filter(|&index| index < bound)?)
             });
-            let at = at.ok_or(OUTSIDE)? as usize;
-            match bits / 8 {
-                0 => put_narrow(&mut dense, at, bits, get_narrow(&stored, i, bits)),
-                width => dense[at * width..][..width].copy_from_slice(&stored[i * width..][..width]),
-            }
+            self.copy_element(&stored, i, &mut dense, at.ok_or(OUTSIDE)? as usize);
         }
         Ok(dense)
+    }
+
+    fn scatter_levels(&self, values: &Tensor, layout: &SparseLayout) -> Result<Vec<u8>, DataError> {
+        let stored = values.dense_bytes()?;
+        let mut dense = self.room(stored.len())?;
+        dense.resize(self.byte_size() as usize, 0);
+        let mut unplaced = 0..values.elements() as usize;
+        if !dense.is_empty() {
+            layout.visit_positions(&self.dims, &mut |at| {
+                let index = unplaced.next().filter(|_| values.dtype == self.dtype).ok_or(MISFIT)?;
+                self.copy_element(&stored, index, &mut dense, at as usize);
+                Ok(())
+            })?;
+        }
+        // The last byte of narrow values may have room for more.
+        if self.dtype.bytes_for(unplaced.start as u64) == stored.len() as u64 { Ok(dense) } else { Err(MISFIT) }
+    }
+
+    fn copy_element(&self, stored: &[u8], from: usize, dense: &mut [u8], to: usize) {
+        let bits = self.dtype.bits() as usize;
+        match bits / 8 {
+            0 => put_narrow(dense, to, bits, get_narrow(stored, from, bits)),
+            width => dense[to * width..][..width].copy_from_slice(&stored[from * width..][..width]),
+        }
     }
 
     /// Sparse and broadcast tensors can claim any size in a few bytes.

@@ -1,6 +1,6 @@
 //! Turning raw bytes into numbers.
 
-use half::{bf16, f16};
+use half::{f16, slice::HalfFloatSliceExt};
 
 use super::{DataError, Tensor, dense::get_narrow};
 use crate::DType;
@@ -34,12 +34,22 @@ impl DType {
             Self::Uint16 => wide(bytes, |b| u16::from_le_bytes(b).into()),
             Self::Uint32 => wide(bytes, |b| u32::from_le_bytes(b).into()),
             Self::Uint64 => wide(bytes, |b| u64::from_le_bytes(b) as f64),
-            Self::Bfloat16 => wide(bytes, |b| bf16::from_le_bytes(b).into()),
-            Self::Float16 | Self::Complex32 => wide(bytes, |b| f16::from_le_bytes(b).into()),
+            Self::Bfloat16 => wide(bytes, |b| f32::from_bits(u32::from(u16::from_le_bytes(b)) << 16).into()),
+            Self::Float16 | Self::Complex32 => {
+                let mut numbers = vec![0.0; bytes.len() / 2];
+                wide(bytes, f16::from_le_bytes).convert_to_f64_slice(&mut numbers);
+                numbers
+            }
             Self::Float32 | Self::Complex64 => wide(bytes, |b| f32::from_le_bytes(b).into()),
             Self::Float64 | Self::Complex128 => wide(bytes, f64::from_le_bytes),
             Self::String => Vec::new(),
+            Self::Int8 => bytes.iter().map(|&code| (code as i8).into()).collect(),
+            Self::Uint8 => bytes.iter().map(|&code| code.into()).collect(),
             _ if self.bits() == 8 => bytes.iter().map(|&code| self.decode_code(code)).collect(),
+            _ if self.bits() == 4 => {
+                let table: [f64; 16] = std::array::from_fn(|code| self.decode_code(code as u8));
+                (0..count).map(|i| table[usize::from(bytes[i / 2] >> (i % 2 * 4) & 15)]).collect()
+            }
             _ => (0..count).map(|i| self.decode_code(get_narrow(bytes, i, self.bits() as usize))).collect(),
         }
     }

@@ -1,12 +1,20 @@
 //! Stored tensors. Their data stays where it is until something asks for it.
 
+mod decoder;
 mod dense;
 mod elements;
+mod levels;
+mod quantization;
+mod reader;
+mod scaling;
 mod source;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use decoder::{Decoder, Weight};
+pub use levels::{Level, SparseLayout};
+pub use quantization::{Affine, Codebook, Granularity, Packing, Quantization, Scheme};
 pub use source::{DataError, DataFile, Lender, Source};
 
 use crate::{DType, Dim, TensorType, Type};
@@ -36,6 +44,11 @@ pub enum Data {
         values: Arc<Tensor>,
         indices: Arc<Tensor>,
     },
+    /// Zero but where the layout puts the values. To operators, it is a dense tensor.
+    Levels {
+        values: Arc<Tensor>,
+        layout: Arc<SparseLayout>,
+    },
     Strings(Vec<Vec<u8>>),
 }
 
@@ -58,7 +71,7 @@ impl Tensor {
     }
 
     pub fn elements(&self) -> u64 {
-        self.dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+        product(&self.dims)
     }
 
     /// The size of the elements when dense.
@@ -74,4 +87,8 @@ impl Tensor {
         let ty = TensorType { dtype: Some(self.dtype), shape: Some(shape) };
         if matches!(self.data, Data::Sparse { .. }) { Type::Sparse(ty) } else { Type::Tensor(ty) }
     }
+}
+
+fn product(dims: &[u64]) -> u64 {
+    dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }
