@@ -24,7 +24,7 @@ class Reader:
 
     dims: Mapping[str, int] | None = None
     input_shapes: Mapping[str, Sequence[int]] | None = None
-    method: str | None = None
+    entry: str | None = None
     data_folder: StrPath | None = None
     lenders: Mapping[str, Lender] | None = None
 
@@ -50,6 +50,7 @@ def load(
     dims: Mapping[str, int] | None = None,
     *,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
+    entry: str | None = None,
     method: str | None = None,
     data_folder: StrPath | None = None,
 ) -> Model:
@@ -63,13 +64,23 @@ def load(
             `ScriptModule` they give the types of its inputs.
         dims: Lengths for symbolic dimensions, such as `{"batch": 1}`.
         input_shapes: Whole shapes for inputs, such as `{"image": (1, 3, 224, 224)}`.
-        method: The method of a TorchScript module to read instead of `forward`.
+        entry: The signature, function or method to read instead of the usual one. `info()["entries"]` lists them.
+        method: The same as `entry`.
         data_folder: Where external weight files are, if not beside the model.
     """
-    model = _read(source, example_inputs, Reader(dims, input_shapes, method, data_folder))
+    model = _read(source, example_inputs, Reader(dims, input_shapes, _entry(entry, method), data_folder))
     if model is not source:
         warn(*model.warnings)
     return model
+
+
+def _entry(entry: str | None, method: str | None) -> str | None:
+    for keyword, name in (("entry", entry), ("method", method)):
+        if not isinstance(name, (str, type(None))):
+            raise Error(f"{keyword} must be a string, not {name!r}")
+    if entry is not None and method is not None:
+        raise Error("entry and method are the same setting", "give only entry")
+    return method if entry is None else entry
 
 
 def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
@@ -79,6 +90,8 @@ def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
         return _sources.load(source, example_inputs, reader)
     refuse_example_inputs(example_inputs)
     if isinstance(source, Model):
+        if reader.entry is not None or reader.data_folder is not None:
+            warn("entry and data_folder change nothing in a model that is already read; load its file again")
         return reader.resize(source)
     if isinstance(source, (str, os.PathLike)):
         return reader.open(source)

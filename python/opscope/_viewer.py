@@ -73,6 +73,7 @@ class Viewer:
 
 class _ShowOptions(TypedDict, total=False):
     input_shapes: Mapping[str, Sequence[int]] | None
+    entry: str | None
     method: str | None
     data_folder: StrPath | None
     color_by: str | None
@@ -110,6 +111,7 @@ def show(
     dims: Mapping[str, int] | None = None,
     *,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
+    entry: str | None = None,
     method: str | None = None,
     data_folder: StrPath | None = None,
     color_by: str | None = None,
@@ -129,7 +131,7 @@ def show(
     `None`. Elsewhere it is served to a browser: a script waits here until Ctrl-C, and a prompt comes back at once.
 
     Args:
-        example_inputs, dims, input_shapes, method, data_folder: As in `opscope.load`.
+        example_inputs, dims, input_shapes, entry, method, data_folder: As in `opscope.load`.
         color_by, data, values: An overlay, as in `Model.export`.
         inline: `False` serves the viewer from a notebook too, so that the result is always a `Viewer`.
         height: The height of the inline viewer, in pixels.
@@ -142,7 +144,9 @@ def show(
     in_notebook = _notebook.is_running()
     if inline and not in_notebook:
         raise Error("only a notebook shows the viewer inline", "Model.export('model.html') writes it as a file")
-    model = load(source, example_inputs, dims, input_shapes=input_shapes, method=method, data_folder=data_folder)
+    model = load(
+        source, example_inputs, dims, input_shapes=input_shapes, entry=entry, method=method, data_folder=data_folder
+    )
     if in_notebook and inline is not False:
         page = model.export(format="html", color_by=color_by, data=data, values=values)
         _notebook.display(page, repr(model), int(height))

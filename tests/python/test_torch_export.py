@@ -93,3 +93,22 @@ def test_a_broken_program_is_refused(opscope, pt2, tmp_path, program, message):
     assert (
         message in opscope("info", rewritten(pt2("tied-torch216"), tmp_path / "broken.pt2", replace), status=2).stderr
     )
+
+
+def test_the_programs_of_an_archive_are_its_entries(opscope, pt2, tmp_path):
+    path = tmp_path / "both.pt2"
+    with (
+        zipfile.ZipFile(pt2("tied-torch216")) as tied,
+        zipfile.ZipFile(pt2("lenet-dynamic-torch216")) as lenet,
+    ):
+        members = {name.split("/", 1)[1]: tied.read(name) for name in tied.namelist()}
+        [program] = [name for name in lenet.namelist() if name.endswith("models/model.json")]
+        members["models/lenet.json"] = lenet.read(program)
+    with zipfile.ZipFile(path, "w") as both:
+        for name, content in members.items():
+            both.writestr(f"both/{name}", content)
+    usual, chosen = opscope.info(path), opscope.info(path, "--entry", "lenet")
+    assert (usual["entries"], usual["entry"], chosen["entry"]) == (["model", "lenet"], "model", "lenet")
+    assert usual["ops"] == opscope.info(pt2("tied-torch216"))["ops"]
+    assert chosen["ops"] == opscope.info(pt2("lenet-dynamic-torch216"))["ops"]
+    assert "its entries are model, lenet" in opscope("info", path, "--entry", "vit", status=2).stderr

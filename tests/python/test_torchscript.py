@@ -110,8 +110,16 @@ def test_method_chooses_another_method_or_a_submodule(opscope, fixtures):
     assert [op for op in encode["ops"] if op.startswith("aten")] == ["aten::linear", "aten::sigmoid"]
     assert opscope.info(path, "--method", "fc")["ops"] == {"aten::linear": 1}
     checkpoint = fixtures / "checkpoint/resnet-state-dict-torch28.pth"
-    assert "only a TorchScript" in opscope("info", checkpoint, "--method", "encode", status=2).stderr
-    assert "its methods are forward, encode" in opscope("info", path, "--method", "decode", status=2).stderr
+    assert "has no entries" in opscope("info", checkpoint, "--method", "encode", status=2).stderr
+    assert "its entries are forward, encode" in opscope("info", path, "--method", "decode", status=2).stderr
+
+
+def test_methods_are_entries(opscope, fixtures):
+    path = fixtures / "torchscript/early-exit-scripted-torch28.pt"
+    usual, chosen = opscope.info(path), opscope.info(path, "--entry", "encode")
+    assert (usual["entries"], usual["entry"], chosen["entry"]) == (["forward", "encode"], "forward", "encode")
+    assert chosen == opscope.info(path, "--method", "encode")
+    assert "forward; there is also encode" in opscope("info", path).stdout
 
 
 def test_without_forward_the_first_method_is_shown(opscope, tmp_path):

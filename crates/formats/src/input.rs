@@ -19,6 +19,8 @@ use crate::{Archive, ReadError, ReadOptions, folder, unpack::Allowance};
 /// Runs of bytes up to this size are copied out of a file, so that showing a constant never opens it again.
 pub(crate) const RESIDENT_BYTES: usize = 1024;
 
+const HEAD_BYTES: usize = 4096;
+
 /// How much of a file tells text from binary data.
 const TEXT_SAMPLE_BYTES: usize = 1024;
 
@@ -81,6 +83,11 @@ impl Input {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The first few thousand bytes, which tell most formats.
+    pub fn head(&self) -> &[u8] {
+        &self.bytes[..self.bytes.len().min(HEAD_BYTES)]
     }
 
     /// The file's name, or the member's path in its archive; empty for bytes from memory.

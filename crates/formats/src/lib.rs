@@ -1,16 +1,14 @@
 //! opscope's readers and writers of model files.
 //!
-//! A format is a module with `recognises` and `read`, and one line in `detect`.
+//! A format is a module with `recognises` and `read`, and one entry in `registry`.
 
 mod archive;
 mod assemble;
 mod checkpoint;
-mod containers;
-mod detect;
+mod entries;
 mod error;
 pub mod expr;
 mod folder;
-mod impostors;
 mod input;
 pub mod json;
 mod json_keys;
@@ -22,6 +20,7 @@ pub mod onnx;
 mod pickle;
 mod provenance;
 mod pt2;
+mod registry;
 mod safetensors;
 mod structure;
 mod torchscript;
@@ -41,6 +40,7 @@ pub use input::Input;
 pub use json_text::{attribute_list, quote_non_finite};
 pub use lent::replace_stand_ins;
 use opscope_ir::{Diagnostic, Lender, Model, SecondaryMap, Type, ValueId};
+pub use registry::{FORMATS, Format, format_list};
 pub use structure::structural_faults;
 
 /// The type that a writer gives each value, as declared or as inferred.
@@ -57,8 +57,8 @@ pub struct Loaded {
 pub struct ReadOptions {
     /// Where the model's weight files are, if not beside it.
     pub folder: Option<PathBuf>,
-    /// The method of a TorchScript module to read, if not `forward`.
-    pub method: Option<String>,
+    /// The signature, function or method to read, if not the usual one. See [`choose_entry`](Self::choose_entry).
+    pub entry: Option<String>,
     /// Whether to leave out which line of Python made each node of TorchScript, which is slow to read.
     pub skips_source_lines: bool,
     /// Who has the values of the weights for which the input holds only stand-ins, by name.
@@ -80,9 +80,9 @@ fn load(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
         return Err(ReadError::new(format!("the data folder {} is not a folder that exists", folder.display()))
             .with_hint("name the folder that holds the weight files"));
     }
-    let mut loaded = detect::read(input, options)?;
-    if options.method.is_some() && loaded.model.metadata.format != "torchscript" {
-        return Err(ReadError::new("only a TorchScript archive has methods").with_hint("leave --method out"));
+    let mut loaded = registry::read(input, options)?;
+    if let Some(asked) = options.entry.as_deref().filter(|_| loaded.model.metadata.entry.is_none()) {
+        return Err(ReadError::no_such_entry(asked, &loaded.model.metadata.entries));
     }
     replace_stand_ins(&mut loaded.model, &options.lenders);
     loaded.diagnostics.extend(structural_faults(&loaded.model));

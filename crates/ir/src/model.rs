@@ -48,6 +48,10 @@ pub struct Metadata {
     /// The class of the top module, if the file records it.
     pub class: String,
     pub opsets: Vec<Opset>,
+    /// The file's signatures, functions or methods, any of which can be read as the main graph.
+    pub entries: Vec<String>,
+    /// The one that was read.
+    pub entry: Option<String>,
     /// Everything else, in file order: author, licence, model version…
     pub properties: Vec<(String, String)>,
 }

@@ -68,10 +68,17 @@ impl OpenOptions {
         self
     }
 
-    /// Reads this method of a TorchScript module instead of `forward`. A submodule's is named as `encoder.encode`.
-    pub fn method(mut self, name: impl Into<String>) -> Self {
-        self.read.method = Some(name.into());
+    /// Reads this signature, function or method instead of the usual one. Opening fails if the model has none such.
+    ///
+    /// A method of a TorchScript submodule is named as `encoder.encode`.
+    pub fn entry(mut self, name: impl Into<String>) -> Self {
+        self.read.entry = Some(name.into());
         self
+    }
+
+    /// The same as [`entry`](Self::entry).
+    pub fn method(self, name: impl Into<String>) -> Self {
+        self.entry(name)
     }
 
     /// Asks `read` for ranges of a weight's row-major bytes, in place of what the input holds for it.

@@ -95,7 +95,7 @@ pub fn open(keywords: &Keywords<'_>) -> PyResult<OpenOptions> {
     let filled = Filling(OpenOptions::new(), keywords)
         .mapping("dims", OpenOptions::dim)?
         .mapping::<Vec<u64>>("input_shapes", OpenOptions::input_shape)?
-        .one::<String>("method", OpenOptions::method)?
+        .one::<String>("entry", OpenOptions::entry)?
         .one::<PathBuf>("data_folder", OpenOptions::data_folder)?;
     crate::lending::add_lenders(filled.0, keywords)
 }

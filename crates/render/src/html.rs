@@ -36,12 +36,12 @@ pub fn file(name: &str) -> Option<(&'static str, Vec<u8>)> {
         .or_else(|| (name == "style.css").then(|| ("text/css; charset=utf-8", STYLES.concat().into())))
 }
 
-/// `boot` is what the page's script starts from.
-pub fn served_page(boot: &Value) -> String {
+/// `boot` is what the page's script starts from, and `formats` what the file dialog says that it opens.
+pub fn served_page(boot: &Value, formats: &str) -> String {
     let preloads: Vec<_> =
         MODULES.iter().map(|(name, _)| format!(r#"<link rel="modulepreload" href="{name}">"#)).collect();
     let head = format!(r#"<link rel="stylesheet" href="style.css">{}"#, preloads.concat());
-    page(&head, boot, r#"<script type="module" src="main.js"></script>"#)
+    page(&head, boot, r#"<script type="module" src="main.js"></script>"#).replacen("<!-- formats -->", formats, 1)
 }
 
 /// Packs data for [`offline_page`]; the script unpacks it when it is needed.

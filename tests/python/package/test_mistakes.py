@@ -45,7 +45,7 @@ def test_the_hint_for_hidet_s_model_works():
     assert opscope.load(json.dumps(model.export()).encode()).info()["ops"] == {}
 
 
-@pytest.mark.parametrize("keyword", ["method", "data_folder"])
+@pytest.mark.parametrize("keyword", ["entry", "method", "data_folder"])
 def test_show_passes_the_keywords_of_load_on(keyword):
     with pytest.raises(opscope.Error, match=f"{keyword} must be"):
         opscope.show(RELU, browser=False, block=False, **{keyword: 1})

@@ -87,6 +87,10 @@ def test_weights_are_found_in_a_data_folder(small, tmp_path):
 def test_a_method_is_chosen(fixtures):
     with pytest.raises(opscope.Error, match="encode"):
         opscope.load(fixtures / "torchscript/tied-traced-torch28.pt", method="encode")
+    path = fixtures / "torchscript/early-exit-scripted-torch28.pt"
+    info = opscope.load(path, entry="encode").info()
+    assert (info["entry"], info["entries"]) == ("encode", ["forward", "encode"])
+    assert opscope.load(path, method="encode").info() == info
 
 
 EXPORTS = [

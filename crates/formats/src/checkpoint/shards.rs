@@ -63,7 +63,7 @@ fn read_shard(index: &Input, file: &str) -> Result<Loaded, String> {
     } else if super::recognises(&shard) {
         super::weights(&shard)
     } else {
-        Err(crate::impostors::identify(&shard)
+        Err(crate::registry::refusals::identify(&shard)
             .unwrap_or_else(|| ReadError::new("it is truncated, or holds no weights")))
     };
     weights.map_err(|error| format!("cannot be read: {error}"))

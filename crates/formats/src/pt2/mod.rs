@@ -20,6 +20,9 @@ use crate::{Input, Loaded, ReadError, ReadOptions, json_text::tag_non_finite, pi
 /// Where torch 2.7 and earlier keep the program.
 const LEGACY_PROGRAM: &str = "serialized_exported_program.json";
 
+/// What `torch.export.save` calls its one program.
+const USUAL_PROGRAM: &str = "model";
+
 /// The schema's major version changes when old readers would misread it.
 const NEWEST_SCHEMA: u32 = 8;
 
@@ -34,15 +37,22 @@ pub fn recognises(input: &Input) -> bool {
     archive(input).is_some()
 }
 
-pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
+pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let archive = archive(input).ok_or_else(|| ReadError::new("this is no torch.export archive"))?;
     let mut diagnostics = Vec::new();
-    let (name, program): (_, Program) = if archive.contains(LEGACY_PROGRAM) {
+    let is_legacy = archive.contains(LEGACY_PROGRAM);
+    let names = if is_legacy { vec![USUAL_PROGRAM] } else { programs(&archive)? };
+    let asked = options.choose_entry(&names)?;
+    let name = names[asked.or_else(|| names.iter().position(|&name| name == USUAL_PROGRAM)).unwrap_or(0)];
+    if asked.is_none() && names.len() > 1 {
+        let message = format!("the archive holds the entries {}; this is '{name}'", names.join(", "));
+        diagnostics.push(Diagnostic::warning(Subject::Model, message));
+    }
+    let program: Program = if is_legacy {
         let json = archive.member(LEGACY_PROGRAM)?;
-        ("model", parse_json(tag_non_finite(&String::from_utf8_lossy(json.bytes())).as_bytes())?)
+        parse_json(tag_non_finite(&String::from_utf8_lossy(json.bytes())).as_bytes())?
     } else {
-        let name = choose_program(&archive, &mut diagnostics)?;
-        (name, parse_json(archive.member(&format!("models/{name}.json"))?.bytes())?)
+        parse_json(archive.member(&format!("models/{name}.json"))?.bytes())?
     };
     if program.schema_version.major > NEWEST_SCHEMA {
         let message = format!("export schema {} is newer than opscope knows", program.schema_version.major);
@@ -51,6 +61,8 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     let symbols = Symbols::new(&program);
     let mut model = Model::new("pt2");
     describe(&mut model.metadata, &program, &archive);
+    model.metadata.entries = names.iter().map(|&name| name.to_owned()).collect();
+    model.metadata.entry = Some(name.to_owned());
     model.metadata.properties.extend(symbols.describe(&program.range_constraints));
     let weights = Weights::read(&archive, name);
     let mut builder = Builder::new(model, symbols);
@@ -60,23 +72,17 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
 }
 
 /// `package_pt2` can store several programs, or compiled code and none.
-fn choose_program<'a>(archive: &TorchArchive<'a>, diagnostics: &mut Vec<Diagnostic>) -> Result<&'a str, ReadError> {
+fn programs<'a>(archive: &TorchArchive<'a>) -> Result<Vec<&'a str>, ReadError> {
     let names: Vec<_> =
         archive.names().filter_map(|path| path.strip_prefix("models/")?.strip_suffix(".json")).collect();
-    let chosen = names.iter().find(|&&name| name == "model").or(names.first()).ok_or_else(|| {
-        let compiled = archive.names().any(|path| path.starts_with("data/aotinductor/"));
-        ReadError::new(if compiled {
-            "the archive holds AOTInductor's compiled code and no graph"
-        } else {
-            "the archive holds no program"
-        })
-        .with_hint("save the exported program itself, with torch.export.save")
-    })?;
-    if names.len() > 1 {
-        let message = format!("the archive holds the programs {}; this is '{chosen}'", names.join(", "));
-        diagnostics.push(Diagnostic::warning(Subject::Model, message));
+    if !names.is_empty() {
+        return Ok(names);
     }
-    Ok(chosen)
+    let message = match archive.names().any(|path| path.starts_with("data/aotinductor/")) {
+        true => "the archive holds AOTInductor's compiled code and no graph",
+        false => "the archive holds no program",
+    };
+    Err(ReadError::new(message).with_hint("save the exported program itself, with torch.export.save"))
 }
 
 fn describe(metadata: &mut Metadata, program: &Program, archive: &TorchArchive) {

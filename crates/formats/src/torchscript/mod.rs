@@ -52,7 +52,7 @@ fn read_method<'a>(
     archive: &'a TorchArchive,
     options: &ReadOptions,
 ) -> Result<Loaded, ReadError> {
-    let asked = options.method.as_deref();
+    let asked = options.entry.as_deref();
     let methods = methods(code, &compiler.program.instances[0]);
     let chosen = asked.or(methods.iter().copied().min_by_key(|&method| method != "forward"));
     let found = chosen.map(|path| find_method(code, &compiler.program.instances, path, &methods)).transpose()?;
@@ -62,7 +62,7 @@ fn read_method<'a>(
     describe(&mut loaded.model.metadata, archive, &compiler.program.instances[0], chosen, &methods);
     if let (None, [first, _, ..], false) = (asked, &methods[..], methods.contains(&"forward")) {
         let all = methods.join(", ");
-        compiler.warnings.push(format!("the module has no forward, so this is {first}; --method chooses among {all}"));
+        compiler.warnings.push(format!("the module has no forward, so this is {first}; its entries are {all}"));
     }
     loaded.diagnostics.extend(compiler.warnings.iter().map(|warning| Diagnostic::warning(Subject::Model, warning)));
     let Some(method) = chosen else { return Ok(checkpoint::without_graph(loaded)) };
@@ -87,15 +87,16 @@ fn find_method<'p>(
         let index = instances.iter().position(|instance| instance.path == owner)?;
         code.functions.contains_key(&format!("{}.{name}", instances[index].class)).then_some((index, name))
     };
-    find(path.rsplit_once('.').unwrap_or(("", path))).or_else(|| find((path, "forward"))).ok_or_else(|| {
-        let hint = (!top_methods.is_empty()).then(|| format!("its methods are {}", top_methods.join(", ")));
-        ReadError { message: format!("the module has no method '{path}'"), hint }
-    })
+    find(path.rsplit_once('.').unwrap_or(("", path)))
+        .or_else(|| find((path, "forward")))
+        .ok_or_else(|| ReadError::no_such_entry(path, top_methods))
 }
 
 fn describe(metadata: &mut Metadata, archive: &TorchArchive, top: &Instance, chosen: Option<&str>, methods: &[&str]) {
     metadata.format_version = archive.text(".data/version").or_else(|| archive.text("version")).unwrap_or_default();
     metadata.class = bare_name(&top.class).to_owned();
+    metadata.entries = methods.iter().map(|&method| method.to_owned()).collect();
+    metadata.entry = chosen.map(str::to_owned);
     if let Some(chosen) = chosen.filter(|&chosen| chosen != "forward" || methods.len() > 1) {
         metadata.properties.extend([("method".into(), chosen.into()), ("methods".into(), methods.join(", "))]);
     }

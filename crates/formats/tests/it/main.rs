@@ -3,4 +3,5 @@ mod json;
 mod netron;
 mod onnx;
 mod pytorch;
+mod registry;
 mod texts;

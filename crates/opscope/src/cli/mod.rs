@@ -37,16 +37,20 @@ Examples:
   opscope model.onnx                        Explore it in the browser
   opscope export model.onnx -o model.svg    Draw it; also .png and .pdf
   opscope info model.onnx                   Inputs, outputs, operators and parameters
-  opscope check model.onnx                  Find what is broken
+  opscope check model.onnx                  Find what is broken";
 
-Models: ONNX (binary or text), TorchScript, torch.export (.pt2), checkpoints, safetensors, opscope's JSON, \
-Netron's and Hidet's JSON and tensor expressions, also inside gzip or zip. The format is told from the content.
+const EXIT_STATUS: &str = "Exit status: 0 if the job was done, 1 if `check` found an error or `diff` a difference, 2 if the job could not be done.";
 
-Exit status: 0 if the job was done, 1 if `check` found an error or `diff` a difference, 2 if the job could not be done.";
+fn after_help() -> String {
+    let formats = opscope_formats::format_list("and");
+    format!(
+        "{EXAMPLES}\n\nModels: {formats}, also inside gzip or zip. The format is told from the content.\n\n{EXIT_STATUS}"
+    )
+}
 
 /// See inside neural networks: draw, explain and lower computation graphs.
 #[derive(Parser)]
-#[command(name = "opscope", bin_name = "opscope", version, styles = STYLES, after_help = EXAMPLES)]
+#[command(name = "opscope", bin_name = "opscope", version, styles = STYLES, after_help = after_help())]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -24,8 +24,11 @@ pub struct Reading {
     /// Look for external weight files here instead of beside the model
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, display_order = 800)]
     data_folder: Option<PathBuf>,
-    /// Read this method of a TorchScript module instead of forward
+    /// Read this signature, function or method instead of the usual one; `info` lists them
     #[arg(long, value_name = "NAME", display_order = 800)]
+    entry: Option<String>,
+    /// The same as --entry
+    #[arg(long, value_name = "NAME", conflicts_with = "entry", display_order = 800)]
     method: Option<String>,
     #[command(flatten)]
     sizes: Sizes,
@@ -54,8 +57,8 @@ impl Reading {
         if let Some(folder) = &self.data_folder {
             options = options.data_folder(folder);
         }
-        if let Some(method) = &self.method {
-            options = options.method(method);
+        if let Some(entry) = self.entry.as_ref().or(self.method.as_ref()) {
+            options = options.entry(entry);
         }
         options
     }

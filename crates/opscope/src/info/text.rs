@@ -35,6 +35,7 @@ fn summary(report: &Report) -> Option<String> {
     let facts = [
         ("Format", format),
         ("Opsets", opsets.join(", ")),
+        ("Entry", entries(report)),
         ("Producer", report.producer.clone()),
         ("Description", report.description.clone()),
         ("Operators", operator_total(report)),
@@ -43,6 +44,13 @@ fn summary(report: &Report) -> Option<String> {
     let name = if report.name.is_empty() { "Model".into() } else { shortened(&report.name) };
     let table = pairs(facts.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (*label, value)));
     Some(format!("{HEADING}{}{HEADING:#}\n{table}", printable(&name)))
+}
+
+/// Nothing where there is no choice.
+fn entries(report: &Report) -> String {
+    let Some(entry) = &report.entry else { return String::new() };
+    let others: Vec<_> = report.entries.iter().filter(|&other| other != entry).map(String::as_str).collect();
+    if others.is_empty() { String::new() } else { format!("{entry}; there is also {}", others.join(", ")) }
 }
 
 fn operator_total(report: &Report) -> String {

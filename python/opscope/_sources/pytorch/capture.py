@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 
 def read(module: torch.nn.Module, example_inputs: Any, reader: Reader) -> Model:
     name = type(module).__name__
-    if reader.method not in (None, "forward"):
+    if reader.entry not in (None, "forward"):
         raise Error(
-            f"method is only for TorchScript, and {name} is read through its forward",
-            f"load a small nn.Module that holds this one, and whose forward calls {reader.method}",
+            f"{name} is read through its forward, which is its only entry",
+            f"load a small nn.Module that holds this one, and whose forward calls {reader.entry}",
         )
-    reader = replace(reader, method=None)
+    reader = replace(reader, entry=None)
     if example_inputs is None:
         raise Error(
             f"{name} {NEEDS_EXAMPLE_INPUTS}",

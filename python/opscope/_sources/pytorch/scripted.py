@@ -70,7 +70,7 @@ def _twin(value: Any, loans: Loans, modules: dict[int, Any]) -> Any:
 
 
 def _method(script: Any, reader: Reader) -> Any:
-    found = operator.attrgetter(reader.method)(script) if reader.method else script
+    found = operator.attrgetter(reader.entry)(script) if reader.entry else script
     return found.forward if isinstance(found, torch.nn.Module) else found
 
 
@@ -80,7 +80,7 @@ def _example_inputs(script: Any, given: Any, reader: Reader) -> dict[str, list[A
         return dict(script._c._retrieve_traced_inputs()) if isinstance(script, torch.nn.Module) else {}
     args, kwargs = calls.arguments(given)
     names = [argument.name for argument in _method(script, reader).schema.arguments if argument.name != "self"]
-    return {reader.method or "forward": calls.in_order(names, args, kwargs)}
+    return {reader.entry or "forward": calls.in_order(names, args, kwargs)}
 
 
 def _record_inputs(path: Path, examples: dict[str, list[Any]]) -> None:

@@ -63,7 +63,8 @@ impl<'a> Summary<'a> {
 }
 
 fn properties(model: &ir::Model) -> Properties {
-    let Metadata { format, format_version, producer, description, class, opsets, properties } = &model.metadata;
+    let Metadata { format, format_version, producer, description, class, opsets, entries, entry, properties } =
+        &model.metadata;
     let opset = |opset: &ir::Opset| {
         format!("{} {}", if opset.domain.is_empty() { "ai.onnx" } else { &opset.domain }, opset.version)
     };
@@ -71,6 +72,8 @@ fn properties(model: &ir::Model) -> Properties {
         ("format", format!("{format} {format_version}").trim().to_owned()),
         ("producer", producer.clone()),
         ("class", class.clone()),
+        ("entry", entry.clone().unwrap_or_default()),
+        ("entries", if entries.len() > 1 { entries.join(", ") } else { String::new() }),
         ("graph", model.main().name.clone()),
         ("opsets", opsets.iter().map(opset).collect::<Vec<_>>().join(", ")),
         ("description", description.clone()),

@@ -29,9 +29,10 @@ struct Question {
 pub fn answer(document: &Document, method: &Method, uri: &Uri, body: Bytes) -> Response<Bytes> {
     let status = || reply(JSON, document.status().to_string());
     let answer = match (method, uri.path().trim_start_matches('/')) {
-        (&Method::GET | &Method::HEAD, "") => {
-            Ok(reply("text/html; charset=utf-8", html::served_page(&document.status())))
-        }
+        (&Method::GET | &Method::HEAD, "") => Ok(reply(
+            "text/html; charset=utf-8",
+            html::served_page(&document.status(), &opscope_formats::format_list("or")),
+        )),
         (&Method::GET, "api/status") => Ok(status()),
         (&Method::GET | &Method::HEAD, name) => {
             Ok(html::file(name).map_or_else(not_found, |file| reply(file.0, file.1)))

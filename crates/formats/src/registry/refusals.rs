@@ -2,40 +2,42 @@
 
 use crate::{Input, ReadError};
 
-const SUPPORTED: &str = "`opscope --help` lists the formats that opscope reads";
 const UNPACK: &str = "unpack it and open the model inside; opscope opens only gzip and zip by itself";
 const FROM_TENSORFLOW: &str = "convert it to ONNX, for example with tf2onnx";
 
-/// An offset, the bytes found there, what such a file is, and a hint.
-const SIGNATURES: &[(usize, &[u8], &str, &str)] = &[
-    (0, b"\xfd7zXZ\0", "an xz archive", UNPACK),
-    (0, b"\x28\xb5\x2f\xfd", "a Zstandard archive", UNPACK),
-    (0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", UNPACK),
-    (0, b"Rar!\x1a\x07", "a RAR archive", UNPACK),
-    (4, b"1AY&SY", "a bzip2 archive", UNPACK),
-    (257, b"ustar\0", "a tar archive", UNPACK),
-    (257, b"ustar  \0", "a tar archive", UNPACK),
-    (4, b"TFL3", "a TensorFlow Lite model", FROM_TENSORFLOW),
-    (0, b"\x89HDF\r\n", "an HDF5 file, such as Keras saves", FROM_TENSORFLOW),
-    (4, b"ORTM", "a model in onnxruntime's own .ort format", "open the .onnx file that it was made from"),
-    (4, b"ET12", "an ExecuTorch program", "open the .pt2 file that torch.export.save writes for the same model"),
-    (0, b"GGUF", "a GGUF file, which holds weights and no graph", "open an ONNX export of the same model"),
-    (0, b"\x93NUMPY", "a NumPy array", SUPPORTED),
-    (0, b"\x89PNG", "a PNG picture", SUPPORTED),
-    (0, b"\xff\xd8\xff", "a JPEG picture", SUPPORTED),
-    (0, b"%PDF-", "a PDF document", SUPPORTED),
-    (0, b"\x7fELF", "a compiled program or library", SUPPORTED),
+/// An offset, the bytes found there, what such a file is, and any advice but the list of formats.
+#[rustfmt::skip]
+const SIGNATURES: &[(usize, &[u8], &str, Option<&str>)] = &[
+    (0, b"\xfd7zXZ\0", "an xz archive", Some(UNPACK)),
+    (0, b"\x28\xb5\x2f\xfd", "a Zstandard archive", Some(UNPACK)),
+    (0, b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", Some(UNPACK)),
+    (0, b"Rar!\x1a\x07", "a RAR archive", Some(UNPACK)),
+    (4, b"1AY&SY", "a bzip2 archive", Some(UNPACK)),
+    (257, b"ustar\0", "a tar archive", Some(UNPACK)),
+    (257, b"ustar  \0", "a tar archive", Some(UNPACK)),
+    (4, b"TFL3", "a TensorFlow Lite model", Some(FROM_TENSORFLOW)),
+    (0, b"\x89HDF\r\n", "an HDF5 file, such as Keras saves", Some(FROM_TENSORFLOW)),
+    (4, b"ORTM", "a model in onnxruntime's own .ort format", Some("open the .onnx file that it was made from")),
+    (4, b"ET12", "an ExecuTorch program", Some("open the .pt2 file that torch.export.save writes for the same model")),
+    (0, b"GGUF", "a GGUF file, which holds weights and no graph", Some("open an ONNX export of the same model")),
+    (0, b"\x93NUMPY", "a NumPy array", None),
+    (0, b"\x89PNG", "a PNG picture", None),
+    (0, b"\xff\xd8\xff", "a JPEG picture", None),
+    (0, b"%PDF-", "a PDF document", None),
+    (0, b"\x7fELF", "a compiled program or library", None),
 ];
 
 /// The error for a file that is certainly something else.
 pub fn identify(input: &Input) -> Option<ReadError> {
-    let bytes = input.bytes();
+    let bytes = input.head();
     if bytes.is_empty() {
         return Some(empty());
     }
     let signed = SIGNATURES.iter().find(|(at, magic, ..)| bytes.get(*at..at + magic.len()) == Some(magic));
     match signed {
-        Some((.., what, hint)) => Some(ReadError::new(format!("this is {what}")).with_hint(*hint)),
+        Some((.., what, advice)) => {
+            Some(ReadError::new(format!("this is {what}")).with_hint(advice.map_or_else(supported, str::to_owned)))
+        }
         None => identify_text(input.text()?.trim()),
     }
 }
@@ -53,7 +55,7 @@ fn identify_text(text: &str) -> Option<ReadError> {
                     on GitHub, to /raw/";
         Some(ReadError::new("this is a saved web page (HTML), not a model").with_hint(hint))
     } else if starts_with(&["<?xml", "<svg", "<error"]) {
-        Some(ReadError::new("this is an XML document, not a model that opscope reads").with_hint(SUPPORTED))
+        Some(ReadError::new("this is an XML document, not a model that opscope reads").with_hint(supported()))
     } else if starts_with(&["entry not found", "not found", "404: not found", "invalid username", "access to model"]) {
         let message = format!("this is a server's reply, not a model: \"{}\"", first_line(text));
         Some(ReadError::new(message).with_hint("check the address and your access, then download the file again"))
@@ -64,7 +66,7 @@ fn identify_text(text: &str) -> Option<ReadError> {
 
 /// The error for a file that no reader knows.
 pub fn unknown(input: &Input) -> ReadError {
-    if input.bytes().iter().take(4096).all(|&byte| byte == 0) {
+    if input.head().iter().all(|&byte| byte == 0) {
         return ReadError::new("the file starts with nothing but zeros")
             .with_hint("the download may not have finished, or this is a model's weight file");
     }
@@ -80,7 +82,11 @@ pub fn unknown(input: &Input) -> ReadError {
         Some(text) => format!("this text is no model that opscope reads; it starts \"{}\"", first_line(text.trim())),
         None => "this is no model that opscope reads".to_owned(),
     };
-    ReadError::new(message).with_hint(SUPPORTED)
+    ReadError::new(message).with_hint(supported())
+}
+
+fn supported() -> String {
+    format!("the formats that opscope reads are {}", super::format_list("and"))
 }
 
 fn empty() -> ReadError {

@@ -1,11 +1,9 @@
 //! Models inside gzip and zip.
 
+use super::FORMATS;
 use crate::{Archive, Input, ReadError, archive::ZIP_MAGIC};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-
-/// Members with these endings are tried before any other.
-const MODEL_ENDINGS: &[&str] = &[".onnx", ".onnx.gz", ".pt2", ".pt"];
 
 /// What a container holds, or `None` if the input is no container.
 pub fn unwrap(input: &Input, is_model: impl Fn(&Input) -> bool) -> Result<Option<Input>, ReadError> {
@@ -21,7 +19,7 @@ pub fn unwrap(input: &Input, is_model: impl Fn(&Input) -> bool) -> Result<Option
 fn only_model(archive: &Archive, is_model: impl Fn(&Input) -> bool) -> Result<Input, ReadError> {
     // macOS adds a twin of every file.
     let files = || archive.names().filter(|name| !name.ends_with('/') && !name.starts_with("__MACOSX/"));
-    let is_named_model = |name: &&str| MODEL_ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending));
+    let is_named_model = |name: &&str| FORMATS.iter().any(|format| format.names(name));
     let mut models: Vec<_> = files().filter(is_named_model).map(|name| (name, None)).collect();
     if models.is_empty() {
         let model = |name| Some((name, Some(archive.member(name).ok().filter(&is_model)?)));

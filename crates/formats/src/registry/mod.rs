@@ -1,0 +1,72 @@
+//! The formats that opscope reads. Detection, the help, the file dialog and the search for a model in an archive or a
+//! folder all follow from [`FORMATS`], and a test holds the manual's table to it.
+
+mod containers;
+mod detect;
+pub(crate) mod refusals;
+
+pub(crate) use detect::read;
+
+use crate::{Input, Loaded, ReadError, ReadOptions};
+
+/// In the order in which people are told of them.
+#[rustfmt::skip]
+pub const FORMATS: &[Format] = &[
+    Format::new("ONNX", &["onnx"], crate::onnx::recognises, crate::onnx::read).without_signature(),
+    Format::new("ONNX as text", &["onnxtxt"], crate::onnx::text::recognises, crate::onnx::text::read)
+        .without_signature(),
+    Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read),
+    Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read),
+    Format::new("PyTorch checkpoints", &["pt", "pth", "ckpt"], crate::checkpoint::recognises, crate::checkpoint::read),
+    Format::new("safetensors", &["safetensors"], crate::safetensors::recognises, crate::safetensors::read),
+    Format::new("sharded weights", &["index.json"], crate::checkpoint::shards::recognises, crate::checkpoint::shards::read),
+    Format::new("opscope's JSON", &[], crate::json::recognises, crate::json::read).without_signature(),
+    Format::new("Netron's and Hidet's JSON", &["netron"], crate::netron::recognises, crate::netron::read)
+        .without_signature(),
+    Format::new("tensor expressions", &["expr"], crate::expr::recognises, crate::expr::read).without_signature(),
+];
+
+/// Whether the input is meant to be of this format, even if broken. Of a binary file it reads only what it must, such
+/// as the [`head`](Input::head).
+type Recognise = fn(&Input) -> bool;
+type Read = fn(&Input, &ReadOptions) -> Result<Loaded, ReadError>;
+
+pub struct Format {
+    /// As it reads within a sentence.
+    pub title: &'static str,
+    /// The extensions that mark a file as a model among others, in lower case. Not `json` or `bin`, which many have.
+    pub extensions: &'static [&'static str],
+    recognises: Recognise,
+    read: Read,
+    has_signature: bool,
+}
+
+impl Format {
+    const fn new(title: &'static str, extensions: &'static [&'static str], recognises: Recognise, read: Read) -> Self {
+        Self { title, extensions, recognises, read, has_signature: true }
+    }
+
+    /// For a format that is told by how its content looks, and so is tried after those that say what they are.
+    const fn without_signature(self) -> Self {
+        Self { has_signature: false, ..self }
+    }
+
+    fn of(input: &Input) -> Option<&'static Self> {
+        let group = |has_signature| FORMATS.iter().filter(move |format| format.has_signature == has_signature);
+        group(true).chain(group(false)).find(|format| (format.recognises)(input))
+    }
+
+    /// Whether a file's name ends in one of the extensions, in any letter case, or in that and `.gz`.
+    fn names(&self, file: &str) -> bool {
+        let file = file.to_ascii_lowercase();
+        let file = file.strip_suffix(".gz").unwrap_or(&file);
+        self.extensions.iter().any(|extension| file.strip_suffix(extension).is_some_and(|stem| stem.ends_with('.')))
+    }
+}
+
+/// The formats' titles as part of a sentence, with `conjunction` before the last.
+pub fn format_list(conjunction: &str) -> String {
+    let titles: Vec<_> = FORMATS.iter().map(|format| format.title).collect();
+    let (last, others) = titles.split_last().expect("there are formats");
+    format!("{}, {conjunction} {last}", others.join(", "))
+}
