@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import struct
 import zipfile
 
 import onnx
@@ -200,3 +201,11 @@ def test_a_tensor_that_is_huge_only_when_dense_is_not_read(opscope, tmp_path):
         assert opscope.info(path)["parameters"] == 1 << 32
         assert "limit" in opscope("weights", path, "-o", tmp_path / "w.npy", status=2, **CHEAP).stderr
     assert "larger than opscope's limit" in opscope("check", checkpoint, **CHEAP).stdout
+
+
+def test_a_safetensors_header_past_the_limit_names_it(opscope, tmp_path):
+    path = tmp_path / "wordy.safetensors"
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", 100_000_008) + b"{")
+        file.truncate(100_000_016)
+    assert "limit is 100 MB" in opscope("info", path, status=2).stderr

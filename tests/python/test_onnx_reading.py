@@ -128,7 +128,6 @@ def test_what_is_no_model_is_named(opscope, tmp_path, content, words):
 def test_a_mistyped_path_gets_a_suggestion(opscope, tmp_path):
     model = saved(tmp_path / "model.onnx", LINEAR)
     assert f"did you mean {model}?" in opscope("info", tmp_path / "modle.onnx", status=2).stderr
-    assert f"such as {model}" in opscope("info", tmp_path, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,14 @@
-//! Zip archives, whose uncompressed members are read in place.
+//! Zip archives, whose uncompressed members are read in place, and the folders that they unpack to.
 
-use std::{io::Cursor, rc::Rc};
+use std::{rc::Rc, sync::Arc};
 
-use bytes::Bytes;
-use opscope_ir::Source;
+use opscope_ir::{Files, Source, SourceReader, limits};
 use zip::{
     CompressionMethod, ZipArchive,
     read::{ArchiveOffset, Config},
 };
 
-use crate::{Input, ReadError};
+use crate::{Input, ReadError, locations};
 
 pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -17,27 +16,65 @@ pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 #[derive(Clone)]
 pub struct Archive {
     whole: Rc<Input>,
-    index: ZipArchive<Cursor<Bytes>>,
+    members: Members,
     names: Rc<[String]>,
 }
 
+#[derive(Clone)]
+enum Members {
+    Zip(ZipArchive<SourceReader>),
+    /// Their names are sorted.
+    Folder(Arc<dyn Files>, Rc<str>),
+}
+
 impl Archive {
-    pub(crate) fn open(input: &Input) -> Option<Self> {
-        if !input.bytes().starts_with(ZIP_MAGIC) {
+    pub(crate) fn of_zip(input: &Input) -> Option<Self> {
+        if !input.head().starts_with(ZIP_MAGIC) {
             return None;
         }
         // Left to guess where the archive starts, the reader trips over the zip64 record that PyTorch always writes.
         let config = Config { archive_offset: ArchiveOffset::Known(0) };
-        let index = ZipArchive::with_config(config, Cursor::new(input.shared_bytes())).ok()?;
+        let index = ZipArchive::with_config(config, input.reader()).ok()?;
         let names = index.file_names().flatten().map(String::from).collect();
-        Some(Self { whole: Rc::new(input.part(0..input.bytes().len())), index, names })
+        Some(Self { whole: Rc::new(input.part(0..input.size())), members: Members::Zip(index), names })
+    }
+
+    pub(crate) fn of_folder(input: &Input, files: &Arc<dyn Files>, top: &str) -> Result<Self, ReadError> {
+        let (mut names, mut waiting, mut count) = (Vec::new(), vec![String::new()], 0);
+        while let Some(folder) = waiting.pop() {
+            let listed =
+                files.list(&format!("{top}{folder}")).map_err(|error| ReadError::of_folder(&folder, &error))?;
+            count += listed.len();
+            if count > limits::FOLDER_MEMBERS {
+                let most = limits::FOLDER_MEMBERS;
+                return Err(ReadError::new(format!(
+                    "the folder holds more than {most} files, which is opscope's limit"
+                )));
+            }
+            for name in listed {
+                if locations::is_folder(&name) { &mut waiting } else { &mut names }.push(format!("{folder}{name}"));
+            }
+        }
+        names.sort();
+        Ok(Self {
+            whole: Rc::new(input.clone()),
+            members: Members::Folder(files.clone(), top.into()),
+            names: names.into(),
+        })
     }
 
     /// Refuses an archive that is too large by its own account, before anything is unpacked.
     pub(crate) fn check_size(&self) -> Result<(), ReadError> {
-        let members = (0..self.index.len()).filter_map(|number| self.index.by_index_data(number).ok());
+        let Members::Zip(index) = &self.members else { return Ok(()) };
+        let members = (0..index.len()).filter_map(|number| index.by_index_data(number).ok());
         let packed = members.filter(|member| member.compression() != CompressionMethod::Stored);
-        self.whole.allowance.check(packed.fold(0, |size, member| member.size().saturating_add(size)))
+        self.whole.allowance().check(packed.fold(0, |size, member| member.size().saturating_add(size)))
+    }
+
+    /// How many bytes the members take together, as they are stored.
+    pub fn stored_size(&self) -> u64 {
+        let Members::Folder(files, top) = &self.members else { return self.whole.size() };
+        self.names().filter_map(|name| files.size(&format!("{top}{name}")).ok()).fold(0, u64::saturating_add)
     }
 
     /// The members' paths, in the archive's order.
@@ -46,32 +83,43 @@ impl Archive {
     }
 
     pub fn contains(&self, name: &str) -> bool {
-        self.index.index_for_name(name).is_some()
+        match &self.members {
+            Members::Zip(index) => index.index_for_name(name).is_some(),
+            Members::Folder(..) => self.names.binary_search_by(|known| known.as_str().cmp(name)).is_ok(),
+        }
     }
 
     /// A member's content. Nothing is read unless the member is compressed.
     pub fn member(&self, name: &str) -> Result<Input, ReadError> {
-        let failed = |error| ReadError::new(format!("cannot read '{name}' in the archive: {error}"));
-        let mut index = self.index.clone();
-        let file = index.by_name(name).map_err(failed)?;
-        let member = match file.data_start() {
-            Some(start) if file.compression() == CompressionMethod::Stored => {
-                let end = start.saturating_add(file.compressed_size());
-                if end > self.whole.bytes().len() as u64 {
-                    return Err(ReadError::truncated("the archive"));
-                }
-                self.whole.part(start as usize..end as usize)
+        let member = match &self.members {
+            Members::Zip(index) => self.zipped(index.clone(), name)?,
+            // Only what was listed, since the name may come from the model.
+            Members::Folder(..) if !self.contains(name) => return Err(ReadError::new(format!("'{name}' is missing"))),
+            Members::Folder(files, top) => {
+                let source = Source::file(files, &format!("{top}{name}"));
+                self.whole.inner(source.map_err(|error| ReadError::new(format!("'{name}' {error}")))?)
             }
-            _ => self.whole.with_bytes(self.whole.allowance.unpack(file.size(), file)?),
         };
         Ok(member.in_archive(self, name))
     }
 
+    fn zipped(&self, mut index: ZipArchive<SourceReader>, name: &str) -> Result<Input, ReadError> {
+        let failed = |error| ReadError::new(format!("cannot read '{name}' in the archive: {error}"));
+        let file = index.by_name(name).map_err(failed)?;
+        match file.data_start() {
+            Some(start) if file.compression() == CompressionMethod::Stored => {
+                let end = start.saturating_add(file.compressed_size());
+                if end > self.whole.size() {
+                    return Err(ReadError::truncated("the archive"));
+                }
+                Ok(self.whole.part(start..end))
+            }
+            _ => Ok(self.whole.with_bytes(self.whole.allowance().unpack(file.size(), file)?)),
+        }
+    }
+
     /// A member as a tensor's data, which is [`Source::Missing`] if it cannot be had.
     pub fn source(&self, name: &str) -> Source {
-        match self.member(name) {
-            Ok(member) => member.source_of(member.bytes()),
-            Err(error) => Source::Missing(error.message.into()),
-        }
+        self.member(name).map_or_else(|error| Source::Missing(error.message.into()), |member| member.content())
     }
 }

@@ -1,6 +1,6 @@
 //! Why a file gives no model.
 
-use opscope_ir::limits;
+use opscope_ir::{FileError, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -52,6 +52,14 @@ impl ReadError {
 
     pub fn too_many_operators() -> Self {
         Self::new(format!("the model has more than {} operators, which is opscope's limit", limits::OPERATORS))
+    }
+
+    pub(crate) fn of_folder(folder: &str, error: &FileError) -> Self {
+        Self::new(if folder.is_empty() {
+            format!("the folder {error}")
+        } else {
+            format!("the folder '{folder}' {error}")
+        })
     }
 
     /// `what` is a noun with its article, such as "the archive".

@@ -18,6 +18,10 @@ pub(crate) enum JsonFormat {
 const DECISIVE: &[&str] = &["signature", "nodes", "graph", "node", "irversion"];
 
 pub(crate) fn json_format(input: &Input) -> Option<JsonFormat> {
+    let head = input.head_text()?;
+    if !has_preamble(&head) && head.trim_start().starts_with(|first| first != '{') {
+        return None;
+    }
     let text = input.text()?;
     let text = if has_preamble(&text) { &text[text.find("\n{")?..] } else { &text };
     let mut keys = Vec::new();

@@ -8,13 +8,13 @@ mod checkpoint;
 mod entries;
 mod error;
 pub mod expr;
-mod folder;
 mod input;
 pub mod json;
 mod json_keys;
 mod json_text;
 mod labels;
 mod lent;
+mod locations;
 pub mod netron;
 pub mod onnx;
 mod pickle;
@@ -26,21 +26,18 @@ mod structure;
 mod torchscript;
 mod unpack;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use archive::Archive;
 pub use assemble::{ScopePaths, category_named, dtype_named, imply_outputs, operator_named};
 use bytes::Bytes;
 pub use error::ReadError;
-pub use folder::link_chain;
 pub use input::Input;
 pub use json_text::{attribute_list, quote_non_finite};
 pub use lent::replace_stand_ins;
-use opscope_ir::{Diagnostic, Lender, Model, SecondaryMap, Type, ValueId};
-pub use registry::{FORMATS, Format, format_list};
+use opscope_ir::{Diagnostic, Files, Lender, Model, SecondaryMap, Source, Type, ValueId};
+use registry::Claim;
+pub use registry::{FORMATS, Format, find_model, format_list};
 pub use structure::structural_faults;
 
 /// The type that a writer gives each value, as declared or as inferred.
@@ -56,7 +53,7 @@ pub struct Loaded {
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// Where the model's weight files are, if not beside it.
-    pub folder: Option<PathBuf>,
+    pub weight_files: Option<Arc<dyn Files>>,
     /// The signature, function or method to read, if not the usual one. See [`choose_entry`](Self::choose_entry).
     pub entry: Option<String>,
     /// Whether to leave out which line of Python made each node of TorchScript, which is slow to read.
@@ -65,22 +62,24 @@ pub struct ReadOptions {
     pub lenders: BTreeMap<String, Lender>,
 }
 
-/// Reads the model in a file of any supported format.
-pub fn open(path: &Path, options: &ReadOptions) -> Result<Loaded, ReadError> {
-    load(&Input::open(path, options)?, options)
+/// Reads the model in one of `files`, of any supported format, or the folder that [`find_model`] has named.
+pub fn open(files: &Arc<dyn Files>, name: &str, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    if locations::is_folder(name) {
+        return load(Input::of_folder(files, name)?, registry::read_folder, options);
+    }
+    let input = Input::of_file(files, name).map_err(|error| ReadError::new(format!("the file {error}")))?;
+    load(input, registry::read, options)
 }
 
 /// Reads a model of any supported format from memory.
 pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Loaded, ReadError> {
-    load(&Input::from_bytes(bytes.into(), options), options)
+    load(Input::new(Source::Memory(bytes.into())), registry::read, options)
 }
 
-fn load(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
-    if let Some(folder) = options.folder.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(ReadError::new(format!("the data folder {} is not a folder that exists", folder.display()))
-            .with_hint("name the folder that holds the weight files"));
-    }
-    let mut loaded = registry::read(input, options)?;
+fn load(input: Input, read: registry::Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    let input = options.weight_files.iter().fold(input, |input, files| input.beside(files, ""));
+    let loaded = read(&input, options);
+    let mut loaded = input.failure().map_or(loaded, Err)?;
     if let Some(asked) = options.entry.as_deref().filter(|_| loaded.model.metadata.entry.is_none()) {
         return Err(ReadError::no_such_entry(asked, &loaded.model.metadata.entries));
     }

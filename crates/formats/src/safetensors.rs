@@ -4,14 +4,13 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, Data, Diagnostic, GraphId, Model, Source, Subject, Tensor};
+use opscope_ir::{
+    DType, Data, Diagnostic, GraphId, Model, Source, Subject, Tensor, limits::SAFETENSORS_HEADER_BYTES as HEADER_BYTES,
+};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint};
-
-/// The format's own limit.
-const HEADER_BYTES: u64 = 100_000_000;
 
 #[derive(Deserialize)]
 struct Entry {
@@ -21,30 +20,38 @@ struct Entry {
 }
 
 pub fn recognises(input: &Input) -> bool {
-    header_length(input.bytes()).is_some()
+    header_length(input).is_some()
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     weights(input).map(checkpoint::without_graph)
 }
 
-fn header_length(bytes: &[u8]) -> Option<usize> {
-    let (length, rest) = bytes.split_first_chunk()?;
+/// One past the limit counts only if the file is that long, as any bytes may stand before a brace.
+fn header_length(input: &Input) -> Option<u64> {
+    let (length, rest) = input.head().split_first_chunk()?;
     let length = u64::from_le_bytes(*length);
-    (rest.starts_with(b"{") && (2..=HEADER_BYTES).contains(&length)).then_some(length as usize)
+    (rest.starts_with(b"{") && (2..=HEADER_BYTES.max(input.size())).contains(&length)).then_some(length)
 }
 
 pub fn weights(input: &Input) -> Result<Loaded, ReadError> {
-    let parts = header_length(input.bytes()).and_then(|length| input.bytes()[8..].split_at_checked(length));
-    let (header, data) = parts.ok_or_else(|| ReadError::truncated("the safetensors header"))?;
+    let truncated = || ReadError::truncated("the safetensors header");
+    let length = header_length(input).ok_or_else(truncated)?;
+    if length > HEADER_BYTES {
+        let most = HEADER_BYTES / 1_000_000;
+        let message = format!("the safetensors header has {length} bytes, and the format's limit is {most} MB");
+        return Err(ReadError::new(message).with_hint("save the weights in several files, or with less metadata"));
+    }
+    let end = Some(8 + length).filter(|&end| end <= input.size()).ok_or_else(truncated)?;
+    let header = input.read(8..end);
     let invalid = |error| ReadError::new(format!("the safetensors header is not valid: {error}"));
-    let mut header: Map<String, Value> = serde_json::from_slice(header).map_err(invalid)?;
+    let mut header: Map<String, Value> = serde_json::from_slice(&header).map_err(invalid)?;
     let mut model = Model::new("safetensors");
     if let Some(Value::Object(metadata)) = header.shift_remove("__metadata__") {
         let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         model.metadata.properties.extend(metadata.into_iter().map(|(key, value)| (key, text(value))));
     }
-    let (data, mut faults) = (input.source_of(data), Vec::new());
+    let (data, mut faults) = (input.source_at(end..input.size()), Vec::new());
     for (name, entry) in header {
         let tensor = serde_json::from_value::<Entry>(entry).map_err(invalid)?.tensor(&data);
         if let Data::Raw(Source::Missing(reason)) = &tensor.data {

@@ -8,6 +8,7 @@ mod diagnostic;
 mod dim;
 mod dtype;
 mod edit;
+mod files;
 mod graph;
 mod ids;
 pub mod limits;
@@ -25,14 +26,15 @@ pub use diagnostic::{Diagnostic, Severity, Subject};
 pub use dim::{Dim, identifier};
 pub use dtype::DType;
 pub use edit::{Editor, Operation};
+pub use files::{DataFile, FileError, Files};
 pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value};
 pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use literal::{Literal, float_literal};
 pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
 pub use tensor::{
-    Affine, Codebook, Data, DataError, DataFile, Decoder, Granularity, Lender, Level, Packing, Quantization, Scheme,
-    Source, SparseLayout, Tensor, Weight,
+    Affine, Codebook, Data, DataError, Decoder, Granularity, Lender, Level, Packing, Quantization, Scheme, Source,
+    SourceReader, SparseLayout, Tensor, Weight,
 };
 pub use types::{Shape, TensorType, Type};
 pub use uses::{Use, Uses};

@@ -18,6 +18,12 @@ pub const UPLOAD_BYTES: u64 = 4 << 30;
 /// How many archives may be wrapped around a model.
 pub const CONTAINERS: usize = 4;
 
+/// How many levels below a folder a model is looked for. Two reach the snapshots of a Hugging Face cache.
+pub const FOLDER_LEVELS: usize = 2;
+
+/// How many files and folders a model that is a folder may have.
+pub const FOLDER_MEMBERS: usize = 1_000_000;
+
 /// How many symbols and operations one length's formula may have. A longer one counts as unknown.
 pub const FORMULA_SIZE: usize = 256;
 
@@ -29,6 +35,9 @@ pub const INFERRED_NESTING: usize = 8;
 
 /// How many operators shape inference may visit again, for further calls of a function and passes over a loop.
 pub const REVISITS: usize = 2_000_000;
+
+/// How many bytes the header of a safetensors file may have, as that format says.
+pub const SAFETENSORS_HEADER_BYTES: u64 = 100_000_000;
 
 /// How many instructions a pickle may have.
 pub const PICKLE_INSTRUCTIONS: usize = 50_000_000;

@@ -15,6 +15,7 @@ pub mod build;
 mod check;
 mod cli;
 mod diff;
+mod disk;
 mod error;
 mod export;
 mod extract;

@@ -1,19 +1,21 @@
 //! Opening a model.
 
 use std::{
-    fs,
     ops::Range,
     path::{Path, PathBuf},
 };
 
-use opscope_formats::{Loaded, ReadError, ReadOptions};
+use opscope_formats::{Loaded, ReadOptions};
 use opscope_ir::{Diagnostic, Lender};
 use opscope_passes::shapes::Overrides;
 
-use crate::{Error, Result, analysis::Analysis, architecture::Architecture, progress};
-
-/// Any ONNX file fits. Of larger files only a header is read, which takes a moment.
-const COPIED_BYTES: u64 = 2 << 30;
+use crate::{
+    Error, Result,
+    analysis::Analysis,
+    architecture::Architecture,
+    disk::{self, Disk, Opened},
+    progress,
+};
 
 /// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
 #[derive(Debug)]
@@ -27,7 +29,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// Opens a file. Its format is told from its content.
+    /// Opens a file, or the model in a folder. Its format is told from its content.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open(path)
     }
@@ -53,6 +55,7 @@ impl Model {
 #[must_use]
 pub struct OpenOptions {
     read: ReadOptions,
+    data_folder: Option<PathBuf>,
     overrides: Overrides,
 }
 
@@ -64,7 +67,7 @@ impl OpenOptions {
 
     /// Looks for external weight files in this folder instead of beside the model.
     pub fn data_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.read.folder = Some(folder.into());
+        self.data_folder = Some(folder.into());
         self
     }
 
@@ -112,38 +115,55 @@ impl OpenOptions {
         self
     }
 
-    /// Opens a file.
+    /// Opens a file, or the model in a folder.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
-        progress::phase("reading");
-        let path = path.as_ref();
-        self.finish(path, opscope_formats::open(path, &self.read))
+        self.open_mapping(path.as_ref(), true)
     }
 
     /// Opens a file that another program may truncate at any moment, which a mapping would not survive.
-    pub(crate) fn open_copy(&self, path: &Path) -> Result<Model> {
-        let can_copy = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= COPIED_BYTES);
-        if !can_copy {
-            return self.open(path);
-        }
-        let bytes = fs::read(path).map_err(|error| Error::new(error.to_string()).about(path.display()))?;
-        let beside = || Some(std::path::absolute(path).ok()?.parent()?.to_owned());
-        let read = ReadOptions { folder: self.read.folder.clone().or_else(beside), ..self.read.clone() };
-        self.finish(path, opscope_formats::read(bytes, &read))
+    pub(crate) fn open_unmapped(&self, path: &Path) -> Result<Model> {
+        self.open_mapping(path, false)
     }
 
-    fn finish(&self, path: &Path, loaded: Result<Loaded, ReadError>) -> Result<Model> {
-        let model = Model::new(loaded.map_err(|error| Error::from_read(error).about(path.display()))?);
-        let file_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Model { file_name, ..model }.with_overrides(&self.overrides)
+    fn open_mapping(&self, path: &Path, may_map: bool) -> Result<Model> {
+        progress::phase("reading");
+        let path = locate(path)?;
+        let model = Model::new(self.load(&path, may_map).map_err(|error| error.about(path.display()))?);
+        Model { file_name: disk::file_name(&path), ..model }.with_overrides(&self.overrides)
+    }
+
+    fn load(&self, path: &Path, may_map: bool) -> Result<Loaded> {
+        let mut options = self.read_options()?;
+        let loaded = if path.is_dir() {
+            opscope_formats::open(&Disk::confined(path).mapping(may_map).shared(), "", &options)
+        } else {
+            match Disk::open(path).map_err(|error| disk::explain_failure(path, &error))? {
+                Opened::File(disk, name) => opscope_formats::open(&disk.mapping(may_map).shared(), &name, &options),
+                Opened::Stream(bytes) => {
+                    options.weight_files.get_or_insert_with(|| Disk::confined(&disk::folder_of(path)).shared());
+                    opscope_formats::read(bytes, &options)
+                }
+            }
+        };
+        loaded.map_err(Error::from_read)
     }
 
     /// Reads a model from memory.
     pub fn read(&self, bytes: impl Into<Vec<u8>>) -> Result<Model> {
         progress::phase("reading");
-        opscope_formats::read(bytes.into(), &self.read)
+        opscope_formats::read(bytes.into(), &self.read_options()?)
             .map(Model::new)
             .map_err(Error::from_read)?
             .with_overrides(&self.overrides)
+    }
+
+    fn read_options(&self) -> Result<ReadOptions> {
+        if let Some(folder) = self.data_folder.as_ref().filter(|folder| !folder.is_dir()) {
+            return Err(Error::new(format!("the data folder {} is not a folder that exists", folder.display()))
+                .with_hint("name the folder that holds the weight files"));
+        }
+        let weight_files = self.data_folder.as_ref().map(|folder| Disk::confined(folder).shared());
+        Ok(ReadOptions { weight_files, ..self.read.clone() })
     }
 
     /// A copy of a model, built or opened, with these dimensions and input shapes instead of any it was opened with.
@@ -152,4 +172,14 @@ impl OpenOptions {
         opscope_formats::replace_stand_ins(&mut copy.ir, &self.read.lenders);
         Model { file_name: model.file_name.clone(), ..copy }.with_overrides(&self.overrides)
     }
+}
+
+/// The path itself, or for a folder that of the model in it, which is then opened as if it had been named.
+pub(crate) fn locate(path: &Path) -> Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.to_owned());
+    }
+    let name = opscope_formats::find_model(&Disk::confined(path).shared());
+    let name = name.map_err(|error| Error::from_read(error).about(path.display()))?;
+    Ok(if name.is_empty() { path.to_owned() } else { path.join(name) })
 }

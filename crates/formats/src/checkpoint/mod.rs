@@ -7,7 +7,7 @@ mod walk;
 use opscope_ir::{Diagnostic, Model, Subject};
 
 use crate::{
-    Input, Loaded, ReadError, ReadOptions,
+    Claim, Input, Loaded, ReadError, ReadOptions,
     pickle::{Pickle, Tensors, TorchArchive},
 };
 
@@ -15,7 +15,13 @@ use crate::{
 const SETTING_BYTES: usize = 200;
 
 pub fn recognises(input: &Input) -> bool {
-    legacy::is_legacy(input.bytes()) || TorchArchive::with_member(input, "data.pkl").is_some()
+    legacy::is_legacy(input.head()) || TorchArchive::with_member(input, "data.pkl").is_some()
+}
+
+/// An unzipped checkpoint or TorchScript archive. A pickle alone may be anything.
+pub fn claims(members: &[String]) -> Option<Claim> {
+    let has = |name: &str| members.iter().any(|member| member == name);
+    (has("data.pkl") && (has("version") || has(".data/"))).then_some(Claim::Folder)
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {

@@ -5,10 +5,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Input, Loaded, ReadError, ReadOptions, safetensors};
+use crate::{Claim, Input, Loaded, ReadError, ReadOptions, safetensors};
 
-/// The key comes first, or after a few lines of metadata.
-const KEY_WITHIN_BYTES: usize = 4096;
+/// What Hugging Face's libraries call a model's weights, the one that they would load first.
+const WEIGHT_FILES: [&str; 6] = [
+    "model.safetensors",
+    "pytorch_model.bin",
+    "diffusion_pytorch_model.safetensors",
+    "diffusion_pytorch_model.bin",
+    "adapter_model.safetensors",
+    "adapter_model.bin",
+];
 
 #[derive(Deserialize)]
 struct Index {
@@ -16,12 +23,26 @@ struct Index {
     weight_map: Map<String, Value>,
 }
 
+/// The key comes first, or after a few lines of metadata.
 pub fn recognises(input: &Input) -> bool {
-    let start = input.part(0..input.bytes().len().min(KEY_WITHIN_BYTES));
-    start.text().is_some_and(|text| {
+    input.head_text().is_some_and(|text| {
         text.trim_start().starts_with('{')
             && text.split("\"weight_map\"").skip(1).any(|rest| rest.trim_start().starts_with(':'))
     })
+}
+
+/// A Hugging Face folder, which may hold its weights twice, and an optimizer's state too.
+pub fn claims(members: &[String]) -> Option<Claim> {
+    let has = |name: &str| members.iter().any(|member| member == name);
+    let mut names = WEIGHT_FILES.into_iter().flat_map(|file| [file.to_owned(), format!("{file}.index.json")]);
+    names.find(|name| has(name)).filter(|_| has("config.json") || has("adapter_config.json")).map(Claim::File)
+}
+
+/// The shards, which are no models of their own.
+pub fn weight_files(input: &Input) -> Vec<String> {
+    let index = serde_json::from_str::<Index>(&input.text().unwrap_or_default()).ok();
+    let shards = index.as_ref().and_then(|index| by_shard(index).ok()).unwrap_or_default();
+    shards.into_iter().map(|(file, _)| file.to_owned()).collect()
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {

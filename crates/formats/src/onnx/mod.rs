@@ -9,4 +9,4 @@ mod write;
 
 pub(crate) use read::read;
 pub(crate) use sniff::recognises;
-pub use write::{Companion, OnnxFile, Part, WriteError, WriteOptions};
+pub use write::{Companion, Destination, OnnxFile, Part, WriteError, WriteOptions};

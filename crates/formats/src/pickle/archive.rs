@@ -21,7 +21,11 @@ impl<'a> TorchArchive<'a> {
         let archive = input.archive()?;
         let is_top = |folder: &&str| folder.is_empty() || folder.find('/') == Some(folder.len() - 1);
         let folder = archive.names().find_map(|path| path.strip_suffix(marker).filter(is_top))?;
-        Some(Self { archive, folder, allowance: Cell::new(input.bytes().len() as u64 + limits::UNPACKED_BYTES) })
+        Some(Self {
+            archive,
+            folder,
+            allowance: Cell::new(archive.stored_size().saturating_add(limits::UNPACKED_BYTES)),
+        })
     }
 
     /// In the archive's order.
@@ -38,7 +42,7 @@ impl<'a> TorchArchive<'a> {
             return Err(ReadError::unpacks_too_far());
         }
         let member = self.archive.member(&format!("{}{name}", self.folder))?;
-        self.allowance.update(|left| left.saturating_sub(member.bytes().len() as u64));
+        self.allowance.update(|left| left.saturating_sub(member.size()));
         Ok(member)
     }
 
@@ -52,7 +56,7 @@ impl<'a> TorchArchive<'a> {
         let big_endian = self.text("byteorder").is_some_and(|order| order == "big");
         move |key| match self.member(&format!("{folder}/{key}")) {
             Ok(_) if big_endian => Source::Missing("the file was saved on a big-endian machine".into()),
-            Ok(member) => member.source_of(member.bytes()),
+            Ok(member) => member.content(),
             Err(error) => Source::Missing(error.message.into()),
         }
     }

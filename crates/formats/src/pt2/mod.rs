@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use symbols::Symbols;
 use weights::Weights;
 
-use crate::{Input, Loaded, ReadError, ReadOptions, json_text::tag_non_finite, pickle::TorchArchive};
+use crate::{Claim, Input, Loaded, ReadError, ReadOptions, json_text::tag_non_finite, pickle::TorchArchive};
 
 /// Where torch 2.7 and earlier keep the program.
 const LEGACY_PROGRAM: &str = "serialized_exported_program.json";
@@ -35,6 +35,11 @@ fn archive(input: &Input) -> Option<TorchArchive<'_>> {
 
 pub fn recognises(input: &Input) -> bool {
     archive(input).is_some()
+}
+
+/// An unzipped archive.
+pub fn claims(members: &[String]) -> Option<Claim> {
+    members.iter().any(|member| member == "archive_format" || member == LEGACY_PROGRAM).then_some(Claim::Folder)
 }
 
 pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {

@@ -15,9 +15,17 @@ pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
         if let Some(format) = Format::of(&input) {
             return (format.read)(&input, options);
         }
-        let is_model = |member: &Input| refusals::identify(member).is_none() && Format::of(member).is_some();
-        input = containers::unwrap(&input, is_model)?.ok_or_else(|| refusals::unknown(&input))?;
+        input = containers::unwrap(&input)?.ok_or_else(|| refusals::unknown(&input))?;
     }
     Err(ReadError::new(format!("archives are nested more than {} deep", limits::CONTAINERS))
         .with_hint("unpack the file first"))
+}
+
+pub fn read_folder(folder: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    let format = Format::of(folder).ok_or_else(|| ReadError::new("the folder is not itself a model"))?;
+    (format.read)(folder, options)
+}
+
+pub fn is_model(input: &Input) -> bool {
+    refusals::identify(input).is_none() && Format::of(input).is_some()
 }

@@ -3,9 +3,11 @@
 
 mod containers;
 mod detect;
+mod folders;
 pub(crate) mod refusals;
 
-pub(crate) use detect::read;
+pub(crate) use detect::{read, read_folder};
+pub use folders::find_model;
 
 use crate::{Input, Loaded, ReadError, ReadOptions};
 
@@ -16,10 +18,13 @@ pub const FORMATS: &[Format] = &[
     Format::new("ONNX as text", &["onnxtxt"], crate::onnx::text::recognises, crate::onnx::text::read)
         .without_signature(),
     Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read),
-    Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read),
-    Format::new("PyTorch checkpoints", &["pt", "pth", "ckpt"], crate::checkpoint::recognises, crate::checkpoint::read),
+    Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read).with_folders(crate::pt2::claims),
+    Format::new("PyTorch checkpoints", &["pt", "pth", "ckpt"], crate::checkpoint::recognises, crate::checkpoint::read)
+        .with_folders(crate::checkpoint::claims),
     Format::new("safetensors", &["safetensors"], crate::safetensors::recognises, crate::safetensors::read),
-    Format::new("sharded weights", &["index.json"], crate::checkpoint::shards::recognises, crate::checkpoint::shards::read),
+    Format::new("sharded weights", &["index.json"], crate::checkpoint::shards::recognises, crate::checkpoint::shards::read)
+        .with_folders(crate::checkpoint::shards::claims)
+        .with_weight_files(crate::checkpoint::shards::weight_files),
     Format::new("opscope's JSON", &[], crate::json::recognises, crate::json::read).without_signature(),
     Format::new("Netron's and Hidet's JSON", &["netron"], crate::netron::recognises, crate::netron::read)
         .without_signature(),
@@ -29,7 +34,16 @@ pub const FORMATS: &[Format] = &[
 /// Whether the input is meant to be of this format, even if broken. Of a binary file it reads only what it must, such
 /// as the [`head`](Input::head).
 type Recognise = fn(&Input) -> bool;
-type Read = fn(&Input, &ReadOptions) -> Result<Loaded, ReadError>;
+pub(crate) type Read = fn(&Input, &ReadOptions) -> Result<Loaded, ReadError>;
+type WeightFiles = fn(&Input) -> Vec<String>;
+
+/// What a format makes of a folder that is laid out as its own tools leave it.
+pub(crate) enum Claim {
+    /// The folder is the model. The format gets an input without bytes, whose [`archive`](Input::archive) it is.
+    Folder,
+    /// The model is this file in it.
+    File(String),
+}
 
 pub struct Format {
     /// As it reads within a sentence.
@@ -39,16 +53,28 @@ pub struct Format {
     recognises: Recognise,
     read: Read,
     has_signature: bool,
+    claims: fn(&[String]) -> Option<Claim>,
+    weight_files: Option<WeightFiles>,
 }
 
 impl Format {
     const fn new(title: &'static str, extensions: &'static [&'static str], recognises: Recognise, read: Read) -> Self {
-        Self { title, extensions, recognises, read, has_signature: true }
+        Self { title, extensions, recognises, read, has_signature: true, claims: |_| None, weight_files: None }
     }
 
     /// For a format that is told by how its content looks, and so is tried after those that say what they are.
     const fn without_signature(self) -> Self {
         Self { has_signature: false, ..self }
+    }
+
+    /// `claims` is given what is directly in a folder. The names of folders end in a slash.
+    const fn with_folders(self, claims: fn(&[String]) -> Option<Claim>) -> Self {
+        Self { claims, ..self }
+    }
+
+    /// For a format whose models refer to files that could be taken for models themselves.
+    const fn with_weight_files(self, weight_files: WeightFiles) -> Self {
+        Self { weight_files: Some(weight_files), ..self }
     }
 
     fn of(input: &Input) -> Option<&'static Self> {

@@ -38,16 +38,17 @@ pub fn identify(input: &Input) -> Option<ReadError> {
         Some((.., what, advice)) => {
             Some(ReadError::new(format!("this is {what}")).with_hint(advice.map_or_else(supported, str::to_owned)))
         }
-        None => identify_text(input.text()?.trim()),
+        None => match input.head_text()?.trim() {
+            "" => (input.size() == bytes.len() as u64).then(empty),
+            text => identify_text(text),
+        },
     }
 }
 
 fn identify_text(text: &str) -> Option<ReadError> {
     let start = text.chars().take(40).collect::<String>().to_ascii_lowercase();
     let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| start.starts_with(prefix));
-    if text.is_empty() {
-        Some(empty())
-    } else if starts_with(&["version https://git-lfs", "version https://hawser"]) {
+    if starts_with(&["version https://git-lfs", "version https://hawser"]) {
         let hint = "run `git lfs install` and `git lfs pull` in the repository, or download the file itself";
         Some(ReadError::new("this is a Git LFS pointer, not the model that it stands for").with_hint(hint))
     } else if starts_with(&["<!doctype html", "<html", "<head", "<body", "<!--", "<meta", "<script"]) {
@@ -70,7 +71,7 @@ pub fn unknown(input: &Input) -> ReadError {
         return ReadError::new("the file starts with nothing but zeros")
             .with_hint("the download may not have finished, or this is a model's weight file");
     }
-    if matches!(input.bytes(), [0x80, 2..=5, .., b'.']) {
+    if matches!(input.head(), [0x80, 2..=5, ..]) && input.read(input.size() - 1..input.size()) == "." {
         return ReadError::new("this is a Python pickle that torch.save did not write")
             .with_hint("load it in Python, then export the model to ONNX or save its weights with torch.save");
     }
@@ -78,14 +79,14 @@ pub fn unknown(input: &Input) -> ReadError {
         return ReadError::new("this looks like a model's weight file, which holds no graph")
             .with_hint(format!("open {model}, which refers to it"));
     }
-    let message = match input.text() {
+    let message = match input.head_text() {
         Some(text) => format!("this text is no model that opscope reads; it starts \"{}\"", first_line(text.trim())),
         None => "this is no model that opscope reads".to_owned(),
     };
     ReadError::new(message).with_hint(supported())
 }
 
-fn supported() -> String {
+pub fn supported() -> String {
     format!("the formats that opscope reads are {}", super::format_list("and"))
 }
 

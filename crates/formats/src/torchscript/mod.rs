@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Of a longer extra file, the metadata gives only the size.
-const EXTRA_FILE_BYTES: usize = 64 << 10;
+const EXTRA_FILE_BYTES: u64 = 64 << 10;
 
 pub fn recognises(input: &Input) -> bool {
     TorchArchive::with_member(input, "constants.pkl").is_some_and(|archive| archive.contains("data.pkl"))
@@ -102,7 +102,7 @@ fn describe(metadata: &mut Metadata, archive: &TorchArchive, top: &Instance, cho
     }
     for name in archive.names().filter(|name| name.starts_with("extra/")) {
         let Ok(file) = archive.member(name) else { continue };
-        let size = file.bytes().len();
+        let size = file.size();
         let text = (size <= EXTRA_FILE_BYTES).then(|| file.text()).flatten();
         metadata.properties.push((name.to_owned(), text.map_or_else(|| format!("{size} bytes"), String::from)));
     }

@@ -1,7 +1,9 @@
 mod expr;
+mod folder;
 mod json;
 mod netron;
 mod onnx;
 mod pytorch;
+mod ranges;
 mod registry;
 mod texts;

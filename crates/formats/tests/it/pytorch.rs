@@ -6,10 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use opscope_formats::{ReadOptions, open, read};
+use opscope_formats::{ReadOptions, read};
 use opscope_ir::{Data, Source};
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
+
+use crate::folder::open;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures").join(name)

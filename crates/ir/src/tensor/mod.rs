@@ -15,7 +15,7 @@ use bytes::Bytes;
 pub use decoder::{Decoder, Weight};
 pub use levels::{Level, SparseLayout};
 pub use quantization::{Affine, Codebook, Granularity, Packing, Quantization, Scheme};
-pub use source::{DataError, DataFile, Lender, Source};
+pub use source::{DataError, Lender, Source, SourceReader};
 
 use crate::{DType, Dim, TensorType, Type};
 

@@ -2,25 +2,25 @@
 
 use std::{
     fmt,
-    fs::{File, Metadata},
     io::{self, Read, Seek, SeekFrom},
     ops::Range,
-    path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
 };
 
 use bytes::Bytes;
+
+use crate::{DataFile, FileError};
+
+/// The least that a [`SourceReader`] fetches at once.
+const BLOCK_BYTES: u64 = 8 << 10;
 
 /// Why a tensor's values cannot be had.
 #[derive(Debug, thiserror::Error)]
 pub enum DataError {
     #[error("{0}")]
     Missing(Arc<str>),
-    #[error("{} has changed since it was opened", .0.display())]
-    Changed(PathBuf),
-    #[error("cannot read {}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
+    #[error("{address} {cause}")]
+    File { address: String, cause: FileError },
     #[error("the data holds {found} bytes where the shape needs {needed}")]
     WrongSize { needed: u64, found: u64 },
     #[error("{0}")]
@@ -67,6 +67,21 @@ impl Source {
         self.read_part(0..self.size()?)
     }
 
+    /// The bytes, if they can be had without reading. Drop them as soon as the job is done: savers truncate in place,
+    /// and a mapping that is held across that dies of SIGBUS.
+    pub fn map(&self) -> Option<Bytes> {
+        match self {
+            Self::File(file, range) => Some(file.map()?.slice(range.start as usize..range.end as usize)),
+            Self::Memory(bytes) => Some(bytes.clone()),
+            Self::Lent(..) | Self::Missing(_) => None,
+        }
+    }
+
+    pub fn reader(&self) -> SourceReader {
+        let block = if let Self::Memory(bytes) = self { bytes.clone() } else { Bytes::new() };
+        SourceReader { source: self.clone(), position: 0, block: (0, block) }
+    }
+
     /// Reads a part, counted from the start of this source.
     pub fn read_part(&self, part: Range<u64>) -> Result<Bytes, DataError> {
         let found = self.size()?;
@@ -106,52 +121,39 @@ impl fmt::Debug for Lender {
     }
 }
 
-/// A file as it was when the model was opened.
-///
-/// It is read rather than mapped: savers truncate in place, and a mapping held across that dies of SIGBUS.
-#[derive(Debug)]
-pub struct DataFile {
-    path: PathBuf,
-    size: u64,
-    modified: Option<SystemTime>,
+/// A source as a stream, for libraries that want one.
+#[derive(Clone, Debug)]
+pub struct SourceReader {
+    source: Source,
+    position: u64,
+    /// What was fetched last, and where it starts.
+    block: (u64, Bytes),
 }
 
-impl DataFile {
-    pub fn new(path: PathBuf, metadata: &Metadata) -> Self {
-        Self { path, size: metadata.len(), modified: metadata.modified().ok() }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn size(&self) -> u64 {
-        self.size
-    }
-
-    /// Opens the file again, unless it has changed.
-    pub fn open(&self) -> Result<File, DataError> {
-        let file = File::open(&self.path).map_err(|source| self.failed(source))?;
-        let now = file.metadata().map_err(|source| self.failed(source))?;
-        if now.len() != self.size || now.modified().ok() != self.modified {
-            return Err(DataError::Changed(self.path.clone()));
+impl Read for SourceReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let size = self.source.size().map_err(io::Error::other)?;
+        if self.position >= size {
+            return Ok(0);
         }
-        Ok(file)
-    }
-
-    pub fn failed(&self, source: io::Error) -> DataError {
-        DataError::Io { path: self.path.clone(), source }
-    }
-
-    fn read(&self, range: Range<u64>) -> Result<Bytes, DataError> {
-        if range.end > self.size {
-            return Err(DataError::WrongSize { needed: range.end, found: self.size });
+        if self.position.checked_sub(self.block.0).is_none_or(|offset| offset >= self.block.1.len() as u64) {
+            let end = size.min(self.position.saturating_add(BLOCK_BYTES.max(buffer.len() as u64)));
+            self.block = (self.position, self.source.read_part(self.position..end).map_err(io::Error::other)?);
         }
-        let mut file = self.open()?;
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        file.seek(SeekFrom::Start(range.start))
-            .and_then(|_| file.read_exact(&mut bytes))
-            .map_err(|source| self.failed(source))?;
-        Ok(bytes.into())
+        let count = (&self.block.1[(self.position - self.block.0) as usize..]).read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for SourceReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.source.size().map_err(io::Error::other)?.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
 }

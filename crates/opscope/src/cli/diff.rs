@@ -20,11 +20,11 @@ Exit status: 0 if the models are the same, 1 if they differ, 2 if they could not
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The old model's file, or - for standard input
-    #[arg(value_name = "A", value_hint = ValueHint::FilePath)]
+    /// The old model's file or folder, or - for standard input
+    #[arg(value_name = "A", value_hint = ValueHint::AnyPath)]
     old: PathBuf,
-    /// The new model's file, or - for standard input
-    #[arg(value_name = "B", value_hint = ValueHint::FilePath)]
+    /// The new model's file or folder, or - for standard input
+    #[arg(value_name = "B", value_hint = ValueHint::AnyPath)]
     new: PathBuf,
     /// Print JSON, with nothing shortened
     #[arg(long)]

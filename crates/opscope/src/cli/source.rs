@@ -12,8 +12,8 @@ use crate::{Error, Model, OpenOptions, Result, terminal};
 
 #[derive(clap::Args)]
 pub struct ModelSource {
-    /// The model's file, or - for standard input
-    #[arg(value_hint = ValueHint::FilePath)]
+    /// The model's file or folder, or - for standard input
+    #[arg(value_hint = ValueHint::AnyPath)]
     pub model: PathBuf,
     #[command(flatten)]
     reading: Reading,

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use opscope_formats::onnx::{OnnxFile, Part, WriteError, WriteOptions};
+use opscope_formats::onnx::{Destination, OnnxFile, Part, WriteError, WriteOptions};
 
 use super::Job;
 use crate::{
     Error, Model, Result,
+    disk::{self, Disk},
     output::{self, Drafts},
     progress,
 };
@@ -24,10 +25,21 @@ pub(crate) fn job(
     let shapes = infers_shapes.then(|| model.shapes());
     let types = shapes.map(|shapes| move |value| shapes.ty(value));
     progress::phase("writing");
-    let write = WriteOptions { destination, part, types: types.as_ref().map(|types| types as _), ..Default::default() };
+    let place = destination.map(|path| Destination {
+        folder: Disk::unconfined(&disk::folder_of(path)).shared(),
+        name: disk::file_name(path),
+    });
+    let write = WriteOptions {
+        destination: place.as_ref(),
+        part,
+        types: types.as_ref().map(|types| types as _),
+        ..Default::default()
+    };
     let mut file = OnnxFile::new(&model.ir, &write).map_err(explain)?;
     for companion in std::mem::take(&mut file.companions) {
-        output::draft(drafts, &companion.path, |out| companion.write_to(out))?;
+        output::draft(drafts, &destination.unwrap_or(Path::new("")).with_file_name(&companion.name), |out| {
+            companion.write_to(out)
+        })?;
     }
     if destination.is_none()
         && let Some((location, _)) = model.ir.stored.as_ref().and_then(|stored| stored.companions.first())

@@ -8,10 +8,8 @@ use std::{
     path::Path,
 };
 
-use opscope_formats::link_chain;
-
 pub use self::drafts::{DRAFT_PREFIX, Drafts};
-use crate::{Error, Result, interrupt, progress};
+use crate::{Error, Result, disk::link_chain, interrupt, progress};
 
 const BUFFER_BYTES: usize = 256 << 10;
 

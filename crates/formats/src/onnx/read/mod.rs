@@ -23,7 +23,7 @@ use crate::{Input, Loaded, ReadError, ReadOptions};
 type Result<T> = std::result::Result<T, ReadError>;
 
 pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded> {
-    read_message(input, sniff(input.bytes()).unwrap_or(Kind::Model), options)
+    read_message(input, sniff(input).unwrap_or(Kind::Model), options)
 }
 
 pub fn read_message(input: &Input, kind: Kind, options: &ReadOptions) -> Result<Loaded> {
@@ -36,7 +36,7 @@ pub fn read_message(input: &Input, kind: Kind, options: &ReadOptions) -> Result<
     }
     reader.diagnostics.extend(reader.external.faults(&reader.model));
     let companions = reader.external.into_files();
-    let stored = Stored { message: input.source_of(input.bytes()), companions, lent: reader.lent };
+    let stored = Stored { message: input.content(), companions, lent: reader.lent };
     reader.model.stored = Some(Arc::new(stored));
     Ok(Loaded { model: reader.model, diagnostics: reader.diagnostics })
 }

@@ -1,23 +1,21 @@
 //! Taking a model's weight files along.
 
 use std::{
-    fs,
     io::{self, Write},
-    path::{Path, PathBuf},
     sync::Arc,
 };
 
-use opscope_ir::{DataError, DataFile, Source, Stored};
+use opscope_ir::{DataError, FileError, Files, Source, Stored};
 
 use super::{Result, WriteError};
-use crate::folder;
+use crate::locations;
 
 /// Files are copied and compared in pieces of this size.
 const CHUNK_BYTES: u64 = 4 << 20;
 
 /// A weight file to write beside a model.
 pub struct Companion {
-    pub path: PathBuf,
+    pub name: String,
     pub(super) parts: Vec<Source>,
 }
 
@@ -27,50 +25,56 @@ impl Companion {
     }
 }
 
-/// Refuses to write a model over its own weights.
-pub fn protect(stored: &Stored, destination: &Path) -> Result<()> {
-    if stored.companions.iter().any(|(_, content)| is_at(content, destination)) {
-        return Err(WriteError::WouldDestroy(destination.display().to_string()));
-    }
-    Ok(())
+/// Where a model will be saved.
+pub struct Destination {
+    /// What is there already.
+    pub folder: Arc<dyn Files>,
+    pub name: String,
 }
 
-/// The copies that put every weight file under its own name beside `destination`.
-///
-/// Gives `None` if another file is in the way. A model may name any path, so it is also never
-/// allowed to create a hidden file or one in another folder.
-pub fn copies(stored: &Stored, destination: &Path) -> Result<Option<Vec<Companion>>> {
-    let mut companions = Vec::new();
-    for (location, content) in stored.companions.iter().filter(|(_, content)| content.size().is_ok()) {
-        let Ok(relative) = folder::relative_path(location) else { continue };
-        let path = destination.with_file_name(&relative);
-        if path == destination {
-            return Ok(None);
+impl Destination {
+    /// Refuses to write the file `name` over the model's own weights.
+    pub(super) fn protect(&self, stored: &Stored, name: &str) -> Result<()> {
+        if stored.companions.iter().any(|(_, content)| self.holds(name, content)) {
+            return Err(WriteError::WouldDestroy(self.folder.address(name)));
         }
-        match fs::metadata(&path) {
-            Ok(_) if is_at(content, &path) => {}
-            Ok(metadata) if same_bytes(content, &path, &metadata)? => {}
-            _ if path.symlink_metadata().is_ok() || relative.starts_with('.') || relative.contains('/') => {
+        Ok(())
+    }
+
+    /// The copies that put every weight file under its own name beside the model.
+    ///
+    /// Gives `None` if another file is in the way. A model may name any path, so it is also never
+    /// allowed to create a hidden file or one in another folder.
+    pub(super) fn copies(&self, stored: &Stored) -> Result<Option<Vec<Companion>>> {
+        let mut companions = Vec::new();
+        for (location, content) in stored.companions.iter().filter(|(_, content)| content.size().is_ok()) {
+            let Ok(name) = locations::relative_path(location) else { continue };
+            if name == self.name {
                 return Ok(None);
             }
-            _ => companions.push(Companion { path, parts: vec![content.clone()] }),
+            match Source::file(&self.folder, &name) {
+                Ok(there) if self.holds(&name, content) || same_bytes(content, &there)? => {}
+                Err(FileError::Missing) if !name.starts_with('.') && !name.contains('/') => {
+                    companions.push(Companion { name, parts: vec![content.clone()] });
+                }
+                _ => return Ok(None),
+            }
         }
+        Ok(Some(companions))
     }
-    Ok(Some(companions))
+
+    /// Whether `content` is the whole file of that name.
+    fn holds(&self, name: &str, content: &Source) -> bool {
+        matches!(content, Source::File(file, range)
+            if *range == (0..file.size()) && file.address() == self.folder.address(name))
+    }
 }
 
-/// Whether `content` is the whole file at `path`.
-fn is_at(content: &Source, path: &Path) -> bool {
-    matches!(content, Source::File(file, range)
-        if *range == (0..file.size()) && path.canonicalize().is_ok_and(|path| path == file.path()))
-}
-
-fn same_bytes(content: &Source, path: &Path, metadata: &fs::Metadata) -> Result<bool> {
-    if !metadata.is_file() || metadata.len() != content.size()? {
+fn same_bytes(content: &Source, other: &Source) -> Result<bool> {
+    if content.size()? != other.size()? {
         return Ok(false);
     }
-    let other = Source::File(Arc::new(DataFile::new(path.to_owned(), metadata)), 0..metadata.len());
-    for (ours, theirs) in chunks(content).zip(chunks(&other)) {
+    for (ours, theirs) in chunks(content).zip(chunks(other)) {
         if ours? != theirs? {
             return Ok(false);
         }

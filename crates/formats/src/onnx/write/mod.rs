@@ -7,15 +7,12 @@ mod rewrite;
 mod tensors;
 mod types;
 
-use std::{
-    io::{self, Write},
-    path::Path,
-};
+use std::io::{self, Write};
 
 use buffa::{DecodeError, Message};
-pub use companions::Companion;
+pub use companions::{Companion, Destination};
 use draft::Draft;
-use opscope_ir::{DataError, GraphId, Model, Stored, Type, ValueId};
+use opscope_ir::{DataError, GraphId, Model, Source, Stored, Type, ValueId};
 use opscope_onnx_proto::{ModelProto, OperatorSetIdProto};
 pub use part::Part;
 use rewrite::Rewriter;
@@ -25,14 +22,14 @@ use super::{
     numbers::model,
     sniff::{Kind, sniff},
 };
-use crate::input;
+use crate::Input;
 
 /// The IR version that a bare graph is given: the first with every kind of metadata that a graph may hold.
 const WRAPPER_IR_VERSION: i64 = 10;
 
 pub struct WriteOptions<'a> {
     /// The file that the model will be saved as. Without one, it gets no companions.
-    pub destination: Option<&'a Path>,
+    pub destination: Option<&'a Destination>,
     /// Types to record for the values of the main graph and its bodies.
     pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
     /// What to keep, if not everything.
@@ -79,19 +76,19 @@ impl OnnxFile {
         let Some(destination) = options.destination else {
             return fits(&message).then_some(Self { message, companions: Vec::new() }).ok_or(WriteError::TooLarge);
         };
-        companions::protect(stored, destination)?;
+        destination.protect(stored, &destination.name)?;
         let drops_weights = options.part.is_some_and(|part| part.weights.len() < model.main().weights.len());
         if fits(&message)
             && !drops_weights
-            && let Some(companions) = companions::copies(stored, destination)?
+            && let Some(companions) = destination.copies(stored)?
         {
             return Ok(Self { message, companions });
         }
-        let mut pack = Pack::new(stored, destination, !fits(&message));
+        let mut pack = Pack::new(stored, &destination.name, !fits(&message));
         let message = encode(model, stored, options, Some(&mut pack))?;
         let companions: Vec<_> = pack.into_companion().into_iter().collect();
         if drops_weights {
-            companions.iter().try_for_each(|companion| companions::protect(stored, &companion.path))?;
+            companions.iter().try_for_each(|companion| destination.protect(stored, &companion.name))?;
         }
         fits(&message).then_some(Self { message, companions }).ok_or(WriteError::TooLarge)
     }
@@ -102,10 +99,10 @@ impl OnnxFile {
 }
 
 fn encode<'a>(model: &'a Model, stored: &Stored, options: &WriteOptions<'a>, pack: Option<&mut Pack>) -> Result<Draft> {
-    let original = input::map(&stored.message)?;
+    let original = stored.message.map().map_or_else(|| stored.message.read(), Ok)?;
     let (types, part) = (options.types, options.part);
     let mut rewriter = Rewriter { model, original: &original, lent: &stored.lent, types, part, pack };
-    match sniff(&original) {
+    match sniff(&Input::new(Source::Memory(original.clone()))) {
         Some(Kind::Graph) => Ok(wrap(model, rewriter.graph(&[&original], GraphId::MAIN)?)),
         Some(Kind::Function) if options.part.is_some() => Err(WriteError::BareFunction),
         Some(Kind::Function) => rewriter.function(&original, GraphId::MAIN),

@@ -1,9 +1,6 @@
 //! Moving tensors' data: into one new weight file, or from its lender into the model.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
 
 use buffa::Message;
 use bytes::Bytes;
@@ -34,7 +31,7 @@ const PLAIN_DATA: [u32; 3] = [RAW_DATA, FLOAT_DATA, DOUBLE_DATA];
 pub struct Pack<'a> {
     files: FxHashMap<&'a str, &'a Source>,
     lent: &'a BTreeMap<String, Source>,
-    path: PathBuf,
+    name: String,
     /// Whether data inside the model moves too, or only what is external already.
     takes_embedded: bool,
     parts: Vec<Source>,
@@ -42,10 +39,10 @@ pub struct Pack<'a> {
 }
 
 impl<'a> Pack<'a> {
-    pub fn new(stored: &'a Stored, destination: &Path, takes_embedded: bool) -> Self {
+    pub fn new(stored: &'a Stored, destination: &str, takes_embedded: bool) -> Self {
         let files = stored.companions.iter().map(|(location, content)| (location.as_str(), content)).collect();
-        let path = destination.with_added_extension("data");
-        Self { files, lent: &stored.lent, path, takes_embedded, parts: Vec::new(), size: 0 }
+        let name = format!("{destination}.data");
+        Self { files, lent: &stored.lent, name, takes_embedded, parts: Vec::new(), size: 0 }
     }
 
     /// Takes a `TensorProto`'s data, if it should move, and points the tensor at its new place.
@@ -64,7 +61,7 @@ impl<'a> Pack<'a> {
     }
 
     pub fn into_companion(self) -> Option<Companion> {
-        (!self.parts.is_empty()).then_some(Companion { path: self.path, parts: self.parts })
+        (!self.parts.is_empty()).then_some(Companion { name: self.name, parts: self.parts })
     }
 
     /// A reference to data that cannot be had stays as it is.
@@ -82,7 +79,7 @@ impl<'a> Pack<'a> {
         let offset = self.size.next_multiple_of(if length >= 16 * PAGE_BYTES { PAGE_BYTES } else { ELEMENT_ALIGNMENT });
         self.parts.extend([Source::Memory(vec![0; (offset - self.size) as usize].into()), data]);
         self.size = offset + length;
-        let location = self.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let location = self.name.clone();
         let entries = [("location", location), ("offset", offset.to_string()), ("length", length.to_string())];
         let entry =
             |(key, value): (&str, String)| StringStringEntryProto { key: Some(key.into()), value: Some(value.into()) };

@@ -13,7 +13,7 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn open(path: &Path) -> Loaded {
-    opscope_formats::open(path, &ReadOptions::default()).unwrap()
+    crate::folder::open(path, &ReadOptions::default()).unwrap()
 }
 
 /// A model in the textual syntax, without its header.

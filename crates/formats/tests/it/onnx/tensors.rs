@@ -62,23 +62,12 @@ fn data_that_does_not_fit_its_shape_is_reported() {
 }
 
 #[test]
-fn small_tensors_outlive_their_file_and_large_ones_notice_a_change() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("model.onnx");
-    fs::write(&path, fs::read(fixture("elements.onnx")).unwrap()).unwrap();
-    let model = open(&path).model;
-    fs::write(&path, "").unwrap();
-    assert_eq!(numbers(&model, "bool/raw").unwrap(), [1.0, 0.0, 1.0]);
-    assert!(matches!(numbers(&model, "int8/expected"), Err(DataError::Changed(_))));
-}
-
-#[test]
 fn external_data_is_read_by_offset() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("data")).unwrap();
     fs::write(folder.path().join("data/w.bin"), [9, 1, 2, 3]).unwrap();
     let text = r#"g () => () <uint8[2] w = ["location": "data\\w.bin", "offset": "1"]> {}"#;
-    let options = ReadOptions { folder: Some(folder.path().into()), ..Default::default() };
+    let options = ReadOptions { weight_files: Some(crate::folder::files(folder.path())), ..Default::default() };
     assert_eq!(numbers(&opscope_formats::read(text, &options).unwrap().model, "w").unwrap(), [1.0, 2.0]);
 }
 

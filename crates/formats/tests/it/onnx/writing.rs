@@ -1,6 +1,6 @@
 use std::fs::{self, File};
 
-use opscope_formats::onnx::{OnnxFile, WriteError, WriteOptions};
+use opscope_formats::onnx::{Destination, OnnxFile, WriteError, WriteOptions};
 
 use super::{fixture, messages, open};
 
@@ -13,11 +13,13 @@ fn weights_move_out_of_a_model_that_is_too_large() {
     let piped = OnnxFile::new(&model, &WriteOptions { largest_message, ..Default::default() });
     assert!(matches!(piped, Err(WriteError::TooLarge)));
 
-    let file = OnnxFile::new(&model, &WriteOptions { destination: Some(&path), largest_message, ..Default::default() })
-        .unwrap();
+    let destination = Destination { folder: crate::folder::files(folder.path()), name: "large.onnx".to_owned() };
+    let file =
+        OnnxFile::new(&model, &WriteOptions { destination: Some(&destination), largest_message, ..Default::default() })
+            .unwrap();
     let [companion] = &file.companions[..] else { panic!("one weight file") };
-    assert_eq!(companion.path, folder.path().join("large.onnx.data"));
-    companion.write_to(&mut File::create(&companion.path).unwrap()).unwrap();
+    assert_eq!(companion.name, "large.onnx.data");
+    companion.write_to(&mut File::create(folder.path().join(&companion.name)).unwrap()).unwrap();
     file.write_to(&mut File::create(&path).unwrap()).unwrap();
 
     let copy = open(&path);

@@ -47,7 +47,7 @@ struct Watch {
 type Stamp = Option<(u64, Option<SystemTime>)>;
 
 fn stamp(path: &Path) -> Stamp {
-    fs::metadata(path).ok().map(|metadata| (metadata.len(), metadata.modified().ok()))
+    fs::metadata(crate::model::locate(path).ok()?).ok().map(|metadata| (metadata.len(), metadata.modified().ok()))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -107,7 +107,7 @@ impl Document {
             return;
         }
         if let Err(error) =
-            watch.options.open_copy(&watch.path).and_then(|model| self.show(model.into(), &watch.overlay))
+            watch.options.open_unmapped(&watch.path).and_then(|model| self.show(model.into(), &watch.overlay))
         {
             lock(&self.state).problem = Some(error.to_string());
         }
