@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use opscope_engine::Control;
 use opscope_formats::ReadError;
 
 /// The result of anything in opscope that can fail.
@@ -36,5 +37,31 @@ impl Error {
     /// Names the file or other thing that the error is about.
     pub(crate) fn about(self, subject: impl Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+}
+
+#[doc(hidden)]
+impl From<opscope_engine::Error> for Error {
+    fn from(error: opscope_engine::Error) -> Self {
+        Self { hint: error.hint(name_of), message: error.message }
+    }
+}
+
+/// What the command line calls it.
+pub(crate) fn name_of(control: Control) -> &'static str {
+    match control {
+        Control::InputShape => "--input-shape",
+        Control::Hide => "--hide",
+        Control::ColorBy => "--color-by",
+        Control::Data => "--data",
+        Control::Values => "--values",
+        Control::CutInputs => "--inputs",
+        Control::CutOutputs => "--outputs",
+        Control::DrawPart => "`opscope export --scope` and `--around`",
+        Control::ExportJson => "--format json",
+        Control::ListNodes => "`opscope info --nodes`",
+        Control::ListLowered => "`opscope lower --help`",
+        Control::Check => "`opscope check`",
+        Control::Show => "`opscope show`",
     }
 }

@@ -19,6 +19,7 @@ pub struct Interrupt(Arc<Mutex<bool>>);
 impl Interrupt {
     /// Does `job` on this thread. It fails if the job panics or is stopped.
     pub fn watch<T>(&self, job: impl FnOnce() -> T) -> thread::Result<T> {
+        crate::progress::listen();
         let outer = CURRENT.replace(Some(self.clone()));
         let outcome = panic::catch_unwind(AssertUnwindSafe(job));
         CURRENT.set(outer);

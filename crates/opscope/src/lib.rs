@@ -9,44 +9,38 @@
 
 #![warn(missing_docs)]
 
-mod analysis;
-mod architecture;
 pub mod build;
-mod check;
 mod cli;
 mod diff;
 mod disk;
 mod error;
 mod export;
 mod extract;
-mod info;
+mod fonts;
 mod interrupt;
-mod json;
-mod lower;
 mod model;
+mod open;
 mod output;
 mod overlay;
+mod program;
 mod progress;
 mod schema;
-mod show;
 mod terminal;
 mod viewer;
 mod weights;
 
 pub use build::Builder;
-pub use check::{Check, Finding};
 pub use cli::run;
 pub use diff::Diff;
 pub use error::{Error, Result};
 pub use export::{Direction, ExportOptions, Exported, Format, Style, Theme};
-pub use extract::{ExtractOptions, Extracted};
-pub use info::{Info, NodeTable};
+pub use extract::ExtractOptions;
 #[doc(hidden)]
 pub use interrupt::Interrupt;
-pub use lower::Program;
-pub use model::{Model, OpenOptions};
+pub use model::Model;
+pub use open::OpenOptions;
+pub use opscope_engine::{Check, Extracted, Finding, Info, Neighbourhood, NodeTable, Weights};
 pub use overlay::OverlayOptions;
+pub use program::Program;
 pub use schema::Schema;
-pub use show::Neighbourhood;
 pub use viewer::{Viewer, ViewerOptions};
-pub use weights::Weights;

@@ -1,31 +1,13 @@
-//! Opening a model.
+//! A model, and the jobs that need nothing but it.
 
-use std::{
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::{path::Path, sync::Arc};
 
-use opscope_formats::{Loaded, ReadOptions};
-use opscope_ir::{Diagnostic, Lender};
-use opscope_passes::shapes::Overrides;
-
-use crate::{
-    Error, Result,
-    analysis::Analysis,
-    architecture::Architecture,
-    disk::{self, Disk, Opened},
-    progress,
-};
+use crate::{Check, Info, Neighbourhood, NodeTable, OpenOptions, Result};
 
 /// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
 #[derive(Debug)]
 pub struct Model {
-    pub(crate) ir: opscope_ir::Model,
-    /// Empty for a model that came from no file.
-    pub(crate) file_name: String,
-    pub(crate) diagnostics: Vec<Diagnostic>,
-    pub(crate) analysis: Analysis,
-    pub(crate) architecture: Architecture,
+    pub(crate) inner: Arc<opscope_engine::Model>,
 }
 
 impl Model {
@@ -41,145 +23,30 @@ impl Model {
 
     /// What is wrong with the model. A broken model still opens.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.diagnostics.iter().chain(self.shapes().diagnostics()).map(|diagnostic| diagnostic.message.as_str())
+        self.inner.warnings()
     }
 
-    pub(crate) fn new(Loaded { model, diagnostics }: Loaded) -> Self {
-        let (file_name, analysis, architecture) = Default::default();
-        Self { ir: model, file_name, diagnostics, analysis, architecture }
-    }
-}
-
-/// Settings for opening a model.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct OpenOptions {
-    read: ReadOptions,
-    data_folder: Option<PathBuf>,
-    overrides: Overrides,
-}
-
-impl OpenOptions {
-    /// The settings of [`Model::open`].
-    pub fn new() -> Self {
-        Self::default()
+    /// Summarises the model as it is stored.
+    pub fn info(&self) -> Info {
+        self.inner.info()
     }
 
-    /// Looks for external weight files in this folder instead of beside the model.
-    pub fn data_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.data_folder = Some(folder.into());
-        self
+    /// Lists the operators of the main graph, then those of bodies and functions.
+    pub fn nodes(&self) -> NodeTable {
+        self.inner.nodes()
     }
 
-    /// Reads this signature, function or method instead of the usual one. Opening fails if the model has none such.
-    ///
-    /// A method of a TorchScript submodule is named as `encoder.encode`.
-    pub fn entry(mut self, name: impl Into<String>) -> Self {
-        self.read.entry = Some(name.into());
-        self
+    /// Checks structure, signatures, types, shapes and weights. This reads every floating-point weight.
+    pub fn check(&self) -> Check {
+        self.inner.check()
     }
 
-    /// The same as [`entry`](Self::entry).
-    pub fn method(self, name: impl Into<String>) -> Self {
-        self.entry(name)
+    /// Describes the nodes of this name or, if there is none, the values, and the operators up to `steps` away.
+    pub fn show(&self, name: &str, steps: u32) -> Result<Neighbourhood> {
+        Ok(self.inner.show(name, steps)?)
     }
 
-    /// Asks `read` for ranges of a weight's row-major bytes, in place of what the input holds for it.
-    ///
-    /// This serves the Python package's live models, and is not promised to others.
-    #[doc(hidden)]
-    pub fn lend(
-        mut self,
-        weight: impl Into<String>,
-        read: impl Fn(Range<u64>) -> Result<Vec<u8>, String> + Send + Sync + 'static,
-    ) -> Self {
-        self.read.lenders.insert(weight.into(), Lender::new(read));
-        self
+    pub(crate) fn new(inner: opscope_engine::Model) -> Self {
+        Self { inner: Arc::new(inner) }
     }
-
-    /// Sets a symbolic dimension, such as `batch`. Opening fails if the model has none of that name.
-    pub fn dim(mut self, name: impl Into<String>, length: u64) -> Self {
-        self.overrides.dims.push((name.into(), length.try_into().unwrap_or(i64::MAX)));
-        self
-    }
-
-    /// Sets the whole shape of an input, and with it the dimensions that the input names.
-    pub fn input_shape(mut self, name: impl Into<String>, shape: impl IntoIterator<Item = u64>) -> Self {
-        let shape = shape.into_iter().map(|length| length.try_into().unwrap_or(i64::MAX));
-        self.overrides.input_shapes.push((name.into(), shape.collect()));
-        self
-    }
-
-    pub(crate) fn without_source_lines(mut self) -> Self {
-        self.read.skips_source_lines = true;
-        self
-    }
-
-    /// Opens a file, or the model in a folder.
-    pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
-        self.open_mapping(path.as_ref(), true)
-    }
-
-    /// Opens a file that another program may truncate at any moment, which a mapping would not survive.
-    pub(crate) fn open_unmapped(&self, path: &Path) -> Result<Model> {
-        self.open_mapping(path, false)
-    }
-
-    fn open_mapping(&self, path: &Path, may_map: bool) -> Result<Model> {
-        progress::phase("reading");
-        let path = locate(path)?;
-        let model = Model::new(self.load(&path, may_map).map_err(|error| error.about(path.display()))?);
-        Model { file_name: disk::file_name(&path), ..model }.with_overrides(&self.overrides)
-    }
-
-    fn load(&self, path: &Path, may_map: bool) -> Result<Loaded> {
-        let mut options = self.read_options()?;
-        let loaded = if path.is_dir() {
-            opscope_formats::open(&Disk::confined(path).mapping(may_map).shared(), "", &options)
-        } else {
-            match Disk::open(path).map_err(|error| disk::explain_failure(path, &error))? {
-                Opened::File(disk, name) => opscope_formats::open(&disk.mapping(may_map).shared(), &name, &options),
-                Opened::Stream(bytes) => {
-                    options.weight_files.get_or_insert_with(|| Disk::confined(&disk::folder_of(path)).shared());
-                    opscope_formats::read(bytes, &options)
-                }
-            }
-        };
-        loaded.map_err(Error::from_read)
-    }
-
-    /// Reads a model from memory.
-    pub fn read(&self, bytes: impl Into<Vec<u8>>) -> Result<Model> {
-        progress::phase("reading");
-        opscope_formats::read(bytes.into(), &self.read_options()?)
-            .map(Model::new)
-            .map_err(Error::from_read)?
-            .with_overrides(&self.overrides)
-    }
-
-    fn read_options(&self) -> Result<ReadOptions> {
-        if let Some(folder) = self.data_folder.as_ref().filter(|folder| !folder.is_dir()) {
-            return Err(Error::new(format!("the data folder {} is not a folder that exists", folder.display()))
-                .with_hint("name the folder that holds the weight files"));
-        }
-        let weight_files = self.data_folder.as_ref().map(|folder| Disk::confined(folder).shared());
-        Ok(ReadOptions { weight_files, ..self.read.clone() })
-    }
-
-    /// A copy of a model, built or opened, with these dimensions and input shapes instead of any it was opened with.
-    pub fn resize(&self, model: &Model) -> Result<Model> {
-        let mut copy = Model::new(Loaded { model: model.ir.clone(), diagnostics: model.diagnostics.clone() });
-        opscope_formats::replace_stand_ins(&mut copy.ir, &self.read.lenders);
-        Model { file_name: model.file_name.clone(), ..copy }.with_overrides(&self.overrides)
-    }
-}
-
-/// The path itself, or for a folder that of the model in it, which is then opened as if it had been named.
-pub(crate) fn locate(path: &Path) -> Result<PathBuf> {
-    if !path.is_dir() {
-        return Ok(path.to_owned());
-    }
-    let name = opscope_formats::find_model(&Disk::confined(path).shared());
-    let name = name.map_err(|error| Error::from_read(error).about(path.display()))?;
-    Ok(if name.is_empty() { path.to_owned() } else { path.join(name) })
 }

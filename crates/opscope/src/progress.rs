@@ -1,4 +1,4 @@
-//! The phases of a job. Library code announces them; the command line shows and times them.
+//! The phases of a job. The engine announces them; the command line shows and times them.
 
 use std::{
     cell::RefCell,
@@ -22,8 +22,12 @@ struct Watch {
     spinner: Option<ProgressBar>,
 }
 
-/// Ends the current phase and starts the next, such as "laying out". Shows nothing unless this thread is watched.
-pub fn phase(name: &'static str) {
+pub fn listen() {
+    opscope_engine::progress::listen(start_phase);
+}
+
+/// Shows nothing unless this thread is watched.
+fn start_phase(name: &'static str) {
     crate::interrupt::check();
     WATCH.with_borrow_mut(|watch| {
         let Some(watch) = watch else { return };
@@ -41,6 +45,7 @@ pub fn clear() {
 
 /// Does `job`, showing its phases if standard error is a terminal, and returns how long each took.
 pub fn watch<T>(job: impl FnOnce() -> T) -> (T, Vec<(&'static str, Duration)>) {
+    listen();
     WATCH.set(Some(Watch::default()));
     let result = job();
     let end = Instant::now();

@@ -1,4 +1,4 @@
-//! Finds glyphs for PNG and PDF, from a system font where the bundled one lacks a script.
+//! Finds glyphs for PNG and PDF, from one of the host's fonts where the bundled one lacks a script.
 
 use std::{borrow::Cow, collections::BTreeSet};
 
@@ -9,6 +9,9 @@ use crate::{
     display::{Anchor, DisplayList, Run, TextStyle},
     font::Font,
 };
+
+/// Offers the host's fonts, the best first, each as a file and its index there, until told that they are enough.
+pub type FallbackFonts = fn(&mut dyn FnMut(&[u8], u32) -> bool);
 
 /// The fonts and glyphs of one picture.
 pub struct Glyphs {
@@ -41,7 +44,7 @@ pub struct Placed {
 }
 
 impl Glyphs {
-    pub fn new(list: &DisplayList<'_>) -> Self {
+    pub fn new(list: &DisplayList<'_>, fallback: Option<FallbackFonts>) -> Self {
         let bundled = [Font::DETAIL, Font::TITLE].map(|font| FaceData { bytes: font.face().data.into(), index: 0 });
         let mut glyphs = Self { faces: bundled.into(), by_char: FxHashMap::default(), used: BTreeSet::new() };
         let mut missing = BTreeSet::new();
@@ -57,38 +60,27 @@ impl Glyphs {
                 });
             }
         }
-        if !missing.is_empty() {
-            glyphs.borrow_from_system(missing);
+        if let Some(fallback) = fallback.filter(|_| !missing.is_empty()) {
+            glyphs.borrow(fallback, missing);
         }
         glyphs
     }
 
-    fn borrow_from_system(&mut self, mut missing: BTreeSet<char>) {
-        let mut system = fontdb::Database::new();
-        system.load_system_fonts();
-        let mut faces: Vec<_> = system.faces().collect();
-        faces.sort_by_key(|face| {
-            let name = &face.post_script_name;
-            (face.style != fontdb::Style::Normal, face.weight.0.abs_diff(400), !name.contains("Sans"), name)
-        });
-        for face in faces {
-            system.with_face_data(face.id, |bytes, index| {
-                let before = missing.len();
-                missing.retain(|&c| {
-                    let Some(id) = glyph_in(bytes, index, c) else { return true };
-                    let glyph = Glyph { face: self.faces.len(), id };
-                    self.by_char.extend([((c, false), glyph), ((c, true), glyph)]);
-                    self.used.insert(glyph);
-                    false
-                });
-                if missing.len() < before {
-                    self.faces.push(FaceData { bytes: bytes.to_vec().into(), index });
-                }
+    fn borrow(&mut self, fallback: FallbackFonts, mut missing: BTreeSet<char>) {
+        fallback(&mut |bytes, index| {
+            let before = missing.len();
+            missing.retain(|&c| {
+                let Some(id) = glyph_in(bytes, index, c) else { return true };
+                let glyph = Glyph { face: self.faces.len(), id };
+                self.by_char.extend([((c, false), glyph), ((c, true), glyph)]);
+                self.used.insert(glyph);
+                false
             });
-            if missing.is_empty() {
-                break;
+            if missing.len() < before {
+                self.faces.push(FaceData { bytes: bytes.to_vec().into(), index });
             }
-        }
+            missing.is_empty()
+        });
     }
 
     pub fn place<'a>(&'a self, style: TextStyle, run: &'a Run<'_>) -> impl Iterator<Item = Placed> + 'a {

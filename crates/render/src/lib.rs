@@ -18,6 +18,7 @@ mod stubs;
 mod svg;
 mod theme;
 
+pub use glyphs::FallbackFonts;
 pub use opscope_layout::{Direction, Size};
 pub use packet::{Colours, subject_code, tint_colours};
 pub use png::Raster;

@@ -17,6 +17,7 @@ use krilla::{
 use opscope_layout::Rect;
 
 use crate::{
+    FallbackFonts,
     display::{DisplayList, Line, Shape, impl_pen},
     glyphs::Glyphs,
     theme::Colour,
@@ -26,7 +27,7 @@ const POINTS_PER_PIXEL: f64 = 0.75;
 /// The format's limits on a page's sides, in points. A longer picture is shrunk, which loses nothing.
 const PAGE_SIDES: std::ops::RangeInclusive<f64> = 3.0..=14_400.0;
 
-pub fn write(list: &DisplayList<'_>, scale: f64, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(list: &DisplayList<'_>, scale: f64, fonts: Option<FallbackFonts>, out: &mut dyn Write) -> io::Result<()> {
     let sides = [list.size.width, list.size.height].map(f64::from);
     let scale = (scale * POINTS_PER_PIXEL).min(PAGE_SIDES.end() / sides[0].max(sides[1]));
     let [width, height] = sides.map(|side| (side * scale).max(*PAGE_SIDES.start()) as f32);
@@ -44,7 +45,7 @@ pub fn write(list: &DisplayList<'_>, scale: f64, out: &mut dyn Write) -> io::Res
         shapes.chunks(64).for_each(|shapes| draw(&mut surface, shapes));
     }
     surface.set_stroke(None);
-    draw_text(&mut surface, list);
+    draw_text(&mut surface, list, fonts);
 
     surface.pop();
     surface.finish();
@@ -60,8 +61,8 @@ fn draw(surface: &mut Surface<'_>, shapes: &[Shape<'_>]) {
     }
 }
 
-fn draw_text(surface: &mut Surface<'_>, list: &DisplayList<'_>) {
-    let mut glyphs = Glyphs::new(list);
+fn draw_text(surface: &mut Surface<'_>, list: &DisplayList<'_>, fonts: Option<FallbackFonts>) {
+    let mut glyphs = Glyphs::new(list, fonts);
     let embed = |face: crate::glyphs::FaceData| match face.bytes {
         Cow::Borrowed(bytes) => Font::new(bytes.into(), face.index),
         Cow::Owned(bytes) => Font::new(bytes.into(), face.index),

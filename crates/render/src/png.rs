@@ -9,6 +9,7 @@ use skrifa::{FontRef, MetadataProvider, instance::LocationRef, outline::DrawSett
 use tiny_skia::{Color, FillRule, Paint, Path, PathBuilder, Pixmap, Stroke, StrokeDash, Transform};
 
 use crate::{
+    FallbackFonts,
     display::{DisplayList, Line, Shape, impl_pen},
     glyphs::{Glyph, Glyphs},
     theme::Colour,
@@ -42,8 +43,13 @@ impl Raster {
     }
 }
 
-pub fn write(list: &DisplayList<'_>, raster: Raster, out: &mut dyn Write) -> io::Result<()> {
-    let glyphs = Glyphs::new(list);
+pub fn write(
+    list: &DisplayList<'_>,
+    raster: Raster,
+    fonts: Option<FallbackFonts>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let glyphs = Glyphs::new(list, fonts);
     let painter = Painter {
         list,
         raster,

@@ -6,7 +6,7 @@ use opscope_layout::{Block, Diagram, Direction, Drawing, Frame, Net, Point, Size
 use opscope_view::View;
 use rayon::prelude::*;
 
-use crate::{Raster, Theme, card, font::Font, geometry_json, paint, pdf, png, stubs::Stubs, svg};
+use crate::{FallbackFonts, Raster, Theme, card, font::Font, geometry_json, paint, pdf, png, stubs::Stubs, svg};
 
 pub const MARGIN: i32 = 20;
 pub const FOOTNOTE_HEIGHT: i32 = 14;
@@ -58,12 +58,24 @@ impl Scene {
         svg::write(&paint::scene(self, theme), scale, out)
     }
 
-    pub fn write_png(&self, theme: Theme, raster: Raster, out: &mut dyn Write) -> io::Result<()> {
-        png::write(&paint::scene(self, theme), raster, out)
+    pub fn write_png(
+        &self,
+        theme: Theme,
+        raster: Raster,
+        fonts: Option<FallbackFonts>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        png::write(&paint::scene(self, theme), raster, fonts, out)
     }
 
-    pub fn write_pdf(&self, theme: Theme, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-        pdf::write(&paint::scene(self, theme), scale, out)
+    pub fn write_pdf(
+        &self,
+        theme: Theme,
+        scale: f64,
+        fonts: Option<FallbackFonts>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        pdf::write(&paint::scene(self, theme), scale, fonts, out)
     }
 
     /// Writes the document of `--format layout`.

@@ -196,7 +196,7 @@ impl Builder {
         }
         self.complete(GraphId::MAIN);
         let diagnostics = structural_faults(&self.model);
-        Ok(Model::new(Loaded { model: self.model, diagnostics }))
+        Ok(Model::new(opscope_engine::Model::new(Loaded { model: self.model, diagnostics })))
     }
 
     fn complete(&mut self, graph: GraphId) {

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
+use opscope_engine::threads::both;
 
 use super::{EXIT_DONE, EXIT_FOUND, picture::PictureArgs, source::Reading};
-use crate::{Error, Model, Result, diff::both, output, terminal};
+use crate::{Error, Model, Result, output, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,7 +56,7 @@ impl Args {
             terminal::warn(diff.export(path, &self.picture.options())?.warnings());
         }
         if !self.output.as_deref().is_some_and(output::is_standard_output) {
-            if self.json { output::print_json(&diff.to_json()) } else { output::print(&diff.styled(self.all)) }?;
+            if self.json { output::print_json(&diff.to_json()) } else { output::print(&diff.inner.styled(self.all)) }?;
         }
         Ok(if diff.is_empty() { EXIT_DONE } else { EXIT_FOUND })
     }

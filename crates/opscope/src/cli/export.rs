@@ -6,6 +6,7 @@ use std::{
 };
 
 use clap::ValueHint;
+use opscope_engine::threads::discard;
 
 use super::{
     overlay::OverlayArgs,
@@ -13,7 +14,7 @@ use super::{
     source::ModelSource,
     style::StyleArgs,
 };
-use crate::{Error, ExportOptions, Format, Result, export::discard, output, terminal};
+use crate::{Error, ExportOptions, Format, Result, output, terminal};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -79,7 +79,8 @@ impl Args {
         }
         // The warnings need the shapes, which Ctrl-C should not have to wait for.
         let model = viewer.model();
-        _ = viewer::worker().spawn(move || terminal::warn(model.iter().flat_map(|model| model.warnings())));
+        _ = opscope_engine::threads::worker()
+            .spawn(move || terminal::warn(model.iter().flat_map(|model| model.warnings())));
         Ok(())
     }
 }

@@ -51,12 +51,32 @@ impl Format {
         FORMATS.iter().find(|row| row.2.iter().any(|known| extension.eq_ignore_ascii_case(known))).map(|row| row.0)
     }
 
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        FORMATS.iter().map(|row| row.0)
+    }
+
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         FORMATS.iter().map(|row| row.1)
     }
 
     pub(crate) fn extensions() -> impl Iterator<Item = &'static str> {
         FORMATS.iter().flat_map(|row| row.2).copied()
+    }
+
+    pub(super) fn inner(self) -> opscope_engine::Format {
+        use opscope_engine::Format as Inner;
+        match self {
+            Self::Svg => Inner::Svg,
+            Self::Png => Inner::Png,
+            Self::Pdf => Inner::Pdf,
+            Self::Html => Inner::Html,
+            Self::Layout => Inner::Layout,
+            Self::Dot => Inner::Dot,
+            Self::Netron => Inner::Netron,
+            Self::Hidet => Inner::Hidet,
+            Self::Json => Inner::Json,
+            Self::Onnx => Inner::Onnx,
+        }
     }
 
     pub(crate) fn is_picture(self) -> bool {

@@ -1,31 +1,24 @@
 //! Writing a model as a picture or in another format.
 
-pub(crate) mod colouring;
+mod flags;
 mod format;
-pub(crate) mod onnx;
 mod options;
-mod picture;
-mod remarks;
-pub(crate) mod selection;
 mod style;
-mod text;
 
-use std::{
-    io::{self, Write},
-    path::Path,
-};
+use std::{io::Write, path::Path};
 
 pub use format::Format;
+use opscope_engine::{Destination, Export};
 pub use options::{Direction, ExportOptions, Theme};
 pub use style::Style;
 
 use crate::{
     Error, Model, Result,
+    disk::{self, Disk},
+    error::name_of,
+    fonts,
     output::{self, Drafts},
 };
-
-/// An export that is ready to be written, and can now fail only for its destination.
-type Job<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
 
 /// What there is to say about a finished export.
 #[derive(Clone, Debug)]
@@ -34,10 +27,6 @@ pub struct Exported {
 }
 
 impl Exported {
-    pub(crate) fn new() -> Self {
-        Self { warnings: Vec::new() }
-    }
-
     /// How the result falls short of what was asked, such as a PNG that had to be scaled down.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.iter().map(String::as_str)
@@ -47,61 +36,69 @@ impl Exported {
 impl Model {
     /// Writes a file, whole or not at all. Its extension chooses the format, unless the options do.
     pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Exported> {
-        let (path, mut exported) = (path.as_ref(), Exported::new());
-        let mut drafts = Drafts::default();
-        let job = self.job(options.format_for(path)?, Some(path), options, &mut drafts, &mut exported.warnings)?;
-        output::write_with(drafts, path, job)?;
-        Ok(exported)
+        options.plan(options.format_for(path.as_ref())?)?.save(&self.inner, path.as_ref())
     }
 
     /// Writes to any destination, as SVG unless the options choose another format.
-    pub fn export_to(&self, mut out: impl Write, options: &ExportOptions) -> Result<Exported> {
-        let mut exported = Exported::new();
-        let format = options.format.unwrap_or(Format::Svg);
-        let job = self.job(format, None, options, &mut Drafts::default(), &mut exported.warnings)?;
-        job(&mut out).map_err(|error| Error::new(format!("cannot write: {error}")))?;
+    pub fn export_to(&self, out: impl Write, options: &ExportOptions) -> Result<Exported> {
+        options.plan(options.format.unwrap_or(Format::Svg))?.stream(&self.inner, out)
+    }
+}
+
+/// An export in the engine's terms.
+pub(crate) struct Plan {
+    format: Format,
+    pub options: opscope_engine::ExportOptions,
+    ignored: Vec<String>,
+}
+
+impl Plan {
+    pub fn save(self, model: &opscope_engine::Model, path: &Path) -> Result<Exported> {
+        let export = model.export(self.format.inner(), &self.options, destination(path).as_ref())?;
+        let exported = self.conclude(&export);
+        save(export, path).map(|()| exported)
+    }
+
+    pub fn stream(self, model: &opscope_engine::Model, mut out: impl Write) -> Result<Exported> {
+        let export = model.export(self.format.inner(), &self.options, None)?;
+        let exported = self.conclude(&export);
+        (export.job)(&mut out).map_err(|error| Error::new(format!("cannot write: {error}")))?;
         Ok(exported)
     }
 
-    fn job(
-        &self,
-        format: Format,
-        path: Option<&Path>,
-        options: &ExportOptions,
-        drafts: &mut Drafts,
-        warnings: &mut Vec<String>,
-    ) -> Result<Job<'_>> {
-        if options.infer_shapes && format != Format::Onnx {
-            warnings.push(format!("--infer-shapes is only for ONNX output, and changes nothing in {format}"));
-        }
-        warnings.extend(options.ignored_by(format));
-        warnings.extend(self.remarks(format, options));
-        let options = &self.with_layers(options, warnings)?;
-        if !options.layers.is_empty() && !format.is_picture() {
-            warnings.push(format!("overlays are only for pictures, and change nothing in {format}"));
-        }
-        match format {
-            Format::Onnx => onnx::job(self, path, options.infer_shapes, None, drafts, warnings),
-            Format::Svg | Format::Png | Format::Pdf | Format::Layout => {
-                Ok(picture::job(self.scene(options, warnings)?, format, options, warnings))
-            }
-            Format::Html => {
-                warnings.extend(options.html_warning());
-                let page = self.to_html(options)?;
-                Ok(Box::new(move |out| out.write_all(page.as_bytes())))
-            }
-            Format::Dot => self.dot_job(options, warnings),
-            Format::Netron | Format::Hidet | Format::Json => Ok(self.json_job(format)),
-        }
+    fn conclude(self, Export { remarks, .. }: &Export) -> Exported {
+        let idle =
+            remarks.idle.iter().map(|&(control, why)| format!("{} changes nothing, since {why}", name_of(control)));
+        Exported { warnings: self.ignored.into_iter().chain(remarks.warnings.iter().cloned()).chain(idle).collect() }
     }
 }
 
-/// Frees something large on another thread, so that a program that is done need not wait for it.
-pub(crate) fn discard(value: impl Send + 'static) {
-    _ = std::thread::Builder::new().spawn(move || drop(value));
+/// `None` for a pipe or device, which has nothing beside it.
+pub(crate) fn destination(path: &Path) -> Option<Destination> {
+    let folder = Disk::unconfined(&disk::folder_of(path)).shared();
+    (!output::is_stream(path)).then(|| Destination { folder, name: disk::file_name(path) })
+}
+
+/// A model and its weight files take their places together.
+pub(crate) fn save(export: Export, path: &Path) -> Result<()> {
+    let mut drafts = Drafts::default();
+    for companion in &export.companions {
+        output::draft(&mut drafts, &path.with_file_name(&companion.name), |out| companion.write_to(out))?;
+    }
+    output::write_with(drafts, path, export.job)
 }
 
 impl ExportOptions {
+    pub(crate) fn plan(&self, format: Format) -> Result<Plan> {
+        let options = opscope_engine::ExportOptions {
+            style: self.chosen_style(format)?.map(Style::inner),
+            overlay: self.overlay.open()?,
+            fallback_fonts: Some(fonts::offer),
+            ..self.inner.clone()
+        };
+        Ok(Plan { format, options, ignored: self.ignored_by(format) })
+    }
+
     pub(crate) fn format_for(&self, path: &Path) -> Result<Format> {
         let implied = || Format::of_path(path).or(output::is_standard_output(path).then_some(Format::Svg));
         self.format.or_else(implied).ok_or_else(|| {

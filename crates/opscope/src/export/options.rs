@@ -2,31 +2,17 @@
 
 use std::str::FromStr;
 
-use crate::{Error, Format, Result};
+use crate::{Error, Format, OverlayOptions, Result, Style};
 
 /// What to export, and how it should look.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ExportOptions {
     pub(crate) format: Option<Format>,
-    pub(crate) flat: bool,
-    pub(crate) depth: Option<u32>,
-    pub(crate) expand: Vec<String>,
-    pub(crate) collapse: Vec<String>,
-    pub(crate) unroll: bool,
-    pub(crate) scope: Option<String>,
-    pub(crate) around: Option<String>,
-    pub(crate) radius: Option<u32>,
-    pub(crate) hide: Vec<String>,
-    pub(crate) direction: Direction,
-    pub(crate) theme: Theme,
-    pub(crate) width: Option<u32>,
-    pub(crate) style: super::style::StyleSettings,
-    pub(crate) dot: opscope_view::dot::DotOptions,
-    pub(crate) infer_shapes: bool,
-    pub(crate) overlay: crate::OverlayOptions,
-    /// What the overlay's files hold, once they are read.
-    pub(crate) layers: std::sync::Arc<opscope_view::Layers>,
+    pub(super) style: Option<Style>,
+    pub(super) overlay: OverlayOptions,
+    /// All the rest.
+    pub(super) inner: opscope_engine::ExportOptions,
 }
 
 impl ExportOptions {
@@ -41,71 +27,98 @@ impl ExportOptions {
     }
 
     /// Draws every operator, with no modules.
-    pub fn flat(self, flat: bool) -> Self {
-        Self { flat, ..self }
+    pub fn flat(mut self, flat: bool) -> Self {
+        self.inner.flat = flat;
+        self
     }
 
     /// Opens this many levels of modules, instead of filling a page.
-    pub fn depth(self, levels: u32) -> Self {
-        Self { depth: Some(levels), ..self }
+    pub fn depth(mut self, levels: u32) -> Self {
+        self.inner.depth = Some(levels);
+        self
     }
 
     /// Also opens the modules whose path or class matches; `*` and `?` are wildcards.
     pub fn expand(mut self, pattern: impl Into<String>) -> Self {
-        self.expand.push(pattern.into());
+        self.inner.expand.push(pattern.into());
         self
     }
 
     /// Keeps the matching modules closed.
     pub fn collapse(mut self, pattern: impl Into<String>) -> Self {
-        self.collapse.push(pattern.into());
+        self.inner.collapse.push(pattern.into());
         self
     }
 
     /// Draws every instance of a repeated block.
-    pub fn unroll(self, unroll: bool) -> Self {
-        Self { unroll, ..self }
+    pub fn unroll(mut self, unroll: bool) -> Self {
+        self.inner.unroll = unroll;
+        self
     }
 
     /// Draws one module alone.
-    pub fn scope(self, name: impl Into<String>) -> Self {
-        Self { scope: Some(name.into()), ..self }
+    pub fn scope(mut self, name: impl Into<String>) -> Self {
+        self.inner.scope = Some(name.into());
+        self
     }
 
     /// Draws only the operators near one node, value or module.
-    pub fn around(self, name: impl Into<String>) -> Self {
-        Self { around: Some(name.into()), ..self }
+    pub fn around(mut self, name: impl Into<String>) -> Self {
+        self.inner.around = Some(name.into());
+        self
     }
 
     /// How many steps upstream and downstream [`around`](Self::around) goes.
-    pub fn radius(self, steps: u32) -> Self {
-        Self { radius: Some(steps), ..self }
+    pub fn radius(mut self, steps: u32) -> Self {
+        self.inner.radius = Some(steps);
+        self
     }
 
     /// Leaves out the operators of one type, and joins their edges.
     pub fn hide(mut self, operator: impl Into<String>) -> Self {
-        self.hide.push(operator.into());
+        self.inner.hide.push(operator.into());
         self
     }
 
     /// Chooses which way data flows.
-    pub fn direction(self, direction: Direction) -> Self {
-        Self { direction, ..self }
+    pub fn direction(mut self, direction: Direction) -> Self {
+        self.inner.direction = direction.inner();
+        self
     }
 
     /// Chooses the colours.
-    pub fn theme(self, theme: Theme) -> Self {
-        Self { theme, ..self }
+    pub fn theme(mut self, theme: Theme) -> Self {
+        self.inner.theme = theme.inner();
+        self
     }
 
     /// Records the inferred type and shape of every value in ONNX output.
-    pub fn infer_shapes(self, infer_shapes: bool) -> Self {
-        Self { infer_shapes, ..self }
+    pub fn infer_shapes(mut self, infer_shapes: bool) -> Self {
+        self.inner.infer_shapes = infer_shapes;
+        self
     }
 
     /// Makes the picture this many pixels wide. An overview opens only what fits in that width.
-    pub fn width(self, pixels: u32) -> Self {
-        Self { width: Some(pixels.max(1)), ..self }
+    pub fn width(mut self, pixels: u32) -> Self {
+        self.inner.width = Some(pixels.max(1));
+        self
+    }
+
+    /// Lays measurements over the picture.
+    pub fn overlay(self, overlay: OverlayOptions) -> Self {
+        Self { overlay, ..self }
+    }
+
+    /// For DOT: puts this before every id, so that several graphs can be pasted into one.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.inner.dot.prefix = prefix.into();
+        self
+    }
+
+    /// For DOT: sets one of Graphviz's graph attributes, or the nodes' `width` or `height`.
+    pub fn graph_attribute(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.inner.dot.graph_attributes.push((key.into(), value.into()));
+        self
     }
 }
 
@@ -136,10 +149,10 @@ pub enum Theme {
 impl Direction {
     pub(crate) const NAMED: [(&str, Self); 2] = [("tb", Self::TopToBottom), ("lr", Self::LeftToRight)];
 
-    pub(crate) fn inner(self) -> opscope_render::Direction {
+    fn inner(self) -> opscope_engine::Direction {
         match self {
-            Self::TopToBottom => opscope_render::Direction::Down,
-            Self::LeftToRight => opscope_render::Direction::Right,
+            Self::TopToBottom => opscope_engine::Direction::Down,
+            Self::LeftToRight => opscope_engine::Direction::Right,
         }
     }
 }
@@ -147,11 +160,11 @@ impl Direction {
 impl Theme {
     pub(crate) const NAMED: [(&str, Self); 3] = [("light", Self::Light), ("dark", Self::Dark), ("print", Self::Print)];
 
-    pub(crate) fn inner(self) -> opscope_render::Theme {
+    fn inner(self) -> opscope_engine::Theme {
         match self {
-            Self::Light => opscope_render::Theme::Light,
-            Self::Dark => opscope_render::Theme::Dark,
-            Self::Print => opscope_render::Theme::Print,
+            Self::Light => opscope_engine::Theme::Light,
+            Self::Dark => opscope_engine::Theme::Dark,
+            Self::Print => opscope_engine::Theme::Print,
         }
     }
 }

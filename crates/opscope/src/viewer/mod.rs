@@ -1,10 +1,5 @@
-//! The interactive viewer. Its front end is in `opscope-render`, and draws a [`catalog`] and [`scenes`]: on request
-//! through the [`server`], or all at once in an [`offline`] page.
+//! The interactive viewer, as a web server in front of the engine.
 
-mod catalog;
-
-mod offline;
-mod scenes;
 mod server;
 
 use std::{
@@ -15,9 +10,6 @@ use std::{
 
 use self::server::{Document, Server};
 use crate::{Error, Model, OpenOptions, OverlayOptions, Result};
-
-/// As much as a main thread has: the limits on nesting are set for that.
-const STACK_BYTES: usize = 8 << 20;
 
 /// Settings for starting a [`Viewer`].
 #[derive(Clone, Debug, Default)]
@@ -64,7 +56,7 @@ impl ViewerOptions {
 
     /// Shows a model.
     pub fn serve(&self, model: impl Into<Arc<Model>>) -> Result<Viewer> {
-        self.start(Document::of_model(model.into(), &self.overlay)?)
+        self.start(Document::of_model(model.into().inner.clone(), &self.overlay)?)
     }
 
     /// Opens a file and shows it.
@@ -118,7 +110,7 @@ impl Viewer {
         !self.server.address.ip().is_loopback()
     }
 
-    pub(crate) fn model(&self) -> Option<Arc<Model>> {
+    pub(crate) fn model(&self) -> Option<Arc<opscope_engine::Model>> {
         self.document.explorer().map(|explorer| explorer.stored.clone())
     }
 
@@ -136,9 +128,4 @@ impl std::fmt::Debug for Viewer {
 
 pub(crate) fn open_browser(url: &str) -> Result<()> {
     open::that(url).map_err(|_| Error::new(format!("cannot start a browser; open {url} in one")))
-}
-
-/// A thread that can analyse a model.
-pub(crate) fn worker() -> std::thread::Builder {
-    std::thread::Builder::new().stack_size(STACK_BYTES)
 }

@@ -34,6 +34,9 @@ pub struct Unsupported {
 }
 
 impl Unsupported {
+    /// How a reason ends that giving the inputs their shapes would remove.
+    pub const UNSET: &str = "which is not set";
+
     /// How many a message lists.
     pub const LISTED: usize = 10;
 }

@@ -76,7 +76,10 @@ impl Rewriter {
     }
 
     pub fn rank(&self, value: ValueId) -> Outcome<i64> {
-        Ok(self.shape(value).ok_or("the rank of its input is unknown; set it with --input-shape")?.len() as i64)
+        Ok(self
+            .shape(value)
+            .ok_or_else(|| format!("it needs the rank of its input, {}", super::Unsupported::UNSET))?
+            .len() as i64)
     }
 
     /// An axis of a value, counted from the front.

@@ -63,5 +63,5 @@ pub(super) fn image_size(rewriter: &Rewriter, value: ValueId) -> Outcome<Pair> {
         Some(_) => return Err("its input is not a batch of two-dimensional images".into()),
         None => None,
     };
-    size.ok_or_else(|| "it depends on the image's size; set that with --dim or --input-shape".into())
+    size.ok_or_else(|| format!("it depends on the image's size, {}", super::Unsupported::UNSET))
 }

@@ -3,7 +3,6 @@
 mod document;
 mod guard;
 mod routes;
-mod weight;
 
 use std::{
     convert::Infallible,
@@ -21,12 +20,13 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
+use opscope_engine::threads::STACK_BYTES;
 use opscope_ir::limits::UPLOAD_BYTES;
 use tokio::{net::TcpListener, runtime::Runtime, task::spawn_blocking};
 
 pub use self::document::Document;
 use self::{guard::Guard, routes::refusal};
-use super::{STACK_BYTES, ViewerOptions};
+use super::ViewerOptions;
 use crate::{Error, Result};
 
 const DEFAULT_HOST: &str = "127.0.0.1";

@@ -7,24 +7,13 @@ use hyper::{
 };
 use opscope_render::html;
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::document::{Dims, Document};
-use crate::{Error, Result, viewer::scenes::Request};
+use super::document::Document;
+use crate::{Error, Result};
 
 const JSON: &str = "application/json";
 const BINARY: &str = "application/octet-stream";
-
-/// The body of a request about the model.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Question {
-    revision: u64,
-    dims: Dims,
-    view: Request,
-    value: usize,
-}
 
 pub fn answer(document: &Document, method: &Method, uri: &Uri, body: Bytes) -> Response<Bytes> {
     let status = || reply(JSON, document.status().to_string());
@@ -41,26 +30,28 @@ pub fn answer(document: &Document, method: &Method, uri: &Uri, body: Bytes) -> R
             let name = percent_decode_str(uri.query().unwrap_or_default()).decode_utf8_lossy();
             document.upload(&name, body.into()).map(|()| status())
         }
-        (&Method::POST, path) => about_model(document, path, &body),
+        (&Method::POST, path) if let Some(topic) = path.strip_prefix("api/") => about_model(document, topic, &body),
         _ => Ok(not_found()),
     };
     answer.unwrap_or_else(|error| failure(&error))
 }
 
-fn about_model(document: &Document, path: &str, body: &[u8]) -> Result<Response<Bytes>> {
-    let question: Question = match serde_json::from_slice(body) {
-        Ok(question) => question,
+/// Forwards to the engine. The address names the kind of request, and the body has the rest.
+fn about_model(document: &Document, topic: &str, body: &[u8]) -> Result<Response<Bytes>> {
+    let parsed = serde_json::from_slice::<Value>(body).and_then(|body| {
+        let revision = body["revision"].as_u64().unwrap_or(0);
+        Ok((revision, serde_json::from_value(json!({ topic: body }))?))
+    });
+    let (revision, request) = match parsed {
+        Ok(parsed) => parsed,
         Err(error) => return Ok(refusal(StatusCode::BAD_REQUEST, &Error::new(error.to_string()))),
     };
-    let Some(explorer) = document.explorer_at(question.revision) else {
+    let Some(explorer) = document.explorer_at(revision) else {
         return Ok(reply(JSON, json!({ "error": "the model was replaced", "stale": true }).to_string()));
     };
-    Ok(match path {
-        "api/scene" => reply(BINARY, explorer.scene(&question.dims, &question.view)?),
-        "api/catalog" => reply(JSON, explorer.catalog(&question.dims)?),
-        "api/weight" => reply(JSON, super::weight::describe(explorer.stored.expanded(), question.value)?),
-        "api/npy" => reply(BINARY, super::weight::npy(explorer.stored.expanded(), question.value)?),
-        _ => not_found(),
+    Ok(match explorer.answer(&request)? {
+        opscope_engine::Response::Json(body) => reply(JSON, body),
+        opscope_engine::Response::Binary(body) => reply(BINARY, body),
     })
 }
 

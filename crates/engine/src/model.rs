@@ -1,0 +1,59 @@
+//! A model, with all that has been worked out about it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use opscope_formats::{Loaded, ReadOptions};
+use opscope_ir::{Diagnostic, Files};
+use opscope_passes::shapes::Overrides;
+
+use crate::{Error, Result, analysis::Analysis, architecture::Architecture};
+
+/// Its weights stay in their files until something needs them.
+#[derive(Debug)]
+pub struct Model {
+    pub(crate) ir: opscope_ir::Model,
+    /// Empty for a model that came from no file.
+    pub file_name: String,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) analysis: Analysis,
+    pub(crate) architecture: Architecture,
+}
+
+impl Model {
+    pub fn new(Loaded { model, diagnostics }: Loaded) -> Self {
+        let (file_name, analysis, architecture) = Default::default();
+        Self { ir: model, file_name, diagnostics, analysis, architecture }
+    }
+
+    /// The name to [`open`](Self::open) for the only model among `files`.
+    pub fn find(files: &Arc<dyn Files>) -> Result<String> {
+        opscope_formats::find_model(files).map_err(Error::from_read)
+    }
+
+    pub fn open(files: &Arc<dyn Files>, name: &str, options: &ReadOptions) -> Result<Self> {
+        let loaded = opscope_formats::open(files, name, options).map_err(Error::from_read)?;
+        Ok(Self { file_name: name.to_owned(), ..Self::new(loaded) })
+    }
+
+    pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Self> {
+        opscope_formats::read(bytes, options).map(Self::new).map_err(Error::from_read)
+    }
+
+    /// A copy at other sizes, whose weights come from the lenders in `options`, if they have any.
+    pub fn resized(&self, overrides: &Overrides, options: &ReadOptions) -> Result<Self> {
+        let mut copy = Self::new(Loaded { model: self.ir.clone(), diagnostics: self.diagnostics.clone() });
+        opscope_formats::replace_stand_ins(&mut copy.ir, &options.lenders);
+        Self { file_name: self.file_name.clone(), ..copy }.with_overrides(overrides)
+    }
+
+    /// What is wrong with the model. A broken model still opens.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.diagnostics.iter().chain(self.shapes().diagnostics()).map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    /// Those of bodies and functions too.
+    pub fn node_count(&self) -> usize {
+        self.ir.nodes.len()
+    }
+}

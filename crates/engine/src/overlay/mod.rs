@@ -1,0 +1,122 @@
+//! Measurements from outside the model, read into the layers of a picture.
+
+mod decimals;
+mod grid;
+mod names;
+mod profile;
+mod run;
+mod table;
+
+use std::sync::Arc;
+
+use opscope_formats::quote_non_finite;
+use opscope_ir::Source;
+use opscope_view::Layers;
+use serde_json::{Deserializer, Value};
+
+use self::names::Names;
+use crate::{Control, Error, ExportOptions, Model, Result, export::colouring::Cost, progress};
+
+/// What to lay over a picture or the viewer.
+#[derive(Clone, Debug, Default)]
+pub struct OverlayOptions {
+    /// A cost, or a column of the data.
+    pub color_by: Option<String>,
+    /// A table or a profile.
+    pub data: Option<Attachment>,
+    /// The arrays of a run.
+    pub values: Option<Attachment>,
+}
+
+/// A file that comes along with a model.
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    /// For messages.
+    pub name: String,
+    pub content: Source,
+}
+
+impl Model {
+    /// The options with their overlay's files read.
+    pub(crate) fn with_layers(&self, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<ExportOptions> {
+        let OverlayOptions { color_by, data, values } = &options.overlay;
+        if color_by.is_none() && data.is_none() && values.is_none() {
+            return Ok(options.clone());
+        }
+        progress::phase("reading the overlay");
+        let (model, mut layers) = (self.expanded(), Layers::default());
+        match (data, color_by.as_deref()) {
+            (Some(file), column) => {
+                read_data(model, file, column, &mut layers, warnings).map_err(|error| error.about(&file.name))?;
+            }
+            (None, Some(column)) => layers.quantity = Some(model.quantity(cost_named(column)?)),
+            (None, None) => {}
+        }
+        if let Some(file) = values {
+            run::read(model, file, &mut layers, warnings).map_err(|error| error.about(&file.name))?;
+        }
+        Ok(ExportOptions { overlay: OverlayOptions::default(), layers: Arc::new(layers), ..options.clone() })
+    }
+}
+
+fn cost_named(name: &str) -> Result<Cost> {
+    serde_json::from_value(name.to_lowercase().into()).map_err(|_| {
+        Error::new(format!("there is nothing called {name:?} to colour by")).pointing_to(
+            "choose macs, parameters or memory, or give a table or an onnxruntime profile with ",
+            Control::Data,
+            "",
+        )
+    })
+}
+
+fn read_data(
+    model: &Model,
+    file: &Attachment,
+    column: Option<&str>,
+    layers: &mut Layers,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let bytes = file.content.read().map_err(|error| Error::new(error.to_string()))?;
+    if bytes.starts_with(b"PK\x03\x04") {
+        return Err(Error::new("this is an archive or a workbook, not a table as text").pointing_to(
+            "save the sheet as CSV; the arrays of a run go after ",
+            Control::Values,
+            "",
+        ));
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if text.trim().is_empty() {
+        return Err(Error::new("the file is empty"));
+    }
+    let names = Names::new(&model.ir);
+    let measured = match text.trim_start().starts_with(['{', '[']).then(|| json_lines(&text)).transpose()? {
+        Some(json) if profile::is_profile(&json) => profile::read(&json, column, &names)?,
+        Some(json) => table::read(grid::from_json(&json), column, &names)?,
+        None => table::read(grid::from_csv(&text), column, &names)?,
+    };
+    warnings.extend(measured.unmatched.iter().map(|report| format!("{}: {report}", file.name)));
+    layers.footnotes.extend(measured.footnotes);
+    (layers.quantity, layers.states_amounts) = (Some(measured.quantity), true);
+    Ok(())
+}
+
+/// One document, or a list of them if there are several.
+fn json_lines(text: &str) -> Result<Value> {
+    let documents: Result<Vec<Value>, _> = Deserializer::from_str(&quote_non_finite(text)).into_iter().collect();
+    let mut documents = documents.map_err(|error| Error::new(format!("this is not valid JSON: {error}")))?;
+    Ok(if documents.len() == 1 { documents.remove(0) } else { documents.into() })
+}
+
+/// A number for each operator, from a file.
+struct Measured {
+    quantity: opscope_view::Quantity,
+    /// A sentence on what matched no node.
+    unmatched: Option<String>,
+    footnotes: Vec<String>,
+}
+
+/// Three significant digits.
+fn significant(number: f64) -> String {
+    let rounded: f64 = format!("{number:.2e}").parse().unwrap_or(number);
+    if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
+}

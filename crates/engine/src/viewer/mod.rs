@@ -1,0 +1,103 @@
+//! The viewer's back end. Its page is in `opscope-render`, and draws a [`catalog`] and [`scenes`]: on request through an
+//! [`Explorer`], or all at once in an [`offline`] page.
+
+mod catalog;
+mod offline;
+mod scenes;
+mod weight;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Deserialize;
+
+use self::scenes::{FirstOpenings, Scenes};
+use crate::{Error, ExportOptions, Model, OverlayOptions, ReadOptions, Result};
+
+/// Lengths for symbolic dimensions.
+type Dims = Vec<(String, u64)>;
+
+/// What the page asks, as JSON such as `{"weight": {"value": 7}}`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Request {
+    Scene {
+        #[serde(default)]
+        dims: Dims,
+        #[serde(default)]
+        view: scenes::Request,
+    },
+    Catalog {
+        #[serde(default)]
+        dims: Dims,
+    },
+    /// A stored value's statistics and first elements.
+    Weight { value: usize },
+    /// A stored value as a file for NumPy.
+    Npy { value: usize },
+}
+
+#[derive(Debug)]
+pub enum Response {
+    Json(Vec<u8>),
+    Binary(Vec<u8>),
+}
+
+/// A model with what is worth keeping between requests.
+pub struct Explorer {
+    pub stored: Arc<Model>,
+    options: ExportOptions,
+    /// About the overlay.
+    pub warnings: Vec<String>,
+    /// The model at the sizes that were last asked for.
+    sized: Mutex<Option<(Dims, Arc<Model>)>>,
+    first_openings: FirstOpenings,
+}
+
+impl Explorer {
+    pub fn new(stored: Arc<Model>, overlay: OverlayOptions) -> Result<Self> {
+        let mut warnings = Vec::new();
+        let options = stored.with_layers(&ExportOptions { overlay, ..ExportOptions::default() }, &mut warnings)?;
+        Ok(Self { stored, options, warnings, sized: Mutex::default(), first_openings: FirstOpenings::default() })
+    }
+
+    pub fn has_overlay(&self) -> bool {
+        !self.options.layers.is_empty()
+    }
+
+    /// Does the slow part of the first request.
+    pub fn prepare(&self) {
+        _ = self.answer(&Request::Scene { dims: Dims::new(), view: scenes::Request::default() });
+    }
+
+    pub fn answer(&self, request: &Request) -> Result<Response> {
+        Ok(match request {
+            Request::Scene { dims, view } => {
+                Response::Binary(Scenes::new(&*self.at(dims)?, &self.options).answer(view, &self.first_openings)?)
+            }
+            Request::Catalog { dims } => {
+                let model = self.at(dims)?;
+                Response::Json(catalog::to_json(&model, &Scenes::new(&model, &self.options)))
+            }
+            Request::Weight { value } => Response::Json(weight::describe(self.stored.expanded(), *value)?.into()),
+            Request::Npy { value } => Response::Binary(weight::npy(self.stored.expanded(), *value)?),
+        })
+    }
+
+    /// Groups depend on structure alone, so their ids hold at all sizes.
+    fn at(&self, dims: &Dims) -> Result<Arc<Model>> {
+        if dims.is_empty() {
+            return Ok(self.stored.clone());
+        }
+        let mut sized = self.sized.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, model)) = sized.as_ref().filter(|(known, _)| known == dims) {
+            return Ok(model.clone());
+        }
+        let mut overrides = self.stored.analysis.overrides.clone();
+        for (name, length) in dims {
+            let length = i64::try_from(*length).map_err(|_| Error::new(format!("{length} is too long for {name}")))?;
+            overrides.dims.push((name.clone(), length));
+        }
+        let copy = self.stored.resized(&overrides, &ReadOptions::default())?;
+        Ok(sized.insert((dims.clone(), Arc::new(copy))).1.clone())
+    }
+}

@@ -1,0 +1,158 @@
+//! The values of a model's weights: their statistics, and NumPy files of them.
+
+pub(crate) mod numpy;
+mod text;
+
+use std::fmt;
+
+pub use numpy::Arrays;
+use opscope_ir::{DType, DataError, Tensor, ValueId};
+use opscope_passes::{
+    modules::{Child, is_learned},
+    weights::{Statistics, histogram},
+};
+use opscope_view::{NoMatch, groups_named};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+use crate::{Error, Model, Result, json::list_document, progress};
+
+const BINS: usize = 16;
+const FIRST_VALUES: usize = 12;
+
+/// Statistics for each weight. It displays as the text of `opscope weights`.
+#[derive(Debug)]
+pub struct Weights {
+    weights: Vec<Row>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Row {
+    name: String,
+    dtype: &'static str,
+    shape: Vec<u64>,
+    elements: u64,
+    bytes: u64,
+    min: Option<f64>,
+    max: Option<f64>,
+    mean: Option<f64>,
+    std: Option<f64>,
+    zeros: Option<u64>,
+    nans: Option<u64>,
+    infinities: Option<u64>,
+    /// Why the values cannot be had.
+    unreadable: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    histogram: Option<Vec<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_values: Option<String>,
+}
+
+impl Model {
+    /// Reads the weights, or those that `name` selects: a weight's name, a module's, or a pattern with `*` and `?`.
+    pub fn weights(&self, name: Option<&str>) -> Result<Weights> {
+        let selected = self.select_weights(name)?;
+        progress::phase("reading weights");
+        let in_detail = name.is_some() && selected.len() == 1;
+        let weights = selected.par_iter().map(|&(name, tensor)| Row::new(name, tensor, in_detail)).collect();
+        Ok(Weights { weights })
+    }
+
+    /// The same selection, to be saved for `numpy.load`.
+    pub fn arrays(&self, name: Option<&str>) -> Result<Arrays<'_>> {
+        self.select_weights(name).map(Arrays)
+    }
+
+    /// Small constants, such as axes, are found only by their whole name.
+    fn select_weights(&self, name: Option<&str>) -> Result<Vec<(&str, &Tensor)>> {
+        let ir = &self.ir;
+        let entry = |value: ValueId| Some((ir[value].name.as_str(), &**ir.stored_tensor(value)?));
+        let constants = ir.values.keys().filter(|&value| ir[value].producer().is_some() && is_learned(ir, value));
+        let weights = ir.graphs.values().flat_map(|graph| &graph.weights).copied();
+        let listed: Vec<_> = weights.chain(constants).filter_map(entry).collect();
+        let Some(name) = name else { return Ok(listed) };
+
+        let mut found: Vec<_> = ir.values.keys().filter(|&value| ir[value].name == name).filter_map(entry).collect();
+        if found.is_empty() {
+            let patterns = [name.to_owned(), format!("{name}.*"), format!("*.{name}"), format!("*.{name}.*")];
+            let mut patterns = patterns.iter().map(|pattern| WildMatch::new(pattern));
+            let pattern = patterns.find(|pattern| listed.iter().any(|(name, _)| pattern.matches(name)));
+            let is_named = |name: &str| pattern.as_ref().is_some_and(|pattern| pattern.matches(name));
+            let of_modules = self.expanded().weights_of_modules(name);
+            found.extend(listed.iter().filter(|(name, _)| is_named(name) || of_modules.contains(name)));
+        }
+        if found.is_empty() {
+            return Err(Error::no_match(NoMatch::new("weight", name, listed.iter().map(|&(name, _)| name))));
+        }
+        Ok(found)
+    }
+
+    /// An exporter gives many weights names such as `onnx::MatMul_12`, so only their readers tell their module.
+    fn weights_of_modules(&self, pattern: &str) -> FxHashSet<&str> {
+        let (ir, outline) = (&self.ir, self.outline());
+        let mut waiting = groups_named(outline, pattern).unwrap_or_default();
+        let (mut seen, mut names) = (FxHashSet::default(), FxHashSet::default());
+        while let Some(group) = waiting.pop() {
+            if !seen.insert(group) {
+                continue;
+            }
+            names.extend(outline[group].weights.iter().map(|&weight| ir[weight].name.as_str()));
+            for &child in &outline[group].children {
+                match child {
+                    Child::Group(inner) => waiting.push(inner),
+                    Child::Node(node) => waiting.extend(ir[node].bodies().map(|(_, body)| outline.root(body))),
+                }
+            }
+        }
+        names
+    }
+}
+
+impl Row {
+    fn new(name: &str, tensor: &Tensor, in_detail: bool) -> Self {
+        let mut row = Self {
+            name: name.to_owned(),
+            dtype: tensor.dtype.name(),
+            shape: tensor.dims.clone(),
+            elements: tensor.elements(),
+            bytes: tensor.byte_size(),
+            first_values: in_detail.then(|| tensor.literal(FIRST_VALUES)).flatten(),
+            ..Self::default()
+        };
+        if tensor.dtype != DType::String {
+            row.unreadable = row.measure(tensor, in_detail).err().map(|error| error.to_string());
+        }
+        row
+    }
+
+    fn measure(&mut self, tensor: &Tensor, in_detail: bool) -> Result<(), DataError> {
+        let found = Statistics::of(tensor)?;
+        (self.min, self.max, self.mean, self.std) = (found.min(), found.max(), found.mean(), found.deviation());
+        (self.zeros, self.nans, self.infinities) = (Some(found.zeros), Some(found.nans), Some(found.infinities()));
+        if in_detail && found.min() < found.max() {
+            self.histogram = Some(histogram(tensor, &found, BINS)?);
+        }
+        Ok(())
+    }
+}
+
+impl Weights {
+    /// The document that `opscope weights --json` prints.
+    pub fn to_json(&self) -> String {
+        list_document("weights", &self.weights)
+    }
+
+    /// The text with its styles.
+    #[doc(hidden)]
+    pub fn styled(&self) -> String {
+        text::render(&self.weights)
+    }
+}
+
+impl fmt::Display for Weights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", crate::styled::plain(&self.styled()))
+    }
+}

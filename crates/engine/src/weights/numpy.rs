@@ -1,0 +1,104 @@
+//! Tensors as NumPy's files, written piece by piece.
+
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+};
+
+use npyz::{WriteOptions, WriterBuilder};
+use opscope_ir::{DType, Data, DataError, Tensor};
+use opscope_passes::weights::Pieces;
+use zip::{CompressionMethod, DateTime, ZipWriter, write::SimpleFileOptions};
+
+/// Weights with their names.
+pub struct Arrays<'a>(pub(super) Vec<(&'a str, &'a Tensor)>);
+
+impl Arrays<'_> {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn write_npz(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_archive(&self.0, out)
+    }
+
+    /// One file after the other, so there should be only one.
+    pub fn write_npy(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.0.iter().try_for_each(|&(name, tensor)| write_array(name, tensor, out))
+    }
+}
+
+/// A `.npz` file. A name that is taken gets `#2`, `#3` and so on.
+fn write_archive(tensors: &[(&str, &Tensor)], out: &mut dyn Write) -> io::Result<()> {
+    let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    let options = stored.last_modified_time(DateTime::default()).large_file(true);
+    let (mut archive, mut taken) = (ZipWriter::new_stream(out), HashSet::new());
+    for &(name, tensor) in tensors {
+        // Whoever unzips the file must not be led out of the folder.
+        let stem = name.replace("../", "__/").replace("..\\", "__\\");
+        let (mut key, mut number) = (stem.clone(), 1);
+        while !taken.insert(key.clone()) {
+            number += 1;
+            key = format!("{stem}#{number}");
+        }
+        archive.start_file(key + ".npy", options)?;
+        write_array(name, tensor, &mut archive)?;
+    }
+    archive.finish()?;
+    Ok(())
+}
+
+/// A `.npy` file. An element type that NumPy lacks is widened to one that holds its values exactly.
+pub fn write_array(name: &str, tensor: &Tensor, out: &mut dyn Write) -> io::Result<()> {
+    if let Data::Strings(strings) = &tensor.data {
+        let width = strings.iter().map(Vec::len).max().unwrap_or(0).max(1);
+        write_header(&format!("|S{width}"), &tensor.dims, out)?;
+        return strings
+            .iter()
+            .try_for_each(|string| out.write_all(&[&string[..], &vec![0; width - string.len()][..]].concat()));
+    }
+    let unreadable = |error: DataError| io::Error::other(format!("'{name}' cannot be read: {error}"));
+    let (pieces, dtype) = (Pieces::new(tensor).map_err(unreadable)?, widened(tensor.dtype));
+    write_header(&type_code(dtype), &tensor.dims, out)?;
+    for piece in pieces.iter() {
+        let piece = piece.map_err(unreadable)?;
+        if dtype == tensor.dtype {
+            out.write_all(&piece.bytes)?;
+        } else if dtype.is_integer() {
+            out.write_all(&piece.numbers().into_iter().map(|number| number as i8 as u8).collect::<Vec<_>>())?;
+        } else {
+            out.write_all(
+                &piece.numbers().into_iter().flat_map(|number| (number as f32).to_le_bytes()).collect::<Vec<_>>(),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn write_header(code: &str, dims: &[u64], out: &mut dyn Write) -> io::Result<()> {
+    let dtype = npyz::DType::Plain(code.parse::<npyz::TypeStr>().map_err(io::Error::other)?);
+    WriteOptions::new_header_only().dtype(dtype).shape(dims).writer(out).write_header_only()?;
+    Ok(())
+}
+
+fn widened(dtype: DType) -> DType {
+    match dtype {
+        DType::Int2 | DType::Int4 => DType::Int8,
+        DType::Uint2 | DType::Uint4 => DType::Uint8,
+        DType::Complex32 => DType::Complex64,
+        DType::Float16 | DType::Float64 => dtype,
+        _ if dtype.is_float() => DType::Float32,
+        _ => dtype,
+    }
+}
+
+fn type_code(dtype: DType) -> String {
+    let kind = match dtype {
+        DType::Bool => 'b',
+        _ if dtype.is_complex() => 'c',
+        _ if dtype.is_float() => 'f',
+        _ if dtype.is_signed_integer() => 'i',
+        _ => 'u',
+    };
+    format!("{}{kind}{}", if dtype.bits() == 8 { '|' } else { '<' }, dtype.bits() / 8)
+}

@@ -1,0 +1,103 @@
+//! `weights` for people.
+
+use opscope_view::numbers::percent;
+
+use super::Row;
+use crate::styled::{
+    ACCENT, Cell, ERROR, FAINT, HEADING, Table, WARNING,
+    numbers::{bar, bytes, counted, grouped},
+    printable, section,
+};
+
+const BAR_WIDTH: usize = 40;
+
+pub(super) fn render(rows: &[Row]) -> String {
+    match rows {
+        [] => "The model has no weights\n".to_owned(),
+        [row] if row.first_values.is_some() => detail(row),
+        _ => overview(rows),
+    }
+}
+
+fn overview(rows: &[Row]) -> String {
+    let mut table = Table::default();
+    let header =
+        ["Name", "Type"].map(Cell::left).into_iter().chain(["Min", "Max", "Mean", "Std", "Zeros"].map(Cell::right));
+    table.row(header.map(|cell| cell.styled(FAINT)));
+    for row in rows {
+        let mut cells = vec![Cell::left(&row.name), Cell::left(type_of(row)).styled(ACCENT)];
+        if row.unreadable.is_some() {
+            cells.push(Cell::left("no values").styled(FAINT));
+        } else {
+            cells.extend([row.min, row.max, row.mean, row.std].map(|figure| Cell::right(number(figure))));
+            cells.push(Cell::right(zero_share(row)));
+            let faults = [(row.nans, "NaN", ERROR), (row.infinities, "inf", WARNING)].into_iter();
+            cells.extend(faults.filter_map(|(count, word, style)| {
+                Some(Cell::left(format!("{} {word}", grouped(count.filter(|&count| count > 0)?))).styled(style))
+            }));
+        }
+        table.row(cells);
+    }
+    let total = |part: fn(&Row) -> u64| rows.iter().map(part).fold(0, u64::saturating_add);
+    let sizes = [
+        counted(rows.len() as u64, "tensor"),
+        counted(total(|row| row.elements), "element"),
+        bytes(total(|row| row.bytes)),
+    ];
+    section("Weights", &sizes.join(", "), table).trim_start_matches('\n').to_owned()
+}
+
+fn detail(row: &Row) -> String {
+    let count = |count: Option<u64>| count.map(grouped).unwrap_or_default();
+    let facts = [
+        ("Elements", format!("{} ({})", grouped(row.elements), bytes(row.bytes))),
+        ("Min", number(row.min)),
+        ("Max", number(row.max)),
+        ("Mean", number(row.mean)),
+        ("Std", number(row.std)),
+        ("Zeros", count(row.zeros)),
+        ("NaNs", count(row.nans)),
+        ("Infinities", count(row.infinities)),
+        ("Values", row.first_values.clone().unwrap_or_default()),
+        ("Unreadable", row.unreadable.clone().unwrap_or_default()),
+    ];
+    let mut table = Table::default();
+    for (label, fact) in facts.into_iter().filter(|(_, fact)| !fact.is_empty()) {
+        table.row([Cell::left(label).styled(FAINT), Cell::left(fact)]);
+    }
+    let title = format!("{HEADING}{}{HEADING:#}  {ACCENT}{}{ACCENT:#}", printable(&row.name), type_of(row));
+    format!("{title}\n{table}{}", distribution(row).unwrap_or_default())
+}
+
+fn distribution(row: &Row) -> Option<String> {
+    let (counts, low, high) = (row.histogram.as_ref()?, row.min?, row.max?);
+    let edge = |bin: usize| {
+        let share = bin as f64 / counts.len() as f64;
+        Cell::right(number(Some(low * (1.0 - share) + high * share)))
+    };
+    let (mut table, most) = (Table::default(), *counts.iter().max()?);
+    for (bin, &count) in counts.iter().enumerate() {
+        let share = Cell::left(bar(count, most, BAR_WIDTH)).styled(ACCENT);
+        table.row([edge(bin), Cell::left("to").styled(FAINT), edge(bin + 1), Cell::right(grouped(count)), share]);
+    }
+    Some(section("Distribution", "", table))
+}
+
+fn type_of(row: &Row) -> String {
+    format!("{}{:?}", row.dtype, row.shape)
+}
+
+fn zero_share(row: &Row) -> String {
+    row.zeros.filter(|&zeros| zeros > 0).map(|zeros| percent(zeros as f64 / row.elements as f64)).unwrap_or_default()
+}
+
+/// Whole numbers as they are, and others with four significant digits.
+fn number(figure: Option<f64>) -> String {
+    let Some(figure) = figure else { return String::new() };
+    match figure.abs() {
+        0.0 => "0".to_owned(),
+        size if size < 1e7 && size.fract() == 0.0 => format!("{figure}"),
+        size @ 1e-3..1e7 => format!("{figure:.*}", (3.0 - size.log10().floor()) as usize),
+        _ => format!("{figure:.3e}"),
+    }
+}

@@ -1,0 +1,68 @@
+//! What changed between two models.
+
+use std::{fmt, io::Write, path::Path};
+
+use crate::{Error, ExportOptions, Exported, Format, Model, Result, export::Plan};
+
+/// What changed from one model to another. It displays as the text of `opscope diff --all`.
+#[derive(Debug)]
+pub struct Diff<'a> {
+    pub(crate) inner: opscope_engine::Diff<'a>,
+}
+
+impl Model {
+    /// Compares this model with a newer one, by structure: names and order do not count. Checkpoints compare by name.
+    pub fn diff<'a>(&'a self, new: &'a Model) -> Diff<'a> {
+        Diff { inner: self.inner.diff(&new.inner) }
+    }
+}
+
+impl Diff<'_> {
+    /// Whether nothing changed.
+    pub fn is_empty(&self) -> bool {
+        self.inner.is_empty()
+    }
+
+    /// What could not be compared, such as weights whose file is missing.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.inner.warnings()
+    }
+
+    /// The document that `opscope diff --json` prints.
+    pub fn to_json(&self) -> String {
+        self.inner.to_json()
+    }
+
+    /// Draws the changes as a picture or an offline viewer, with unchanged modules closed.
+    pub fn export(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<Exported> {
+        let (model, plan) = self.drawing(options.format_for(path.as_ref())?, options)?;
+        plan.save(&model, path.as_ref())
+    }
+
+    /// Draws to any destination, as SVG unless the options choose another format.
+    pub fn export_to(&self, out: impl Write, options: &ExportOptions) -> Result<Exported> {
+        let (model, plan) = self.drawing(options.format.unwrap_or(Format::Svg), options)?;
+        plan.stream(&model, out)
+    }
+
+    fn drawing(&self, format: Format, options: &ExportOptions) -> Result<(opscope_engine::Model, Plan)> {
+        if !format.is_picture() {
+            return Err(Error::new(format!("changes cannot be drawn as {format}"))
+                .with_hint("write .svg, .png, .pdf, .html or .dot; --json prints them as data"));
+        }
+        let mut plan = options.plan(format)?;
+        let style = plan.options.style.replace(opscope_engine::Style::Operators);
+        if format != Format::Html && style.is_some_and(|style| style != opscope_engine::Style::Operators) {
+            return Err(Error::new("changes are drawn only in --style operators"));
+        }
+        let model;
+        (model, plan.options) = self.inner.drawing(&plan.options);
+        Ok((model, plan))
+    }
+}
+
+impl fmt::Display for Diff<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}

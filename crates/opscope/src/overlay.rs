@@ -1,0 +1,64 @@
+//! Measurements from outside the model.
+
+use std::path::{Path, PathBuf};
+
+use opscope_engine::Attachment;
+use opscope_ir::Source;
+
+use crate::{
+    Error, Result,
+    disk::{self, Disk, Opened},
+};
+
+/// What to lay over a picture or the viewer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct OverlayOptions {
+    color_by: Option<String>,
+    data: Option<PathBuf>,
+    values: Option<PathBuf>,
+}
+
+impl OverlayOptions {
+    /// No overlay.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Colours by `macs`, `parameters` or `memory`, or by a column of the [`data`](Self::data).
+    pub fn color_by(self, column: impl Into<String>) -> Self {
+        Self { color_by: Some(column.into()), ..self }
+    }
+
+    /// Reads a CSV or JSON table keyed by node name, or an onnxruntime profile, whose column is `time`.
+    pub fn data(self, path: impl Into<PathBuf>) -> Self {
+        Self { data: Some(path.into()), ..self }
+    }
+
+    /// Puts statistics of the arrays in an `.npz` file on the edges of those names, and marks the first NaN.
+    pub fn values(self, path: impl Into<PathBuf>) -> Self {
+        Self { values: Some(path.into()), ..self }
+    }
+
+    pub(crate) fn open(&self) -> Result<opscope_engine::OverlayOptions> {
+        let open = |path: &Path| {
+            let content = content(path).map_err(|error| error.about(path.display()))?;
+            Ok::<_, Error>(Attachment { name: path.display().to_string(), content })
+        };
+        let (data, values) = (self.data.as_deref().map(open), self.values.as_deref().map(open));
+        Ok(opscope_engine::OverlayOptions {
+            color_by: self.color_by.clone(),
+            data: data.transpose()?,
+            values: values.transpose()?,
+        })
+    }
+}
+
+fn content(path: &Path) -> Result<Source> {
+    match Disk::open(path).map_err(|error| disk::explain_failure(path, &error))? {
+        Opened::File(disk, name) => {
+            Source::file(&disk.shared(), &name).map_err(|error| Error::new(format!("the file {error}")))
+        }
+        Opened::Stream(bytes) => Ok(Source::Memory(bytes.into())),
+    }
+}
