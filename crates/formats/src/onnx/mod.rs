@@ -1,5 +1,6 @@
 //! ONNX.
 
+pub(crate) mod builder;
 mod numbers;
 mod read;
 mod sniff;

@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
     }
 
     fn body_value(&mut self, pieces: &[&'a [u8]]) -> Result<AttributeValue> {
-        let body = self.model.add_graph("");
+        let body = self.builder.model.add_graph("");
         self.graph(body, pieces)?;
         Ok(AttributeValue::Graph(body))
     }

@@ -3,7 +3,8 @@
 use opscope_ir::{Attribute, AttributeValue, Function, FunctionId, GraphId, Owner, Subject};
 use opscope_onnx_proto::FunctionProtoLazyView;
 
-use super::{Reader, Result, decode, notes, operators, text};
+use super::{Reader, Result, decode, notes, opsets, text};
+use crate::onnx::builder::domain;
 
 impl<'a> Reader<'a> {
     /// Makes every function known before any graph is read, because a call may come before its definition.
@@ -15,12 +16,16 @@ impl<'a> Reader<'a> {
         for message in messages {
             let proto: FunctionProtoLazyView = decode(message)?;
             let name = text(proto.name);
-            let (domain, overload) = (text(operators::domain(proto.domain)), text(proto.overload));
-            let graph = self.model.add_graph(&name);
-            let id = self.model.functions.push(Function { domain, name, overload, graph, attributes: Vec::new() });
-            self.model[graph].owner = Owner::Function(id);
-            if !self.operators.declare(id, &proto) {
-                self.fault(Subject::Model, format!("the function '{}' is defined more than once", self.model[id].name));
+            let (domain, overload) = (text(domain(proto.domain)), text(proto.overload));
+            let graph = self.builder.model.add_graph(&name);
+            let id =
+                self.builder.model.functions.push(Function { domain, name, overload, graph, attributes: Vec::new() });
+            self.builder.model[graph].owner = Owner::Function(id);
+            if !self.builder.operators.declare(id, &proto) {
+                self.builder.fault(
+                    Subject::Model,
+                    format!("the function '{}' is defined more than once", self.builder.model[id].name),
+                );
             }
             declared.push((id, proto));
         }
@@ -28,39 +33,39 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn define_function(&mut self, id: FunctionId, proto: &FunctionProtoLazyView<'a>) -> Result<()> {
-        self.operators.import(self.model.metadata.opsets.iter().chain(&operators::opsets(&proto.opset_import)?));
-        self.function_body(self.model[id].graph, proto)?;
+        self.builder.operators.import(self.builder.model.metadata.opsets.iter().chain(&opsets(&proto.opset_import)?));
+        self.function_body(self.builder.model[id].graph, proto)?;
         let required = proto.attribute.iter().map(|&name| Attribute::new(text(name), AttributeValue::None));
         let mut attributes: Vec<_> = required.collect();
         for message in proto.attribute_proto.raw_elements() {
             attributes.push(self.attribute(message)?);
         }
-        self.model[id].attributes = attributes;
+        self.builder.model[id].attributes = attributes;
         Ok(())
     }
 
     /// Reads a function with no model around it as the main graph.
     pub(super) fn bare_function(&mut self) -> Result<()> {
         let proto: FunctionProtoLazyView = decode(self.input.bytes())?;
-        self.model.metadata.opsets = operators::opsets(&proto.opset_import)?;
-        if self.model.metadata.opsets.is_empty() {
-            self.assume_opset(None);
+        self.builder.model.metadata.opsets = opsets(&proto.opset_import)?;
+        if self.builder.model.metadata.opsets.is_empty() {
+            self.builder.assume_opset(None);
         }
-        self.operators.import(&self.model.metadata.opsets);
-        self.model[GraphId::MAIN].name = text(proto.name);
+        self.builder.operators.import(&self.builder.model.metadata.opsets);
+        self.builder.model[GraphId::MAIN].name = text(proto.name);
         self.function_body(GraphId::MAIN, &proto)
     }
 
     fn function_body(&mut self, graph: GraphId, proto: &FunctionProtoLazyView<'a>) -> Result<()> {
-        self.model[graph].notes = notes::plain(proto.doc_string, &proto.metadata_props)?;
-        self.names.enter(graph, proto.node.len() + proto.input.len());
+        self.builder.model[graph].notes = notes::plain(proto.doc_string, &proto.metadata_props)?;
+        self.builder.enter(graph, proto.node.len() + proto.input.len())?;
         for name in proto.input.iter() {
-            self.named_input(graph, name);
+            self.builder.input(graph, name);
         }
         self.nodes(graph, proto.node.raw_elements())?;
         self.value_infos(proto.value_info.raw_elements())?;
-        self.model[graph].outputs = proto.output.iter().map(|name| self.names.resolve(name, &mut self.model)).collect();
-        self.names.leave(&mut self.model);
+        self.builder.model[graph].outputs = proto.output.iter().map(|name| self.builder.resolve(name)).collect();
+        self.builder.leave();
         Ok(())
     }
 }

@@ -4,20 +4,21 @@ mod attributes;
 pub(super) mod external;
 mod functions;
 mod graph;
-mod names;
 mod notes;
-mod operators;
 mod tensors;
 pub(super) mod types;
 
 use std::{cell::Cell, collections::BTreeMap, sync::Arc};
 
-use buffa::{DecodeContext, DecodeError, LazyMessageView};
-use opscope_ir::{Attribute, Diagnostic, GraphId, Metadata, Model, Source, Stored, Subject, Type, limits};
-use opscope_onnx_proto::ModelProtoLazyView;
+use buffa::{DecodeContext, DecodeError, LazyMessageView, LazyRepeatedView};
+use opscope_ir::{Attribute, GraphId, Metadata, Opset, Source, Stored, Type, limits};
+use opscope_onnx_proto::{ModelProtoLazyView, OperatorSetIdProtoLazyView};
 use rustc_hash::FxHashMap;
 
-use super::sniff::{Kind, sniff};
+use super::{
+    builder::{ModelBuilder, opset},
+    sniff::{Kind, sniff},
+};
 use crate::{Input, Loaded, ReadError, ReadOptions};
 
 type Result<T> = std::result::Result<T, ReadError>;
@@ -34,20 +35,17 @@ pub fn read_message(input: &Input, kind: Kind, options: &ReadOptions) -> Result<
         Kind::Function => reader.bare_function()?,
         Kind::Tensor => return Err(tensors::refuse_bare(input.bytes())),
     }
-    reader.diagnostics.extend(reader.external.faults(&reader.model));
+    reader.builder.diagnostics.extend(reader.external.faults(&reader.builder.model));
     let companions = reader.external.into_files();
     let stored = Stored { message: input.content(), companions, lent: reader.lent };
-    reader.model.stored = Some(Arc::new(stored));
-    Ok(Loaded { model: reader.model, diagnostics: reader.diagnostics })
+    reader.builder.model.stored = Some(Arc::new(stored));
+    Ok(reader.builder.finish())
 }
 
 struct Reader<'a> {
     input: &'a Input,
     options: &'a ReadOptions,
-    model: Model,
-    diagnostics: Vec<Diagnostic>,
-    names: names::Names<'a>,
-    operators: operators::Operators<'a>,
+    builder: ModelBuilder<'a>,
     modules: notes::Modules<'a>,
     external: external::ExternalFiles<'a>,
     lent: BTreeMap<String, Source>,
@@ -62,10 +60,7 @@ impl<'a> Reader<'a> {
         Self {
             input,
             options,
-            model: Model::new("onnx"),
-            diagnostics: Vec::new(),
-            names: Default::default(),
-            operators: Default::default(),
+            builder: ModelBuilder::new("onnx"),
             modules: Default::default(),
             external: external::ExternalFiles::new(input),
             lent: BTreeMap::new(),
@@ -80,33 +75,25 @@ impl<'a> Reader<'a> {
             DecodeError::UnexpectedEof => ReadError::truncated("this ONNX model"),
             other => other.into(),
         })?;
-        self.model.metadata = metadata(&proto)?;
+        self.builder.model.metadata = metadata(&proto)?;
         if proto.graph.is_unset() {
             return Err(ReadError::new("this ONNX model has no graph")
                 .with_hint("the file may be truncated, or its export may have failed; make it again"));
         }
         if proto.opset_import.is_empty() {
             // Opsets came with IR version 3.
-            self.assume_opset(proto.ir_version.is_some_and(|version| version < 3).then_some(1));
+            self.builder.assume_opset(proto.ir_version.is_some_and(|version| version < 3).then_some(1));
         }
-        self.operators.import(&self.model.metadata.opsets);
+        self.builder.operators.import(&self.builder.model.metadata.opsets);
         let functions = self.declare_functions(proto.functions.raw_elements())?;
         self.graph(GraphId::MAIN, proto.graph.fragments())?;
         functions.iter().try_for_each(|(id, function)| self.define_function(*id, function))
     }
 
     fn bare_graph(&mut self) -> Result<()> {
-        self.assume_opset(None);
-        self.operators.import(&self.model.metadata.opsets);
+        self.builder.assume_opset(None);
+        self.builder.operators.import(&self.builder.model.metadata.opsets);
         self.graph(GraphId::MAIN, &[self.input.bytes()])
-    }
-
-    fn warn(&mut self, subject: Subject, message: String) {
-        self.diagnostics.push(Diagnostic::warning(subject, message));
-    }
-
-    fn fault(&mut self, subject: Subject, message: String) {
-        self.diagnostics.push(Diagnostic::error(subject, message));
     }
 }
 
@@ -121,10 +108,14 @@ fn metadata(proto: &ModelProtoLazyView) -> Result<Metadata> {
         format_version: proto.ir_version.map(|version| version.to_string()).unwrap_or_default(),
         producer: format!("{} {}", text(proto.producer_name), text(proto.producer_version)).trim().to_owned(),
         description: text(proto.doc_string),
-        opsets: operators::opsets(&proto.opset_import)?,
+        opsets: opsets(&proto.opset_import)?,
         properties,
         ..Metadata::default()
     })
+}
+
+fn opsets(imports: &LazyRepeatedView<OperatorSetIdProtoLazyView>) -> Result<Vec<Opset>> {
+    imports.iter().map(|import| Ok(import.map(|import| opset(import.domain, import.version.unwrap_or(1)))?)).collect()
 }
 
 pub(super) fn decode<'a, V: LazyMessageView<'a>>(message: &'a [u8]) -> std::result::Result<V, DecodeError> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, Data, Source, Subject, Tensor};
+use opscope_ir::{DType, Data, Source, Tensor};
 use opscope_onnx_proto::{SparseTensorProtoLazyView, TensorHeaderLazyView, tensor_proto::DataLocation};
 
 use super::{Reader, Result, decode, decode_merged, text, types};
@@ -14,11 +14,10 @@ use crate::{
 impl<'a> Reader<'a> {
     /// `pieces` are the bytes that `header` was decoded from.
     pub(super) fn tensor(&mut self, header: &TensorHeaderLazyView<'a>, pieces: &[&'a [u8]]) -> Result<Arc<Tensor>> {
-        let dims = self.lengths(&header.dims, header.name);
+        let name = header.name.unwrap_or_default();
+        let dims = self.builder.lengths(name, &header.dims);
         let Some(dtype) = types::dtype(header.data_type) else {
-            let reason = format!("has the unknown element type {}", header.data_type.unwrap_or_default());
-            self.tensor_fault(header.name, &format!("{reason}, so it is shown as bytes"));
-            return Ok(Arc::new(Tensor::without_data(DType::Uint8, dims, &format!("the tensor {reason}"))));
+            return Ok(self.builder.tensor_of_unknown_type(name, dims, header.data_type.unwrap_or_default()));
         };
         let size = dtype.bytes_for(dims.iter().fold(1u64, |count, &dim| count.saturating_mul(dim)));
         let data = match header.raw_data {
@@ -34,11 +33,7 @@ impl<'a> Reader<'a> {
             }
             _ => self.listed_data(dtype, pieces),
         };
-        let tensor = Tensor { dtype, dims, data };
-        if let Some(fault) = size_fault(&tensor) {
-            self.tensor_fault(header.name, &fault);
-        }
-        Ok(Arc::new(tensor))
+        Ok(self.builder.checked_tensor(name, Tensor { dtype, dims, data }))
     }
 
     pub(super) fn sparse_tensor(&mut self, proto: &SparseTensorProtoLazyView<'a>) -> Result<Arc<Tensor>> {
@@ -46,11 +41,10 @@ impl<'a> Reader<'a> {
         let header = decode_merged(values)?;
         let values = self.tensor(&header, values)?;
         let indices = match indices {
-            [] => Arc::new(Tensor::from_i64s(vec![0], &[])),
-            _ => self.tensor(&decode_merged(indices)?, indices)?,
+            [] => None,
+            _ => Some(self.tensor(&decode_merged(indices)?, indices)?),
         };
-        let dims = self.lengths(&proto.dims, header.name);
-        Ok(Arc::new(Tensor { dtype: values.dtype, dims, data: Data::Sparse { values, indices } }))
+        Ok(self.builder.sparse_tensor(header.name.unwrap_or_default(), &proto.dims, values, indices))
     }
 
     /// The data in `float_data` and its kin. Packed or not, its pieces joined are one run of floats or varints.
@@ -69,33 +63,6 @@ impl<'a> Reader<'a> {
             Some(second) => Source::Memory([first, second].into_iter().chain(runs).flatten().copied().collect()),
         })
     }
-
-    fn lengths(&mut self, dims: &[i64], name: Option<&[u8]>) -> Vec<u64> {
-        if dims.iter().any(|&dim| dim < 0) {
-            self.tensor_fault(name, &format!("has a negative length in its shape {dims:?}"));
-        }
-        dims.iter().map(|&dim| dim.max(0) as u64).collect()
-    }
-
-    fn tensor_fault(&mut self, name: Option<&[u8]>, predicate: &str) {
-        let subject = match text(name).as_str() {
-            "" => "an unnamed tensor".to_owned(),
-            name => format!("the tensor '{name}'"),
-        };
-        self.fault(Subject::Model, format!("{subject} {predicate}"));
-    }
-}
-
-/// Whether the data plainly does not fill the shape, told without reading it.
-fn size_fault(tensor: &Tensor) -> Option<String> {
-    let (elements, bytes) = (tensor.elements(), tensor.byte_size());
-    let (found, unit) = match &tensor.data {
-        Data::Raw(source) => (source.size().ok().filter(|&size| size != bytes)?, "bytes"),
-        Data::Varints(source) => (source.size().ok().filter(|&size| size < elements.min(bytes))?, "bytes"),
-        Data::Strings(strings) => (Some(strings.len() as u64).filter(|&count| count != elements)?, "strings"),
-        Data::Strided { .. } | Data::Sparse { .. } | Data::Levels { .. } => return None,
-    };
-    Some(format!("holds {found} {unit}, which does not fit its type {}", tensor.ty()))
 }
 
 pub fn refuse_bare(message: &[u8]) -> ReadError {

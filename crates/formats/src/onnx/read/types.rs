@@ -7,6 +7,7 @@ use opscope_ir::{DType, Dim, TensorType, Type, limits};
 use opscope_onnx_proto::{TensorShapeProto, TypeProto, tensor_shape_proto::dimension, type_proto::Value};
 
 use super::{Reader, Result, text};
+use crate::onnx::builder::{fixed_length, named_length};
 
 impl<'a> Reader<'a> {
     pub(super) fn value_type(&mut self, pieces: &[&'a [u8]]) -> Result<Type> {
@@ -50,13 +51,10 @@ fn tensor_type(code: Option<i32>, shape: Option<&TensorShapeProto>) -> TensorTyp
     TensorType { dtype: dtype(code), shape }
 }
 
-/// Converters write an unknown length as -1, `?` or an empty name.
 fn length(value: Option<&dimension::Value>) -> Dim {
     match value {
-        Some(&dimension::Value::DimValue(length)) if length >= 0 => length.into(),
-        Some(dimension::Value::DimParam(name)) if !matches!(&name[..], b"" | b"?" | b"-1") => {
-            Dim::named(&text(&name[..]))
-        }
-        _ => Dim::UNKNOWN,
+        Some(&dimension::Value::DimValue(length)) => fixed_length(length),
+        Some(dimension::Value::DimParam(name)) => named_length(name),
+        None => Dim::UNKNOWN,
     }
 }

@@ -1,12 +1,11 @@
 //! What a node's domain, name and overload mean under the opsets in force.
 
-use buffa::LazyRepeatedView;
 use opscope_ir::{Category, FunctionId, OpId, Opset, Port, Subject};
-use opscope_onnx_proto::{FunctionProtoLazyView, NodeProtoLazyView, OperatorSetIdProtoLazyView};
+use opscope_onnx_proto::FunctionProtoLazyView;
 use opscope_ops::onnx::{self, LATEST_OPSET};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Reader, Result, text};
+use super::{ModelBuilder, text};
 
 /// Domain, name and overload. An empty one is `None`, as `memcmp` can stall on an empty slice's dangling pointer.
 type Key<'a> = [Option<&'a [u8]>; 3];
@@ -43,9 +42,9 @@ impl<'a> Operators<'a> {
     }
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn operator(&mut self, node: &NodeProtoLazyView<'a>) -> OpId {
-        let key = key(node.domain, node.op_type, node.overload);
+impl<'a> ModelBuilder<'a> {
+    pub fn operator(&mut self, domain: Option<&'a [u8]>, name: Option<&'a [u8]>, overload: Option<&'a [u8]>) -> OpId {
+        let key = key(domain, name, overload);
         if let Some(&id) = self.operators.known.get(&key) {
             return id;
         }
@@ -74,7 +73,7 @@ impl<'a> Reader<'a> {
     }
 
     /// For a file that imports no opset: takes the one that its age implies, or else the latest.
-    pub(super) fn assume_opset(&mut self, implied: Option<i64>) {
+    pub fn assume_opset(&mut self, implied: Option<i64>) {
         let version = implied.unwrap_or(LATEST_OPSET);
         self.model.metadata.opsets.push(Opset { domain: String::new(), version });
         if implied.is_none() {
@@ -83,12 +82,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub fn opsets(imports: &LazyRepeatedView<OperatorSetIdProtoLazyView>) -> Result<Vec<Opset>> {
-    let opset = |import: OperatorSetIdProtoLazyView| Opset {
-        domain: text(domain(import.domain)),
-        version: import.version.unwrap_or(1),
-    };
-    imports.iter().map(|import| Ok(opset(import?))).collect()
+pub fn opset(written_domain: Option<&[u8]>, version: i64) -> Opset {
+    Opset { domain: text(domain(written_domain)), version }
 }
 
 /// The default domain has two spellings.
