@@ -55,6 +55,10 @@ pub fn onnx_text() -> Seeds {
     fixtures("fuzz", &[".onnxtxt", ".onnxjson", ".txtpb"])
 }
 
+pub fn ort() -> Seeds {
+    fixtures("ort", &[".ort"])
+}
+
 pub fn torchscript() -> Seeds {
     let archives = fixtures("torchscript", &[".pt"]);
     let lean = archives.iter().map(|zip| bundle::from_zip(zip, is_structure));

@@ -47,6 +47,11 @@ pub fn unfolding_steps(bytes: usize) -> usize {
     bytes.saturating_mul(64).saturating_add(2_000_000).min(200_000_000)
 }
 
+/// How many bytes of tables, names and lists may be read from a FlatBuffer of `bytes`, which can share them.
+pub fn flatbuffer_bytes(bytes: usize) -> usize {
+    bytes.saturating_mul(16).saturating_add(8 << 20)
+}
+
 /// How many members of a list shape inference follows, such as the pieces of a `split`.
 pub const LIST_MEMBERS: usize = 1024;
 
