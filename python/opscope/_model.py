@@ -109,16 +109,27 @@ class Model(Displayed):
 
     def weight(self, name: str) -> NDArray[Any]:
         """The values of one weight. It needs NumPy, and widens the element types that NumPy lacks."""
+        return self._array(name, dequantize=False)
+
+    def dequantized_weight(self, name: str) -> NDArray[Any]:
+        """Like `weight`, but a quantized weight gives the `float32` values that it stands for, in their shape."""
+        return self._array(name, dequantize=True)
+
+    def _array(self, name: str, dequantize: bool) -> NDArray[Any]:
         load = _arrays.numpy().load
         with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
             path = os.path.join(folder, "weight.npy")
-            self.save_weights(path, name)
+            self._inner.save_weights(name, path, dequantize)
             array: NDArray[Any] = load(path)
         return array
 
     def save_weights(self, path: StrPath, name: str | None = None) -> None:
         """Saves one weight as `.npy`, or any number as `.npz`. `name` selects as in `weights`."""
-        self._inner.save_weights(name, path)
+        self._inner.save_weights(name, path, dequantize=False)
+
+    def save_dequantized_weights(self, path: StrPath, name: str | None = None) -> None:
+        """Like `save_weights`, with quantized weights as `dequantized_weight` gives them."""
+        self._inner.save_weights(name, path, dequantize=True)
 
     def diff(self, new: Any) -> Document:
         """What changed from this model to `new`, under `"changes"`: the dict of `opscope diff --json`.

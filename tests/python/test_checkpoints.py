@@ -165,3 +165,16 @@ def test_an_index_joins_pickled_shards_and_names_what_is_missing(opscope, tmp_pa
 def test_hidet_output_says_which_weights_it_has_no_place_for(opscope, fixtures):
     done = opscope("export", fixtures / "checkpoint/resnet-state-dict-torch28.pth", "--format", "hidet", "-o", "-")
     assert "hidet output leaves out 62 weights that no operator reads" in done.stderr
+
+
+@pytest.mark.parametrize(("was", "now"), [("", "module."), ("_orig_mod.module.", ""), ("model.", "state_dict.")])
+def test_diff_pairs_weights_behind_a_wrappers_prefix(opscope, tmp_path, was, now):
+    shapes = {"0.weight": [2, 2], "0.bias": [2], "head.weight": [3, 2]}
+    old = write_safetensors(tmp_path / "old.safetensors", {was + name: shape for name, shape in shapes.items()})
+    shapes["head.weight"] = [4, 2]
+    new = write_safetensors(tmp_path / "new.safetensors", {now + name: shape for name, shape in shapes.items()})
+    changes = json.loads(opscope("diff", old, new, "--json", status=1).stdout)["changes"]
+    assert [(change["kind"], change["subject"], change["new_name"]) for change in changes] == [
+        ("changed", f"{was}*", f"{now}*"),
+        ("changed", f"{was}head.weight", f"{now}head.weight"),
+    ]

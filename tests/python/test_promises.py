@@ -55,6 +55,10 @@ def test_json_keys(opscope, fixtures, tmp_path):
     runs = [("check", ["check", models[-1], "--json"], 1), ("diff", ["diff", resnet, quantized, "--json"], 1)]
     runs += [("extract", ["extract", loop, "--tap", "*", "-o", tmp_path / "part.onnx", "--json"], 0)]
     runs += [("schema", ["schema", "aten::add.out", "--json"], 0), ("weights", ["weights", resnet, "--json"], 0)]
+    runs += [
+        ("weights", ["weights", quantized, "--json"], 0),
+        ("show", ["show", quantized, "fc.weight_quantized", "--json"], 0),
+    ]
     for model in models:
         runs += [("info", ["info", model, "--json"], 0), ("info --nodes", ["info", model, "--nodes", "--json"], 0)]
         runs += [(kind, ["export", model, "--format", kind, "-o", "-"], 0) for kind in ("json", "layout")]

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::{AttributeValue, DType, Data, Tensor};
+use crate::{AttributeValue, DType, Data, Tensor, Weight};
 
 /// Larger tensors are not read for the sake of an attribute's text.
 const SHOWN_ELEMENTS: u64 = 64;
@@ -69,21 +69,7 @@ pub fn float_literal(value: f64) -> String {
 impl Tensor {
     /// The elements as nested lists, stopping with `...` after `most`. `None` if they cannot be had cheaply.
     pub fn literal(&self, most: usize) -> Option<String> {
-        let elements = self.first_elements(most)?;
-        // An axis opens or closes wherever the position is a multiple of what one step along it covers.
-        let spans = self.dims.iter().rev().scan(1u64, |span, &dim| {
-            *span = span.saturating_mul(dim);
-            Some(*span)
-        });
-        let spans: Vec<_> = spans.collect();
-        let edges = |position: u64| spans.iter().filter(|&&span| position.is_multiple_of(span)).count();
-        let parts = (0..).zip(&elements).map(|(i, text)| "[".repeat(edges(i)) + text + &"]".repeat(edges(i + 1)));
-        let text = parts.collect::<Vec<_>>().join(", ");
-        Some(match self.elements() {
-            0 => "[]".to_owned(),
-            all if all > elements.len() as u64 => text + ", ...",
-            _ => text,
-        })
+        Some(nested(&self.dims, &self.first_elements(most)?))
     }
 
     fn first_elements(&self, most: usize) -> Option<Vec<String>> {
@@ -105,5 +91,34 @@ impl Tensor {
             }
             _ => head.to_f64s().ok()?.into_iter().map(float_literal).collect(),
         })
+    }
+}
+
+impl Weight<'_> {
+    /// The first real values, as [`Tensor::literal`] writes them.
+    pub fn literal(self, most: usize) -> Option<String> {
+        if self.quantization.is_none() {
+            return self.tensor.literal(most);
+        }
+        let numbers = self.decoder().ok()?.read_logical(0..self.elements().min(most as u64)).ok()?;
+        let elements: Vec<_> = numbers.into_iter().map(|number| float_literal((number as f32).into())).collect();
+        Some(nested(&self.dims(), &elements))
+    }
+}
+
+fn nested(dims: &[u64], elements: &[String]) -> String {
+    // An axis opens or closes wherever the position is a multiple of what one step along it covers.
+    let spans = dims.iter().rev().scan(1u64, |span, &dim| {
+        *span = span.saturating_mul(dim);
+        Some(*span)
+    });
+    let spans: Vec<_> = spans.collect();
+    let edges = |position: u64| spans.iter().filter(|&&span| position.is_multiple_of(span)).count();
+    let parts = (0..).zip(elements).map(|(i, text)| "[".repeat(edges(i)) + text + &"]".repeat(edges(i + 1)));
+    let text = parts.collect::<Vec<_>>().join(", ");
+    match spans.last().copied().unwrap_or(1) {
+        0 => "[]".to_owned(),
+        all if all > elements.len() as u64 => text + ", ...",
+        _ => text,
     }
 }

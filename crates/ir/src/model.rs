@@ -182,6 +182,11 @@ impl Model {
         self.quantizations.get(&value)
     }
 
+    pub fn describe_quantization(&self, value: ValueId) -> Option<String> {
+        let quantization = self.quantization(value)?;
+        self.weight(value).map_or_else(|| Some(quantization.to_string()), Weight::describe_quantization)
+    }
+
     pub fn quantizations(&self) -> impl Iterator<Item = (ValueId, &Arc<Quantization>)> {
         self.quantizations.iter().map(|(&value, quantization)| (value, quantization))
     }

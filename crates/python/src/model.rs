@@ -90,8 +90,11 @@ impl Model {
         self.ask(py, move |model| Ok(model.weights(name.as_deref())?.to_json()))
     }
 
-    fn save_weights(&self, py: Python<'_>, name: Option<String>, path: PathBuf) -> PyResult<()> {
-        self.ask(py, move |model| model.save_weights(name.as_deref(), path))
+    fn save_weights(&self, py: Python<'_>, name: Option<String>, path: PathBuf, dequantize: bool) -> PyResult<()> {
+        self.ask(py, move |model| match dequantize {
+            true => model.save_dequantized_weights(name.as_deref(), path),
+            false => model.save_weights(name.as_deref(), path),
+        })
     }
 
     fn diff(&self, py: Python<'_>, new: &Self) -> PyResult<String> {

@@ -247,3 +247,11 @@ def test_a_model_s_text_cannot_steer_the_terminal(small):
 def test_mistakes_are_named(small, mistake, message):
     with pytest.raises(opscope.Error, match=message):
         mistake(small)
+
+
+def test_a_quantized_weight_comes_as_stored_or_dequantized(fixtures, tmp_path):
+    model = opscope.load(fixtures / "onnx/resnet-qdq-int8.onnx")
+    real = model.weight("fc.weight_quantized") * model.weight("fc.weight_scale")[:, None]
+    np.testing.assert_array_equal(model.dequantized_weight("fc.weight_quantized"), real, strict=True)
+    model.save_dequantized_weights(tmp_path / "all.npz")
+    np.testing.assert_array_equal(np.load(tmp_path / "all.npz")["fc.weight_quantized"], real)

@@ -60,6 +60,11 @@ pub struct Link {
     pub is_output: bool,
     /// The first elements of a stored tensor, or the lengths that a computed shape holds.
     pub values: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantization: Option<String>,
+    /// The first real values of a quantized weight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dequantized: Option<String>,
     pub stopped_at: Option<Stopped>,
 }
 
@@ -163,6 +168,8 @@ impl<'a> Reporter<'a> {
             readers: readers.into_iter().map(|node| node_name(ir, node).to_owned()).collect(),
             is_output: ir[ir[id].graph].outputs.contains(&id),
             values: ir.stored_tensor(id).map_or_else(computed, |tensor| tensor.literal(FIRST_VALUES)),
+            quantization: ir.describe_quantization(id),
+            dequantized: ir.quantization(id).and_then(|_| ir.weight(id)?.literal(FIRST_VALUES)),
             stopped_at: shapes.reason(id).map(|stop| Stopped::new(ir, stop)),
         }
     }

@@ -45,6 +45,8 @@ fn value_facts(link: &Link) -> Vec<(&'static str, String)> {
     vec![
         ("Role", roles.join(", ")),
         ("Values", link.values.clone().unwrap_or_default()),
+        ("Quantization", link.quantization.clone().unwrap_or_default()),
+        ("Dequantized", link.dequantized.clone().unwrap_or_default()),
         ("Shape lost", stop.unwrap_or_default()),
     ]
 }
@@ -65,6 +67,7 @@ fn links(links: &[Link], role: fn(&Link) -> &'static str) -> Table {
         // The start of a large weight says little.
         let values = link.values.as_ref().filter(|values| !values.ends_with("..."));
         let remark = format!("{} {}", role(link), values.map(|values| format!("= {values}")).unwrap_or_default());
+        let remark = link.quantization.iter().fold(remark, |remark, by| format!("{} ({by})", remark.trim_end()));
         table.row([
             Cell::left(link.port.as_deref().unwrap_or_default()).styled(FAINT),
             Cell::left(&link.value.name),

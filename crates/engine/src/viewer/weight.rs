@@ -1,6 +1,6 @@
 //! A stored tensor's values, read when the inspector asks for them.
 
-use opscope_ir::{DType, DataError, EntityRef, Tensor, ValueId};
+use opscope_ir::{DType, DataError, EntityRef, ValueId, Weight};
 use opscope_passes::weights::{Statistics, histogram};
 use serde_json::json;
 
@@ -9,14 +9,14 @@ use crate::{Error, Model, Result, weights::numpy};
 const FIRST_VALUES: usize = 64;
 const BINS: usize = 40;
 
-/// The statistics, histogram and first values, as JSON.
+/// The statistics, histogram and first values of what it stands for, as JSON.
 pub fn describe(model: &Model, value: usize) -> Result<String> {
-    let tensor = tensor(model, value)?;
-    let has_numbers = tensor.dtype != DType::String;
-    let found = if has_numbers { Statistics::of(tensor).map_err(explain)? } else { Statistics::default() };
+    let weight = weight(model, value)?;
+    let has_numbers = weight.dtype() != DType::String;
+    let found = if has_numbers { Statistics::of(weight).map_err(explain)? } else { Statistics::default() };
     let figures =
         json!({ "min": found.min(), "max": found.max(), "mean": found.mean(), "deviation": found.deviation() });
-    let counts = if found.finite > 0 { histogram(tensor, &found, BINS).map_err(explain)? } else { Vec::new() };
+    let counts = if found.finite > 0 { histogram(weight, &found, BINS).map_err(explain)? } else { Vec::new() };
     let not_finite = found.nans + found.infinities();
     let description = json!({
         "statistics": (found.finite > 0).then_some(figures),
@@ -24,22 +24,22 @@ pub fn describe(model: &Model, value: usize) -> Result<String> {
         "zeros": found.zeros,
         "notFinite": not_finite,
         "histogram": counts,
-        "values": tensor.literal(FIRST_VALUES),
+        "values": weight.literal(FIRST_VALUES),
     });
     Ok(description.to_string())
 }
 
-/// The tensor as a file for `numpy.load`.
+/// The tensor as it is stored, in a file for `numpy.load`.
 pub fn npy(model: &Model, value: usize) -> Result<Vec<u8>> {
-    let (tensor, mut file) = (tensor(model, value)?, Vec::new());
+    let (weight, mut file) = (weight(model, value)?, Vec::new());
     let name = &model.ir[ValueId::new(value)].name;
-    numpy::write_array(name, tensor, &mut file).map_err(|error| Error::new(error.to_string()))?;
+    numpy::write_array(name, weight.tensor.into(), &mut file).map_err(|error| Error::new(error.to_string()))?;
     Ok(file)
 }
 
-fn tensor(model: &Model, value: usize) -> Result<&Tensor> {
-    let tensor = (value < model.ir.values.len()).then(|| model.ir.stored_tensor(ValueId::new(value))).flatten();
-    tensor.map(|tensor| &**tensor).ok_or_else(|| Error::new("that value is not stored in the model"))
+fn weight(model: &Model, value: usize) -> Result<Weight<'_>> {
+    let weight = (value < model.ir.values.len()).then(|| model.ir.weight(ValueId::new(value))).flatten();
+    weight.ok_or_else(|| Error::new("that value is not stored in the model"))
 }
 
 fn explain(error: DataError) -> Error {

@@ -6,7 +6,7 @@ mod text;
 use std::fmt;
 
 pub use numpy::Arrays;
-use opscope_ir::{DType, DataError, Tensor, ValueId};
+use opscope_ir::{DType, DataError, ValueId, Weight};
 use opscope_passes::{
     modules::{Child, is_learned},
     weights::{Statistics, histogram},
@@ -28,13 +28,23 @@ pub struct Weights {
     weights: Vec<Row>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 struct Row {
     name: String,
+    bytes: u64,
+    #[serde(flatten)]
+    stored: Figures,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quantization: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dequantized: Option<Figures>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Figures {
     dtype: &'static str,
     shape: Vec<u64>,
     elements: u64,
-    bytes: u64,
     min: Option<f64>,
     max: Option<f64>,
     mean: Option<f64>,
@@ -56,19 +66,24 @@ impl Model {
         let selected = self.select_weights(name)?;
         progress::phase("reading weights");
         let in_detail = name.is_some() && selected.len() == 1;
-        let weights = selected.par_iter().map(|&(name, tensor)| Row::new(name, tensor, in_detail)).collect();
+        let weights = selected.par_iter().map(|&(name, weight)| Row::new(name, weight, in_detail)).collect();
         Ok(Weights { weights })
     }
 
-    /// The same selection, to be saved for `numpy.load`.
+    /// The same selection as it is stored, to be saved for `numpy.load`.
     pub fn arrays(&self, name: Option<&str>) -> Result<Arrays<'_>> {
+        Ok(Arrays(self.select_weights(name)?.into_iter().map(|(name, weight)| (name, weight.tensor.into())).collect()))
+    }
+
+    /// Likewise, with quantized weights as the values that they stand for.
+    pub fn dequantized_arrays(&self, name: Option<&str>) -> Result<Arrays<'_>> {
         self.select_weights(name).map(Arrays)
     }
 
     /// Small constants, such as axes, are found only by their whole name.
-    fn select_weights(&self, name: Option<&str>) -> Result<Vec<(&str, &Tensor)>> {
+    fn select_weights(&self, name: Option<&str>) -> Result<Vec<(&str, Weight<'_>)>> {
         let ir = &self.ir;
-        let entry = |value: ValueId| Some((ir[value].name.as_str(), &**ir.stored_tensor(value)?));
+        let entry = |value: ValueId| Some((ir[value].name.as_str(), ir.weight(value)?));
         let constants = ir.values.keys().filter(|&value| ir[value].producer().is_some() && is_learned(ir, value));
         let weights = ir.graphs.values().flat_map(|graph| &graph.weights).copied();
         let listed: Vec<_> = weights.chain(constants).filter_map(entry).collect();
@@ -111,28 +126,43 @@ impl Model {
 }
 
 impl Row {
-    fn new(name: &str, tensor: &Tensor, in_detail: bool) -> Self {
-        let mut row = Self {
+    fn new(name: &str, weight: Weight, in_detail: bool) -> Self {
+        Self {
             name: name.to_owned(),
-            dtype: tensor.dtype.name(),
-            shape: tensor.dims.clone(),
-            elements: tensor.elements(),
-            bytes: tensor.byte_size(),
-            first_values: in_detail.then(|| tensor.literal(FIRST_VALUES)).flatten(),
-            ..Self::default()
-        };
-        if tensor.dtype != DType::String {
-            row.unreadable = row.measure(tensor, in_detail).err().map(|error| error.to_string());
+            bytes: weight.tensor.byte_size(),
+            stored: Figures::new(weight.tensor.into(), in_detail),
+            quantization: weight.describe_quantization(),
+            dequantized: weight.quantization.map(|_| Figures::new(weight, in_detail)),
         }
-        row
     }
 
-    fn measure(&mut self, tensor: &Tensor, in_detail: bool) -> Result<(), DataError> {
-        let found = Statistics::of(tensor)?;
+    /// The figures of what the weight stands for.
+    fn real(&self) -> &Figures {
+        self.dequantized.as_ref().unwrap_or(&self.stored)
+    }
+}
+
+impl Figures {
+    fn new(weight: Weight, in_detail: bool) -> Self {
+        let mut figures = Self {
+            dtype: weight.type_name(),
+            shape: weight.dims(),
+            elements: weight.elements(),
+            first_values: in_detail.then(|| weight.literal(FIRST_VALUES)).flatten(),
+            ..Self::default()
+        };
+        if weight.dtype() != DType::String {
+            figures.unreadable = figures.measure(weight, in_detail).err().map(|error| error.to_string());
+        }
+        figures
+    }
+
+    fn measure(&mut self, weight: Weight, in_detail: bool) -> Result<(), DataError> {
+        let found = Statistics::of(weight)?;
         (self.min, self.max, self.mean, self.std) = (found.min(), found.max(), found.mean(), found.deviation());
         (self.zeros, self.nans, self.infinities) = (Some(found.zeros), Some(found.nans), Some(found.infinities()));
         if in_detail && found.min() < found.max() {
-            self.histogram = Some(histogram(tensor, &found, BINS)?);
+            self.histogram = Some(histogram(weight, &found, BINS)?);
         }
         Ok(())
     }

@@ -6,12 +6,14 @@ use std::{
 };
 
 use npyz::{WriteOptions, WriterBuilder};
-use opscope_ir::{DType, Data, DataError, Tensor};
-use opscope_passes::weights::Pieces;
+use opscope_ir::{DType, Data, DataError, Weight};
 use zip::{CompressionMethod, DateTime, ZipWriter, write::SimpleFileOptions};
 
+/// A band of a transposed weight takes a read for each stored row, so it is longer than a piece.
+const BAND_ELEMENTS: u64 = 1 << 22;
+
 /// Weights with their names.
-pub struct Arrays<'a>(pub(super) Vec<(&'a str, &'a Tensor)>);
+pub struct Arrays<'a>(pub(super) Vec<(&'a str, Weight<'a>)>);
 
 impl Arrays<'_> {
     pub fn count(&self) -> usize {
@@ -24,16 +26,16 @@ impl Arrays<'_> {
 
     /// One file after the other, so there should be only one.
     pub fn write_npy(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.0.iter().try_for_each(|&(name, tensor)| write_array(name, tensor, out))
+        self.0.iter().try_for_each(|&(name, weight)| write_array(name, weight, out))
     }
 }
 
 /// A `.npz` file. A name that is taken gets `#2`, `#3` and so on.
-fn write_archive(tensors: &[(&str, &Tensor)], out: &mut dyn Write) -> io::Result<()> {
+fn write_archive(weights: &[(&str, Weight)], out: &mut dyn Write) -> io::Result<()> {
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     let options = stored.last_modified_time(DateTime::default()).large_file(true);
     let (mut archive, mut taken) = (ZipWriter::new_stream(out), HashSet::new());
-    for &(name, tensor) in tensors {
+    for &(name, weight) in weights {
         // Whoever unzips the file must not be led out of the folder.
         let stem = name.replace("../", "__/").replace("..\\", "__\\");
         let (mut key, mut number) = (stem.clone(), 1);
@@ -42,14 +44,15 @@ fn write_archive(tensors: &[(&str, &Tensor)], out: &mut dyn Write) -> io::Result
             key = format!("{stem}#{number}");
         }
         archive.start_file(key + ".npy", options)?;
-        write_array(name, tensor, &mut archive)?;
+        write_array(name, weight, &mut archive)?;
     }
     archive.finish()?;
     Ok(())
 }
 
 /// A `.npy` file. An element type that NumPy lacks is widened to one that holds its values exactly.
-pub fn write_array(name: &str, tensor: &Tensor, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_array(name: &str, weight: Weight, out: &mut dyn Write) -> io::Result<()> {
+    let tensor = weight.tensor;
     if let Data::Strings(strings) = &tensor.data {
         let width = strings.iter().map(Vec::len).max().unwrap_or(0).max(1);
         write_header(&format!("|S{width}"), &tensor.dims, out)?;
@@ -58,19 +61,22 @@ pub fn write_array(name: &str, tensor: &Tensor, out: &mut dyn Write) -> io::Resu
             .try_for_each(|string| out.write_all(&[&string[..], &vec![0; width - string.len()][..]].concat()));
     }
     let unreadable = |error: DataError| io::Error::other(format!("'{name}' cannot be read: {error}"));
-    let (pieces, dtype) = (Pieces::new(tensor).map_err(unreadable)?, widened(tensor.dtype));
-    write_header(&type_code(dtype), &tensor.dims, out)?;
-    for piece in pieces.iter() {
-        let piece = piece.map_err(unreadable)?;
-        if dtype == tensor.dtype {
-            out.write_all(&piece.bytes)?;
-        } else if dtype.is_integer() {
-            out.write_all(&piece.numbers().into_iter().map(|number| number as i8 as u8).collect::<Vec<_>>())?;
-        } else {
-            out.write_all(
-                &piece.numbers().into_iter().flat_map(|number| (number as f32).to_le_bytes()).collect::<Vec<_>>(),
-            )?;
+    let decoder = weight.decoder().map_err(unreadable)?;
+    let dtype = if weight.quantization.is_some() { DType::Float32 } else { widened(tensor.dtype) };
+    write_header(&type_code(dtype), &weight.dims(), out)?;
+    let bands = (0..decoder.elements()).step_by(BAND_ELEMENTS as usize);
+    let bands = bands.map(|start| start..decoder.elements().min(start + BAND_ELEMENTS));
+    let runs: Vec<_> = if weight.is_transposed() { bands.collect() } else { decoder.pieces().collect() };
+    for run in runs {
+        if let Some(bytes) = (dtype == tensor.dtype).then(|| decoder.plain_bytes(run.clone())).flatten() {
+            out.write_all(&bytes.map_err(unreadable)?)?;
+            continue;
         }
+        let numbers = decoder.read_logical(run).map_err(unreadable)?.into_iter();
+        out.write_all(&match dtype.is_integer() {
+            true => numbers.map(|number| number as i8 as u8).collect::<Vec<_>>(),
+            false => numbers.flat_map(|number| (number as f32).to_le_bytes()).collect(),
+        })?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use opscope_view::numbers::percent;
 
-use super::Row;
+use super::{Figures, Row};
 use crate::styled::{
     ACCENT, Cell, ERROR, FAINT, HEADING, Table, WARNING,
     numbers::{bar, bytes, counted, grouped},
@@ -14,7 +14,7 @@ const BAR_WIDTH: usize = 40;
 pub(super) fn render(rows: &[Row]) -> String {
     match rows {
         [] => "The model has no weights\n".to_owned(),
-        [row] if row.first_values.is_some() => detail(row),
+        [row] if row.stored.first_values.is_some() => detail(row),
         _ => overview(rows),
     }
 }
@@ -24,8 +24,8 @@ fn overview(rows: &[Row]) -> String {
     let header =
         ["Name", "Type"].map(Cell::left).into_iter().chain(["Min", "Max", "Mean", "Std", "Zeros"].map(Cell::right));
     table.row(header.map(|cell| cell.styled(FAINT)));
-    for row in rows {
-        let mut cells = vec![Cell::left(&row.name), Cell::left(type_of(row)).styled(ACCENT)];
+    for (name, row) in rows.iter().map(|row| (&row.name, row.real())) {
+        let mut cells = vec![Cell::left(name), Cell::left(type_of(row)).styled(ACCENT)];
         if row.unreadable.is_some() {
             cells.push(Cell::left("no values").styled(FAINT));
         } else {
@@ -41,16 +41,22 @@ fn overview(rows: &[Row]) -> String {
     let total = |part: fn(&Row) -> u64| rows.iter().map(part).fold(0, u64::saturating_add);
     let sizes = [
         counted(rows.len() as u64, "tensor"),
-        counted(total(|row| row.elements), "element"),
+        counted(total(|row| row.real().elements), "element"),
         bytes(total(|row| row.bytes)),
     ];
-    section("Weights", &sizes.join(", "), table).trim_start_matches('\n').to_owned()
+    let remark =
+        if rows.iter().any(|row| row.dequantized.is_some()) { "; figures are of dequantized values" } else { "" };
+    section("Weights", &(sizes.join(", ") + remark), table).trim_start_matches('\n').to_owned()
 }
 
-fn detail(row: &Row) -> String {
+fn detail(whole: &Row) -> String {
+    let row = whole.real();
+    let stored = Some(type_of(&whole.stored)).filter(|stored| *stored != type_of(row));
     let count = |count: Option<u64>| count.map(grouped).unwrap_or_default();
     let facts = [
-        ("Elements", format!("{} ({})", grouped(row.elements), bytes(row.bytes))),
+        ("Elements", format!("{} ({})", grouped(row.elements), bytes(whole.bytes))),
+        ("Stored as", stored.unwrap_or_default()),
+        ("Quantization", whole.quantization.clone().unwrap_or_default()),
         ("Min", number(row.min)),
         ("Max", number(row.max)),
         ("Mean", number(row.mean)),
@@ -65,11 +71,11 @@ fn detail(row: &Row) -> String {
     for (label, fact) in facts.into_iter().filter(|(_, fact)| !fact.is_empty()) {
         table.row([Cell::left(label).styled(FAINT), Cell::left(fact)]);
     }
-    let title = format!("{HEADING}{}{HEADING:#}  {ACCENT}{}{ACCENT:#}", printable(&row.name), type_of(row));
+    let title = format!("{HEADING}{}{HEADING:#}  {ACCENT}{}{ACCENT:#}", printable(&whole.name), type_of(row));
     format!("{title}\n{table}{}", distribution(row).unwrap_or_default())
 }
 
-fn distribution(row: &Row) -> Option<String> {
+fn distribution(row: &Figures) -> Option<String> {
     let (counts, low, high) = (row.histogram.as_ref()?, row.min?, row.max?);
     let edge = |bin: usize| {
         let share = bin as f64 / counts.len() as f64;
@@ -83,11 +89,11 @@ fn distribution(row: &Row) -> Option<String> {
     Some(section("Distribution", "", table))
 }
 
-fn type_of(row: &Row) -> String {
+fn type_of(row: &Figures) -> String {
     format!("{}{:?}", row.dtype, row.shape)
 }
 
-fn zero_share(row: &Row) -> String {
+fn zero_share(row: &Figures) -> String {
     row.zeros.filter(|&zeros| zeros > 0).map(|zeros| percent(zeros as f64 / row.elements as f64)).unwrap_or_default()
 }
 

@@ -92,10 +92,10 @@ fn read_shard(index: &Input, file: &str) -> Result<Loaded, String> {
 
 fn add_shard(whole: &mut Loaded, shard: Loaded, file: &str, names: &[&str]) {
     let mut absent: FxHashSet<_> = names.iter().copied().collect();
-    for value in shard.model.values.values() {
+    for (id, value) in &shard.model.values {
         if let Some(tensor) = value.weight().filter(|_| absent.remove(value.name.as_str())) {
             let weight = whole.model.add_weight(GraphId::MAIN, &value.name, tensor.clone());
-            whole.model[weight].notes.clone_from(&value.notes);
+            shard.model.quantization(id).inspect(|&by| whole.model.set_quantization(weight, by.clone()));
         }
     }
     let lacking = names

@@ -1,6 +1,6 @@
 //! Finding the tensors in whatever a training script saved, and naming each by its path.
 
-use opscope_ir::{GraphId, Model, Notes, Scope, ScopeId, limits};
+use opscope_ir::{GraphId, Model, Scope, ScopeId, limits};
 use rustc_hash::FxHashSet;
 
 use crate::{
@@ -133,8 +133,9 @@ impl<'p> Walk<'_, 'p> {
         self.spend(self.path.len() + tensor.dims.len())?;
         let name = if self.path.is_empty() { "tensor" } else { &self.path };
         let weight = self.model.add_weight(GraphId::MAIN, name, tensor);
-        let properties = object.quantization();
-        self.model[weight].notes = (!properties.is_empty()).then(|| Box::new(Notes { properties, ..Notes::default() }));
+        if let Some(quantization) = self.tensors.quantization(object) {
+            self.model.set_quantization(weight, quantization);
+        }
         Ok(true)
     }
 

@@ -100,6 +100,8 @@ pub struct Value<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weight: Option<Box<Tensor>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantization: Option<Box<Quantization>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub notes: Option<Notes<'a>>,
 }
 
@@ -139,6 +141,56 @@ pub struct Tensor {
     /// An earlier weight that has the same storage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tied: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(
+    default,
+    expecting = "a quantization, such as {\"scales\": {\"dtype\": \"float32\", \"shape\": [], \"data\": [0.5]}}"
+)]
+pub struct Quantization {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scales: Option<Tensor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zero_points: Option<Tensor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub axis: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub block: Option<Vec<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Groups>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub factors: Vec<Tensor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub codebook: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounded_to: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub packing: Option<Packing>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub transposed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Groups {
+    pub indices: Tensor,
+    pub per_row: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Packing {
+    pub dtype: String,
+    pub shape: Vec<u64>,
+    pub bits: Option<u32>,
+    pub row_bits: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub high_bits_first: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub packs_zero_points: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod document;
 mod graphs;
 mod notes;
 mod operators;
+mod quantization;
 mod read;
 mod tensors;
 mod types;

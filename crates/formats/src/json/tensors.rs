@@ -14,15 +14,17 @@ const STORED_ELEMENTS: u64 = 256;
 const NO_VALUES: &str = "the JSON file does not hold its values";
 
 pub fn encode(tensor: &Tensor) -> document::Tensor {
-    let mut stored =
-        document::Tensor { dtype: Some(tensor.dtype.to_string()), shape: Some(tensor.dims.clone()), ..<_>::default() };
-    if tensor.elements() <= STORED_ELEMENTS {
-        stored.data = elements(tensor);
-        if stored.data.is_none() {
-            stored.bytes = tensor.dense_bytes().ok().map(hex::encode);
-        }
-    }
-    stored
+    if tensor.elements() <= STORED_ELEMENTS { encode_whole(tensor) } else { without_values(tensor) }
+}
+
+pub fn encode_whole(tensor: &Tensor) -> document::Tensor {
+    let data = elements(tensor);
+    let bytes = data.is_none().then(|| tensor.dense_bytes().ok().map(hex::encode)).flatten();
+    document::Tensor { data, bytes, ..without_values(tensor) }
+}
+
+fn without_values(tensor: &Tensor) -> document::Tensor {
+    document::Tensor { dtype: Some(tensor.dtype.to_string()), shape: Some(tensor.dims.clone()), ..<_>::default() }
 }
 
 fn elements(tensor: &Tensor) -> Option<Vec<Json>> {

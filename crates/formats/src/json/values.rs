@@ -5,7 +5,7 @@ use std::sync::Arc;
 use opscope_ir::{Dim, GraphId, Model, Origin, Tensor, TensorType, Type, Value, ValueId};
 use rustc_hash::FxHashMap;
 
-use super::{document, graphs::GraphIds, notes, tensors, types};
+use super::{document, graphs::GraphIds, notes, quantization, tensors, types};
 
 type Names = FxHashMap<String, ValueId>;
 
@@ -49,6 +49,9 @@ impl Values {
         };
         let origin = model[value].origin.clone();
         model[value] = Value { name: stored.name.into(), graph, origin, ty, notes: notes::decode(stored.notes) };
+        if let Some(stored) = stored.quantization {
+            model.set_quantization(value, quantization::decode(*stored)?);
+        }
         if graph != GraphId::MAIN {
             self.inner.entry(id.to_owned()).or_insert(value);
         }

@@ -1,12 +1,12 @@
 //! Writing a model, one table entry to a line.
 
-use std::{borrow::Cow, io, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, io, sync::Arc};
 
-use opscope_ir::{EntityRef, GraphId, Model, NodeId, Operator, Port, Tensor, Type, ValueId};
+use opscope_ir::{EntityRef, GraphId, Model, NodeId, Operator, Port, Quantization, Tensor, Type, ValueId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{FORMAT, attributes, document, notes, tensors, types};
+use super::{FORMAT, attributes, document, notes, quantization, tensors, types};
 use crate::{
     Types,
     labels::{Labels, distinct},
@@ -20,7 +20,8 @@ pub fn write(model: &Model, types: Types, out: &mut dyn io::Write) -> io::Result
         first_with_key.entry(operator.key.as_str()).or_insert(id.index());
     }
     let scope_ids = distinct(paths.iter().map(String::as_str));
-    let writer = Writer { model, types, labels: Labels::new(model), scope_ids, first_with_key };
+    let implied = opscope_ops::onnx::implied_quantization(model);
+    let writer = Writer { model, implied, types, labels: Labels::new(model), scope_ids, first_with_key };
     let mut out = Lines { out, indent: " " };
     write!(out.out, "{{\"version\":{}", document::VERSION)?;
     writer.header(&mut out)?;
@@ -61,6 +62,8 @@ impl Lines<'_> {
 
 struct Writer<'a> {
     model: &'a Model,
+    /// What a reader learns from the operators again.
+    implied: BTreeMap<ValueId, Quantization>,
     types: Types<'a>,
     labels: Labels<'a>,
     scope_ids: Vec<Cow<'a, str>>,
@@ -151,6 +154,7 @@ impl Writer<'_> {
             first if first == id => weight(tensor, ty),
             first => document::Tensor { tied: Some(self.labels.of(first).to_owned()), ..<_>::default() },
         });
+        let own_quantization = self.model.quantization(id).filter(|_| !self.implied.contains_key(&id));
         document::Value {
             name: value.name.as_str().into(),
             id: (label != value.name).then_some(label.into()),
@@ -159,6 +163,7 @@ impl Writer<'_> {
             shape: types::encode_shape(ty),
             ty: (!types::is_plain(ty)).then(|| types::encode(ty)),
             weight: weight.map(Box::new),
+            quantization: own_quantization.map(|by| Box::new(quantization::encode(by))),
             notes: notes::encode(&value.notes),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, Data, Diagnostic, Source, Subject, Tensor};
+use opscope_ir::{DType, Data, Diagnostic, Granularity, Quantization, Source, Subject, Tensor};
 use opscope_ops::torch;
 use rustc_hash::FxHashMap;
 
@@ -58,6 +58,8 @@ pub struct Tensors<'p> {
     by_key: FxHashMap<&'p str, Source>,
     by_view: FxHashMap<View<'p>, Arc<Tensor>>,
     by_object: FxHashMap<ObjectId, Arc<Tensor>>,
+    /// Scales and zero points that are written out as numbers.
+    lists: FxHashMap<ObjectId, Arc<Tensor>>,
     /// Why some tensors have lost their values, one reason each.
     damage: Vec<Arc<str>>,
 }
@@ -65,8 +67,8 @@ pub struct Tensors<'p> {
 impl<'p> Tensors<'p> {
     /// `storage` gives the bytes that a storage's key stands for.
     pub fn new(storage: impl FnMut(&str) -> Source + 'p) -> Self {
-        let (by_key, by_view, by_object, damage) = Default::default();
-        Self { storage: Box::new(storage), by_key, by_view, by_object, damage }
+        let (by_key, by_view, by_object, lists, damage) = Default::default();
+        Self { storage: Box::new(storage), by_key, by_view, by_object, lists, damage }
     }
 
     /// The tensor that an object stands for, if it is one. No tensor data is read.
@@ -85,6 +87,37 @@ impl<'p> Tensors<'p> {
         };
         self.by_object.insert(object.id(), tensor.clone());
         Some(tensor)
+    }
+
+    /// What the integers of a quantized tensor mean.
+    pub fn quantization(&mut self, object: Object<'p>) -> Option<Quantization> {
+        let (_, arguments) = rebuilder(object).filter(|(function, _)| *function == "_rebuild_qtensor")?;
+        let affine = arguments.item_at(4).and_then(|parameters| {
+            let granularity = match parameters.item_at(3) {
+                Some(axis) => Granularity::Axis(count(axis)?.try_into().ok()?),
+                None => Granularity::Tensor,
+            };
+            let [scales, zero_points] = [1, 2].map(|index| self.numbers(parameters.item_at(index)?));
+            Some(Quantization::affine(scales?, Some(zero_points?), granularity))
+        });
+        Some(affine.unwrap_or_else(|| Quantization::unknown("its scheme is not one of PyTorch's affine ones")))
+    }
+
+    /// A tensor, a number or, in older files, a list of numbers.
+    fn numbers(&mut self, object: Object<'p>) -> Option<Arc<Tensor>> {
+        if let Some(tensor) = self.lists.get(&object.id()).cloned().or_else(|| self.read(object)) {
+            return Some(tensor);
+        }
+        let items: Vec<_> = if object.is_list() { object.items().collect() } else { vec![object] };
+        let dims = vec![items.len() as u64];
+        let tensor = match items.iter().map(|item| item.as_int()).collect::<Option<Vec<_>>>() {
+            Some(integers) => Tensor::from_i64s(dims, &integers),
+            None => {
+                let floats: Option<Vec<_>> = items.iter().map(|item| item.as_float().map(|it| it as f32)).collect();
+                Tensor::from_f32s(dims, &floats?)
+            }
+        };
+        Some(self.lists.entry(object.id()).insert_entry(Arc::new(tensor)).get().clone())
     }
 
     /// One report on all tensors so far whose data is missing or truncated.
@@ -160,16 +193,6 @@ impl View<'_> {
         } else {
             Data::Strided { source, offset: 0, strides: self.strides.clone() }
         }
-    }
-}
-
-impl Object<'_> {
-    /// The scale and zero point of a quantized tensor, or the axis along which they vary.
-    pub fn quantization(self) -> Vec<(String, String)> {
-        let parameters = rebuilder(self).filter(|(function, _)| *function == "_rebuild_qtensor");
-        let items = parameters.and_then(|(_, arguments)| arguments.item_at(4)).into_iter().flat_map(Object::items);
-        let named = ["scale", "zero_point", "quantization_axis"].into_iter().zip(items.skip(1));
-        named.filter_map(|(name, item)| Some((name.to_owned(), item.scalar_text()?))).collect()
     }
 }
 

@@ -69,8 +69,9 @@ impl<'a> Builder<'_, 'a> {
         for weight in &self.program.weights {
             let name = self.unique(weight.name.clone());
             let value = self.model.add_weight(GraphId::MAIN, name, weight.tensor.clone());
-            let notes = Notes { properties: weight.properties.clone(), ..Notes::default() };
-            self.model[value].notes = (notes != Notes::default()).then(|| Box::new(notes));
+            if let Some(quantization) = &weight.quantization {
+                self.model.set_quantization(value, quantization.clone());
+            }
             self.values[weight.var.0 as usize] = Some(value);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Index, ops::IndexMut, rc::Rc, sync::Arc};
 
-use opscope_ir::{Attribute, AttributeValue, Tensor, Type};
+use opscope_ir::{Attribute, AttributeValue, Quantization, Tensor, Type};
 use ruff_python_ast::Stmt;
 
 use super::code::Function;
@@ -61,7 +61,7 @@ pub struct Weight {
     pub var: Var,
     pub name: String,
     pub tensor: Arc<Tensor>,
-    pub properties: Vec<(String, String)>,
+    pub quantization: Option<Quantization>,
 }
 
 /// A stored module, or another stored object.

@@ -71,7 +71,8 @@ impl<'a> Weight<'a> {
         Ok(Decoder { codes, scaling, transposed })
     }
 
-    fn code_dims(self) -> &'a [u64] {
+    /// The shape in the order in which the codes are stored.
+    pub fn code_dims(self) -> &'a [u64] {
         self.quantization.and_then(|by| by.packing.as_ref()).map_or(&self.tensor.dims, |packing| &packing.dims)
     }
 }

@@ -55,7 +55,7 @@ impl DType {
     }
 
     /// The value of one element of at most eight bits.
-    fn decode_code(self, code: u8) -> f64 {
+    pub(super) fn decode_code(self, code: u8) -> f64 {
         let unused = 8 - self.bits();
         match (self, code) {
             (Self::Bool, _) => f64::from(code != 0),

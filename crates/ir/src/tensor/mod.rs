@@ -2,10 +2,12 @@
 
 mod decoder;
 mod dense;
+mod describe;
 mod elements;
 mod levels;
 mod quantization;
 mod reader;
+mod rounding;
 mod scaling;
 mod source;
 

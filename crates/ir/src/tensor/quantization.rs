@@ -1,6 +1,6 @@
 //! How stored codes stand for real numbers.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use super::Tensor;
 use crate::DType;
@@ -35,6 +35,8 @@ pub struct Affine {
     pub factors: Vec<Arc<Tensor>>,
     /// A table in which each code is looked up first.
     pub codebook: Option<Codebook>,
+    /// The type of the codes, if floats are stored and only become codes as the model runs.
+    pub rounded_to: Option<DType>,
 }
 
 /// Which codes share a scale and a zero point.
@@ -58,9 +60,11 @@ pub enum Granularity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Packing {
     pub code: DType,
+    /// The width of a code, which for an unsigned one may be less than its type's.
+    pub bits: u32,
     pub dims: Vec<u64>,
-    /// How many codes are stored for each run along the last axis, padding included.
-    pub row_length: u64,
+    /// The room that each run along the last axis takes, padding included.
+    pub row_bits: u64,
     /// Whether a byte's first code is in its high bits.
     pub high_bits_first: bool,
     /// Whether the zero points are packed codes too, with each row of them padded to whole bytes.
@@ -104,7 +108,7 @@ impl Quantization {
 
 impl Affine {
     pub fn new(scales: Arc<Tensor>, zero_points: Option<Arc<Tensor>>, granularity: Granularity) -> Self {
-        Self { scales, zero_points, granularity, factors: Vec::new(), codebook: None }
+        Self { scales, zero_points, granularity, factors: Vec::new(), codebook: None, rounded_to: None }
     }
 }
 
@@ -121,26 +125,11 @@ impl Granularity {
     }
 }
 
-impl fmt::Display for Granularity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tensor => f.write_str("per tensor"),
-            Self::Axis(axis) => write!(f, "per index of axis {axis}"),
-            Self::Blocks(lengths) => {
-                let lengths: Vec<_> = lengths.iter().map(u64::to_string).collect();
-                write!(f, "in blocks of {}", lengths.join("×"))
-            }
-            Self::Runs(length) => write!(f, "in runs of {length}"),
-            Self::Indexed { per_row, .. } => write!(f, "in {per_row} indexed groups a row"),
-        }
-    }
-}
-
 impl Packing {
     /// Codes from the low bits of each byte up, with no padding.
     pub fn new(code: DType, dims: Vec<u64>) -> Self {
-        let row_length = dims.last().copied().unwrap_or(1);
-        Self { code, dims, row_length, high_bits_first: false, packs_zero_points: false }
+        let row_bits = dims.last().copied().unwrap_or(1).saturating_mul(code.bits().into());
+        Self { code, bits: code.bits(), dims, row_bits, high_bits_first: false, packs_zero_points: false }
     }
 }
 

@@ -14,9 +14,17 @@ pub(super) struct Reader {
     pub dtype: DType,
     pub elements: u64,
     source: Source,
-    /// The length of a row, and its length as stored.
-    padding: Option<(u64, u64)>,
+    /// `None` if the elements are whole bytes that follow each other.
+    fields: Option<BitFields>,
+}
+
+/// Rows of codes of at most eight bits.
+struct BitFields {
+    bits: u64,
+    row_length: u64,
+    row_bits: u64,
     high_bits_first: bool,
+    values: Vec<f64>,
 }
 
 impl Reader {
@@ -30,27 +38,26 @@ impl Reader {
         if needed != found {
             return Err(DataError::WrongSize { needed, found });
         }
-        Ok(Self { dtype: tensor.dtype, elements: tensor.elements(), source, padding: None, high_bits_first: false })
+        let (dtype, elements) = (tensor.dtype, tensor.elements());
+        let fields = (1..8).contains(&dtype.bits()).then(|| BitFields::new(&Packing::new(dtype, vec![elements])));
+        Ok(Self { dtype, elements, source, fields })
     }
 
     /// Reads the codes that are packed in a tensor.
     pub fn packed(tensor: &Tensor, packing: &Packing) -> Result<Self, DataError> {
         let (&length, outer) = packing.dims.split_last().unwrap_or((&1, &[]));
-        let rows = super::product(outer);
-        if !matches!(packing.code.bits(), 2 | 4 | 8) || packing.row_length < length {
+        if !(1..=packing.code.bits()).contains(&packing.bits)
+            || packing.code.bits() > 8
+            || packing.row_bits < length.saturating_mul(packing.bits.into())
+        {
             return Err(DataError::Invalid("its codes are packed in a way that is not known"));
         }
-        let (needed, found) = (packing.code.bytes_for(rows.saturating_mul(packing.row_length)), tensor.byte_size());
-        if needed != found {
-            return Err(DataError::WrongSize { needed, found });
+        let rows = super::product(outer);
+        if rows.saturating_mul(packing.row_bits).div_ceil(8) != tensor.byte_size() {
+            return Err(DataError::Invalid("its packed size does not fit its shape"));
         }
-        Ok(Self {
-            dtype: packing.code,
-            elements: rows.saturating_mul(length),
-            padding: (length != packing.row_length).then_some((length, packing.row_length)),
-            high_bits_first: packing.high_bits_first,
-            ..Self::new(tensor)?
-        })
+        let fields = Some(BitFields::new(packing));
+        Ok(Self { dtype: packing.code, elements: rows.saturating_mul(length), fields, ..Self::new(tensor)? })
     }
 
     pub fn kept_if_small(mut self) -> Result<Self, DataError> {
@@ -60,39 +67,51 @@ impl Reader {
         Ok(self)
     }
 
-    /// The stored bytes of a run that starts on a byte.
+    /// The bytes of a run that starts on a byte, in a tensor that is not packed.
     pub fn bytes(&self, run: Range<u64>) -> Result<Bytes, DataError> {
         self.source.read_part(self.dtype.bytes_for(run.start)..self.dtype.bytes_for(run.end))
     }
 
     /// A complex element gives two numbers.
     pub fn numbers(&self, run: Range<u64>) -> Result<Vec<f64>, DataError> {
-        let Some((length, stored_length)) = self.padding.filter(|_| !run.is_empty()) else { return self.stored(run) };
-        let place = |index: u64| index / length * stored_length + index % length;
-        let mut numbers = self.stored(place(run.start)..place(run.end - 1) + 1)?;
-        let mut columns = (run.start % length..stored_length).chain((0..stored_length).cycle());
-        numbers.retain(|_| columns.next().is_some_and(|column| column < length));
-        Ok(numbers)
-    }
-
-    fn stored(&self, run: Range<u64>) -> Result<Vec<f64>, DataError> {
-        // Four elements of any type end on a byte.
-        let lead = if self.dtype.bits() < 8 { run.start % 4 } else { 0 };
-        let mut bytes = self.bytes(run.start - lead..run.end)?;
-        if self.high_bits_first {
-            bytes = bytes.iter().map(|&byte| reversed_codes(byte, self.dtype.bits())).collect();
+        match &self.fields {
+            _ if run.is_empty() => Ok(Vec::new()),
+            Some(fields) => fields.read(&self.source, run),
+            None => Ok(self.dtype.decode(&self.bytes(run.clone())?, (run.end - run.start) as usize)),
         }
-        let mut numbers = self.dtype.decode(&bytes, (run.end - run.start + lead) as usize);
-        numbers.drain(..lead as usize);
-        Ok(numbers)
     }
 }
 
-fn reversed_codes(byte: u8, bits: u32) -> u8 {
-    let swapped = byte.rotate_left(4);
-    match bits {
-        2 => (swapped & 0x33) << 2 | (swapped & 0xcc) >> 2,
-        4 => swapped,
-        _ => byte,
+impl BitFields {
+    fn new(packing: &Packing) -> Self {
+        Self {
+            bits: packing.bits.into(),
+            row_length: packing.dims.last().copied().unwrap_or(1),
+            row_bits: packing.row_bits,
+            high_bits_first: packing.high_bits_first,
+            values: (0..1u16 << packing.bits).map(|code| packing.code.decode_code(code as u8)).collect(),
+        }
+    }
+
+    fn read(&self, source: &Source, run: Range<u64>) -> Result<Vec<f64>, DataError> {
+        let first_bit = |index: u64| index / self.row_length * self.row_bits + index % self.row_length * self.bits;
+        let first_byte = first_bit(run.start) / 8;
+        let bytes = source.read_part(first_byte..(first_bit(run.end - 1) + self.bits).div_ceil(8))?;
+        let (mut numbers, mut at) = (Vec::with_capacity((run.end - run.start) as usize), run.start);
+        while at < run.end {
+            let (start, count) = (first_bit(at) - 8 * first_byte, self.row_length - at % self.row_length);
+            numbers.extend((0..count.min(run.end - at)).map(|i| self.value(&bytes, (start + i * self.bits) as usize)));
+            at += count;
+        }
+        Ok(numbers)
+    }
+
+    fn value(&self, bytes: &[u8], bit: usize) -> f64 {
+        let pair = [bytes[bit / 8], bytes.get(bit / 8 + 1).copied().unwrap_or(0)];
+        let code = match self.high_bits_first {
+            true => u16::from_be_bytes(pair) >> (16 - self.bits as usize - bit % 8),
+            false => u16::from_le_bytes(pair) >> (bit % 8),
+        };
+        self.values[usize::from(code) & (self.values.len() - 1)]
     }
 }

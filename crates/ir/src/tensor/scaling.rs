@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Affine, DataError, Granularity, Packing, Tensor, product, reader::Reader};
+use super::{Affine, DataError, Granularity, Packing, Tensor, product, reader::Reader, rounding::Rounding};
 use crate::DType;
 
 const MISFIT: DataError = DataError::Invalid("its scales or zero points do not fit it");
@@ -13,6 +13,7 @@ pub(super) struct Scaling {
     zero_points: Option<Reader>,
     factor: f64,
     codebook: Option<[f32; 16]>,
+    rounding: Option<Rounding>,
     grid: Grid,
 }
 
@@ -50,11 +51,12 @@ impl Scaling {
             _ => Err(MISFIT),
         });
         let factor = factors.product::<Result<_, _>>()?;
-        Ok(Self { scales, zero_points, factor, codebook: affine.codebook.map(|table| table.values()), grid })
+        let (codebook, rounding) = (affine.codebook.map(|table| table.values()), affine.rounded_to.map(Rounding::to));
+        Ok(Self { scales, zero_points, factor, codebook, rounding: rounding.transpose()?, grid })
     }
 
     /// Turns the codes from index `start` on into real values.
-    pub fn apply(&self, start: u64, codes: &mut [f64]) -> Result<(), DataError> {
+    pub fn apply(&self, start: u64, mut codes: &mut [f64]) -> Result<(), DataError> {
         let spans = self.grid.spans(start..start + codes.len() as u64);
         let groups = spans.iter().map(|span| span.0);
         let Some((first, last)) = groups.clone().min().zip(groups.max()) else { return Ok(()) };
@@ -63,11 +65,15 @@ impl Scaling {
         if let Some(codebook) = &self.codebook {
             codes.iter_mut().for_each(|code| *code = codebook[*code as usize].into());
         }
-        let mut codes = codes.iter_mut();
         for (group, length) in spans {
             let pick = |list: &[f64]| list[if list.len() == 1 { 0 } else { (group - first) as usize }];
             let (scale, zero_point) = (pick(&scales) * self.factor, pick(&zero_points));
-            codes.by_ref().take(length).for_each(|code| *code = (*code - zero_point) * scale);
+            let span;
+            (span, codes) = codes.split_at_mut(length);
+            if let Some(rounding) = &self.rounding {
+                span.iter_mut().for_each(|number| *number = rounding.code(*number, scale, zero_point));
+            }
+            span.iter_mut().for_each(|code| *code = (*code - zero_point) * scale);
         }
         Ok(())
     }
@@ -116,9 +122,8 @@ impl Grid {
     }
 
     fn packing_of_zero_points(&self, codes: &Packing) -> Packing {
-        let per_byte = u64::from(8 / codes.code.bits());
-        let row_length = self.groups_per_row.div_ceil(per_byte).saturating_mul(per_byte);
-        Packing { dims: vec![self.rows_of_groups(), self.groups_per_row], row_length, ..*codes }
+        let row_bits = self.groups_per_row.saturating_mul(codes.bits.into()).div_ceil(8).saturating_mul(8);
+        Packing { dims: vec![self.rows_of_groups(), self.groups_per_row], row_bits, ..*codes }
     }
 
     /// Cuts a run of codes into spans that lie in one group: the group and the length of each.

@@ -1,1 +1,2 @@
+mod decoder;
 mod dim;

@@ -3,11 +3,13 @@
 mod category;
 mod constraints;
 mod dtypes;
+mod quantized;
 mod schema;
 
 pub use constraints::{Constraint, input_constraints};
 pub use dtypes::{dtype, dtype_code, dtype_name, dtype_named};
 use opscope_ir::{Attribute, AttributeValue, Operator, Port};
+pub use quantized::{FloatForm, annotate_quantization, float_form, implied_quantization};
 pub use schema::{AttributeSchema, Parameter, Schema};
 
 /// The newest opset of the default domain that the table knows.

@@ -26,6 +26,9 @@ pub struct Args {
     /// Save the values instead: one weight as .npy, any number as .npz
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath, conflicts_with = "json")]
     output: Option<PathBuf>,
+    /// Save quantized weights as the float32 values that they stand for
+    #[arg(long, requires = "output")]
+    dequantize: bool,
     /// Print JSON, with every digit
     #[arg(long)]
     json: bool,
@@ -35,6 +38,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let (model, name) = (self.source.open_without_source_lines()?, self.name.as_deref());
         match &self.output {
+            Some(path) if self.dequantize => model.save_dequantized_weights(name, path),
             Some(path) => model.save_weights(name, path),
             None if self.json => output::print_json(&model.weights(name)?.to_json()),
             None => output::print(&model.weights(name)?.styled()),

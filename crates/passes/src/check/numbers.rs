@@ -21,7 +21,7 @@ pub(super) fn check(findings: &mut Findings, uses: &Uses, is_damaged: bool) {
     let literals: Vec<_> = model.nodes.keys().filter_map(|node| literal(model, node)).collect();
     let mut tensors = floating_tensors(model);
     tensors.extend(literals.iter().map(|(tensor, value)| (tensor, vec![*value])));
-    let statistics: Vec<_> = tensors.par_iter().map(|(tensor, _)| Statistics::of(tensor)).collect();
+    let statistics: Vec<_> = tensors.par_iter().map(|(tensor, _)| Statistics::of((*tensor).into())).collect();
     let mut unchecked = Vec::new();
     for ((tensor, values), statistics) in tensors.iter().zip(statistics) {
         match statistics {

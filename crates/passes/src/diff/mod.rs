@@ -1,7 +1,7 @@
 //! What changed from one model to another, whatever their names and order.
 //!
-//! 1. `network` reduces each model to what it computes. Constants become operands, and `quantized` reads integer
-//!    operators as the float ones that they stand for.
+//! 1. `network` reduces each model to what it computes. Constants become operands, and integer operators
+//!    the float ones that they stand for.
 //! 2. `matching` pairs the vertices of the two networks, and `spread` carries each pair on to its neighbours.
 //! 3. `operators` and `weights` say how the members of each pair differ; `numbers` measures by how much.
 //!
@@ -12,6 +12,7 @@ mod matching;
 mod network;
 mod numbers;
 mod operators;
+mod prefixes;
 mod quantized;
 mod spread;
 mod weights;
@@ -66,7 +67,9 @@ pub struct Comparison {
 
 /// If either model is a checkpoint, only weights are compared, by name.
 pub fn compare(old: (&Model, &Shapes), new: (&Model, &Shapes)) -> Comparison {
-    let (old, new) = rayon::join(|| Network::new(old.0, old.1), || Network::new(new.0, new.1));
+    let is_quantized = old.0.quantizations().chain(new.0.quantizations()).next().is_some();
+    let network = |(model, shapes)| Network::new(model, shapes, is_quantized);
+    let (old, new) = rayon::join(|| network(old), || network(new));
     let (mut comparison, mut pairs) = (Comparison::default(), Pairs::default());
     let by_name = is_checkpoint(old.model) || is_checkpoint(new.model);
     if !by_name {

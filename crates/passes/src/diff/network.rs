@@ -1,13 +1,11 @@
 //! A model reduced to what it computes: no constants, identities or changes of precision.
 
-use opscope_ir::{Data, EntityRef, GraphId, Model, NodeId, PrimaryMap, SecondaryMap, Tensor, Uses, ValueId};
+use opscope_ir::{Data, EntityRef, GraphId, Model, NodeId, PrimaryMap, SecondaryMap, Tensor, Uses, ValueId, Weight};
+use opscope_ops::onnx::{FloatForm, float_form};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{
-    attributes,
-    quantized::{self, Layout, Quantization, Reading},
-};
+use super::{attributes, quantized};
 use crate::{hashing::hash_of, shapes::Shapes};
 
 /// Constants up to this long are settings, which read better as numbers than as statistics.
@@ -58,17 +56,17 @@ pub struct Network<'a> {
     pub conversions: FxHashMap<VertexId, Vec<NodeId>>,
     /// The same for weights that are converted as the model runs.
     pub weight_conversions: FxHashMap<ValueId, Vec<NodeId>>,
-    pub quantizations: FxHashMap<ValueId, Quantization>,
     /// Weights and constants that only serve quantization.
     pub is_auxiliary: SecondaryMap<ValueId, bool>,
     operands: SecondaryMap<ValueId, Operand>,
     is_helper: SecondaryMap<NodeId, bool>,
+    /// Whether a matrix that is transposed as the model runs counts as that matrix. Quantizers add such steps.
+    sees_through_transposes: bool,
 }
 
 impl<'a> Network<'a> {
-    pub fn new(model: &'a Model, shapes: &'a Shapes) -> Self {
-        let (readers, conversions, weight_conversions, quantizations, is_auxiliary, operands, is_helper) =
-            Default::default();
+    pub fn new(model: &'a Model, shapes: &'a Shapes, sees_through_transposes: bool) -> Self {
+        let (readers, conversions, weight_conversions, is_auxiliary, operands, is_helper) = Default::default();
         let vertices = PrimaryMap::with_capacity(model.nodes.len());
         let mut network = Self {
             model,
@@ -77,10 +75,10 @@ impl<'a> Network<'a> {
             readers,
             conversions,
             weight_conversions,
-            quantizations,
             is_auxiliary,
             operands,
             is_helper,
+            sees_through_transposes,
         };
         network.add_graph(GraphId::MAIN, &Uses::new(model));
         network
@@ -99,12 +97,8 @@ impl<'a> Network<'a> {
         self.model.stored_tensor(stored).expect("only values with a tensor become stored operands")
     }
 
-    /// A stored value's shape once it is unpacked.
-    pub fn dims(&self, stored: ValueId) -> SmallVec<[u64; 4]> {
-        match self.quantizations.get(&stored).map(|quantization| quantization.layout) {
-            Some(Layout::Packed { rows, columns, .. }) => [rows, columns].into_iter().collect(),
-            _ => self.tensor(stored).dims.iter().copied().collect(),
-        }
+    pub fn weight(&self, stored: ValueId) -> Weight<'a> {
+        self.model.weight(stored).expect("only values with a tensor become stored operands")
     }
 
     /// A node without a name goes by its first result's.
@@ -132,7 +126,7 @@ impl<'a> Network<'a> {
         let order = model.topological_order(graph);
         let readings: FxHashMap<_, _> = order
             .iter()
-            .filter_map(|&node| Some((node, quantized::read(model, uses, node)?)))
+            .filter_map(|&node| Some((node, float_form(model, uses, node)?)))
             .inspect(|(_, reading)| reading.helpers.iter().for_each(|&helper| self.absorb(helper)))
             .collect();
         order.into_iter().for_each(|node| self.add_node(node, readings.get(&node), uses));
@@ -143,7 +137,7 @@ impl<'a> Network<'a> {
         ends
     }
 
-    fn add_node(&mut self, id: NodeId, reading: Option<&Reading>, uses: &Uses) {
+    fn add_node(&mut self, id: NodeId, reading: Option<&FloatForm>, uses: &Uses) {
         let (model, node, op) = (self.model, &self.model[id], self.model.op(id));
         let holds_tensor = op.is_constant() && node.output(0).is_some_and(|value| model.stored_tensor(value).is_some());
         if self.is_helper[id] || holds_tensor || self.pass_through(id) {
@@ -161,7 +155,7 @@ impl<'a> Network<'a> {
         for (_, body) in bodies {
             operands.extend(self.add_graph(body, uses).into_iter().map(|end| Operand::Result(end, 0)));
         }
-        let name = reading.map_or((&*op.domain, &*op.name), |reading| ("", reading.name));
+        let name = reading.map_or((&*op.domain, &*op.name), |reading| (reading.domain, reading.name));
         let vertex = self.push(Element::Node(id), hash_of(name), operands);
         self.vertices[vertex].is_commutative =
             matches!(name, ("", "Add" | "Mul" | "And" | "Or" | "Xor" | "Equal" | "Max" | "Min" | "Sum" | "Mean"));
@@ -176,7 +170,9 @@ impl<'a> Network<'a> {
         let (model, shapes) = (self.model, self.shapes);
         let Some((input, output)) = model[id].input(0).zip(model[id].output(0)) else { return false };
         let is_identity = model.op(id).is_identity();
-        if !is_identity && !quantized::converts(model, id, |value| shapes.ty(value).dtype()) {
+        let is_matrix = || self.stored(input).is_some_and(|stored| self.tensor(stored).dims.len() == 2);
+        let turns = self.sees_through_transposes && model.op(id).standard() == Some("Transpose") && is_matrix();
+        if !is_identity && !turns && !quantized::converts(model, id, |value| shapes.ty(value).dtype()) {
             return false;
         }
         let operand = self.operand(input);
@@ -185,8 +181,7 @@ impl<'a> Network<'a> {
             return true;
         }
         self.mark_auxiliary(model[id].present_inputs().skip(1));
-        let quantization = quantized::of_dequantize(model, id);
-        let is_decoded = self.codes(input).zip(quantization).is_some_and(|(codes, by)| self.quantize(codes, by));
+        let is_decoded = model.op(id).name == "DequantizeLinear" && self.holds_known_codes(input);
         match operand {
             _ if is_decoded => {}
             Operand::Result(vertex, _) => self.conversions.entry(vertex).or_default().push(id),
@@ -196,31 +191,17 @@ impl<'a> Network<'a> {
         true
     }
 
-    /// The stored codes that a value is, or that it was looked up in.
-    fn codes(&self, value: ValueId) -> Option<ValueId> {
-        let lookup = self.model[value].producer().filter(|&node| self.model.op(node).standard() == Some("Gather"));
-        let stored = self.stored(lookup.map_or(Some(value), |node| self.model[node].input(0))?)?;
-        let dtype = self.tensor(stored).dtype;
-        (dtype.is_integer() || dtype.bits() <= 8).then_some(stored)
+    /// Whether a value is stored codes that can be decoded, or was looked up in such.
+    fn holds_known_codes(&self, value: ValueId) -> bool {
+        let table = || self.stored(self.model[self.model[value].producer()?].input(0)?);
+        let affine = self.stored(value).or_else(table).and_then(|stored| self.weight(stored).quantization?.as_affine());
+        affine.is_some_and(|affine| affine.rounded_to.is_none())
     }
 
-    fn quantized_operands(&mut self, id: NodeId, reading: &Reading) -> SmallVec<[Operand; 2]> {
+    fn quantized_operands(&mut self, id: NodeId, reading: &FloatForm) -> SmallVec<[Operand; 2]> {
         let model = self.model;
-        let is_operand = |value| reading.operands.iter().any(|operand| operand.0 == Some(value));
-        self.mark_auxiliary(model[id].present_inputs().filter(|&value| !is_operand(value)));
-        let operands = reading.operands.iter().map(|&(value, quantization)| {
-            if let Some((codes, by)) = value.and_then(|value| self.codes(value)).zip(quantization) {
-                self.quantize(codes, by);
-            }
-            value.map_or(Operand::Absent, |value| self.operand(value))
-        });
-        operands.collect()
-    }
-
-    /// Fails if the scale is computed, or the codes are already read in another way.
-    fn quantize(&mut self, codes: ValueId, by: Quantization) -> bool {
-        let is_stored = by.parameters().all(|value| self.stored(value).is_some());
-        is_stored && *self.quantizations.entry(codes).or_insert(by) == by
+        self.mark_auxiliary(model[id].present_inputs().filter(|&value| !reading.operands.contains(&Some(value))));
+        reading.operands.iter().map(|value| value.map_or(Operand::Absent, |value| self.operand(value))).collect()
     }
 
     fn absorb(&mut self, helper: NodeId) {
@@ -242,7 +223,7 @@ impl<'a> Network<'a> {
         for operand in &operands {
             match *operand {
                 Operand::Result(source, _) if self.readers[source].last() != Some(&id) => self.readers[source].push(id),
-                Operand::Stored(stored) => label = hash_of((label, self.dims(stored), self.indices(stored))),
+                Operand::Stored(stored) => label = hash_of((label, self.weight(stored).dims(), self.indices(stored))),
                 _ => {}
             }
         }

@@ -1,18 +1,13 @@
 //! How far apart two weights are, as the numbers that their operators see.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
-use opscope_ir::{DType, Data, DataError, Tensor};
+use opscope_ir::{Data, DataError, Decoder, Weight};
 
-use super::{
-    quantized::{Layout, Quantization},
-    weights::Stored,
-};
-use crate::weights::Pieces;
-
-/// A quantized matrix that is noisier than this may have been transposed as well.
+/// Values that are noisier than this have nothing to do with each other.
 const UNRELATED_DB: f64 = 3.0;
-const MISFIT: DataError = DataError::Invalid("its scales or zero points do not fit it");
+/// The side of the squares in which a matrix is compared with a transposed one.
+const TILE: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Distance {
@@ -34,6 +29,10 @@ impl Distance {
     /// Lower is worse.
     pub(super) fn rank(&self) -> f64 {
         if self.not_finite > 0 { f64::NEG_INFINITY } else { self.snr().unwrap_or(f64::NEG_INFINITY) }
+    }
+
+    fn is_unrelated(&self) -> bool {
+        self.snr().is_some_and(|snr| snr < UNRELATED_DB)
     }
 
     fn add(&mut self, old: &[f64], new: &[f64]) {
@@ -67,161 +66,103 @@ impl fmt::Display for Distance {
 }
 
 /// `None` if the values are equal, or the shapes too different to compare them.
-pub fn distance(old: Stored<'_>, new: Stored<'_>) -> Result<Option<Distance>, DataError> {
-    let [was, now] = [old, new].map(|(side, value)| side.tensor(value));
-    let [before, after] = [old, new].map(|(side, value)| side.dims(value));
-    let is_quantized = [old, new].iter().any(|(side, value)| side.quantizations.contains_key(value));
+pub fn distance(old: Weight, new: Weight) -> Result<Option<Distance>, DataError> {
+    let is_quantized = old.quantization.or(new.quantization).is_some();
+    let [before, after] = [old, new].map(|weight| shape(weight, is_quantized));
+    // Quantizers transpose the weight of a `Gemm`, and leave no trace of it.
     let may_be_transposed = is_quantized && before.len() == 2 && before.iter().eq(after.iter().rev());
-    if (before != after && !may_be_transposed) || was.dtype.is_complex() != now.dtype.is_complex() {
+    if (before != after && !may_be_transposed) || old.dtype().is_complex() != new.dtype().is_complex() {
         return Ok(None);
     }
-    if let (Data::Strings(was), Data::Strings(now)) = (&was.data, &now.data) {
+    if let (Data::Strings(was), Data::Strings(now)) = (&old.tensor.data, &new.tensor.data) {
         let differing = was.iter().zip(now).filter(|(was, now)| was != now).count() as u64;
         return Ok((differing > 0).then(|| Distance { elements: was.len() as u64, differing, ..Distance::default() }));
     }
-    let (old, new) = (Numbers::new(old)?, Numbers::new(new)?);
-    let is_plain = !is_quantized && was.dtype == now.dtype;
-    if is_plain && old.has_bytes_of(&new)? {
+    let decoders = [old.decoder()?, new.decoder()?];
+    let is_plain = !is_quantized && old.dtype() == new.dtype();
+    if is_plain && have_equal_bytes(&decoders)? {
         return Ok(None);
     }
-    let mut distance = Distance::default();
-    for (was, now) in old.iter().zip(new.iter()) {
-        distance.add(&was?, &now?);
-    }
-    if may_be_transposed && (before != after || distance.snr().is_some_and(|snr| snr < UNRELATED_DB)) {
-        let mut turned = Distance::default();
-        turned.add(&old.whole()?, &transposed(&new.whole()?, after[1] as usize));
-        if before != after || turned.noise < distance.noise {
-            distance = turned;
-        }
+    let measure = |is_turned: bool| match old.code_dims().last_chunk() {
+        Some(&matrix) if is_turned ^ old.is_transposed() ^ new.is_transposed() => crosswise(&decoders, matrix),
+        _ => in_order(&decoders),
+    };
+    let mut distance = measure(before != after)?;
+    if may_be_transposed && before == after && distance.is_unrelated() {
+        distance = std::cmp::min_by(distance, measure(true)?, |a, b| a.noise.total_cmp(&b.noise));
     }
     // Integers past 2^53 may differ where their nearest floats do not.
-    if is_plain && was.dtype.is_integer() {
+    if is_plain && old.dtype().is_integer() {
         distance.differing = distance.differing.max(1);
+    }
+    if distance.differing > 0 && (lacks_scale(old, new, distance) || lacks_scale(new, old, distance)) {
+        return Err(DataError::Invalid("it holds codes, and nothing that opscope knows gives their scale"));
     }
     Ok(Some(distance).filter(|distance| distance.differing > 0))
 }
 
-fn transposed(matrix: &[f64], columns: usize) -> Vec<f64> {
-    (0..columns).flat_map(|column| matrix.iter().skip(column).step_by(columns).copied()).collect()
+/// Whether the stored elements of two weights are the same, whatever they stand for.
+pub fn have_equal_codes(old: Weight, new: Weight) -> Result<bool, DataError> {
+    let [was, now] = [old.tensor, new.tensor];
+    let decoders = [Weight::from(was).decoder()?, Weight::from(now).decoder()?];
+    Ok((was.dtype, &was.dims) == (now.dtype, &now.dims) && have_equal_bytes(&decoders)?)
 }
 
-/// A weight's elements, dequantized, to be read piece by piece.
-struct Numbers {
-    pieces: Pieces,
-    scaling: Option<Scaling>,
+/// Quantizers drop the leading axes of length 1.
+fn shape(weight: Weight, is_quantized: bool) -> Vec<u64> {
+    let dims = weight.dims();
+    let ones = dims.iter().take(dims.len().saturating_sub(2)).take_while(|&&dim| is_quantized && dim == 1).count();
+    dims[ones..].to_vec()
 }
 
-/// Element `i` along an axis of `length`, whose steps are `inner` elements apart, has scale `i / block`.
-struct Scaling {
-    scales: Vec<f64>,
-    zeros: Vec<f64>,
-    length: u64,
-    inner: u64,
-    block: u64,
+/// Whether `codes` would be mistaken for the real values that `other` has. Narrow floats may have been merely cast.
+fn lacks_scale(codes: Weight, other: Weight, distance: Distance) -> bool {
+    let is_real = other.quantization.is_some() || (other.dtype().is_float() && other.dtype().bits() > 8);
+    let is_narrow_float = codes.dtype().is_float() && codes.dtype().bits() <= 8;
+    is_real
+        && codes.quantization.is_none()
+        && (codes.dtype().is_integer() || (is_narrow_float && distance.is_unrelated()))
 }
 
-impl Numbers {
-    fn new((network, value): Stored<'_>) -> Result<Self, DataError> {
-        let tensor = network.tensor(value);
-        let Some(by) = network.quantizations.get(&value) else { return Self::of(tensor) };
-        let parameter = |value| network.stored(value).map(|stored| network.tensor(stored)).ok_or(MISFIT);
-        let factor = by.factor.map(|factor| parameter(factor)?.to_f64s()).transpose()?;
-        let factor = factor.and_then(|factor| factor.first().copied()).unwrap_or(1.0);
-        let scales: Vec<_> = parameter(by.scale)?.to_f64s()?.into_iter().map(|scale| scale * factor).collect();
-        let zeros = by.zero.map(parameter).transpose()?;
-        match *by {
-            Quantization { layout: Layout::Axis { axis, block }, .. } => {
-                let zeros = zeros.map_or(Ok(vec![0.0]), Tensor::to_f64s)?;
-                Ok(Self { scaling: Some(Scaling::new(tensor, scales, zeros, axis, block)?), ..Self::of(tensor)? })
-            }
-            Quantization { layout: Layout::Packed { rows, columns, bits, block }, .. } => {
-                Self::of(&unpack(tensor, &scales, zeros, [rows, columns, bits, block])?)
+fn have_equal_bytes([old, new]: &[Decoder; 2]) -> Result<bool, DataError> {
+    for piece in old.pieces() {
+        if old.plain_bytes(piece.clone()).transpose()? != new.plain_bytes(piece).transpose()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn in_order([old, new]: &[Decoder; 2]) -> Result<Distance, DataError> {
+    let mut distance = Distance::default();
+    for piece in old.pieces() {
+        distance.add(&old.read(piece.clone())?, &new.read(piece)?);
+    }
+    Ok(distance)
+}
+
+/// Compares matrices that the old weight stores as `rows` × `columns`, and the new one the other way round.
+fn crosswise([old, new]: &[Decoder; 2], [rows, columns]: [u64; 2]) -> Result<Distance, DataError> {
+    let mut distance = Distance::default();
+    let bands = |length: u64| (0..length).step_by(TILE as usize).map(move |start| start..length.min(start + TILE));
+    for matrix in (0..old.elements()).step_by(rows.saturating_mul(columns).max(1) as usize) {
+        for (down, across) in bands(rows).flat_map(|down| bands(columns).map(move |across| (down.clone(), across))) {
+            let was = tile(old, matrix, columns, down.clone(), across.clone())?;
+            let now = tile(new, matrix, rows, across, down.clone())?;
+            let height = (down.end - down.start) as usize;
+            for (row, was) in was.chunks(was.len() / height).enumerate() {
+                distance.add(was, &now[row..].iter().step_by(height).copied().collect::<Vec<_>>());
             }
         }
     }
-
-    fn of(tensor: &Tensor) -> Result<Self, DataError> {
-        Ok(Self { pieces: Pieces::new(tensor)?, scaling: None })
-    }
-
-    fn has_bytes_of(&self, other: &Self) -> Result<bool, DataError> {
-        for (own, other) in self.pieces.iter().zip(other.pieces.iter()) {
-            if own?.bytes != other?.bytes {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn iter(&self) -> impl Iterator<Item = Result<Vec<f64>, DataError>> {
-        let mut indices = 0..;
-        self.pieces.iter().map(move |piece| {
-            let mut numbers = piece?.numbers();
-            if let Some(scaling) = &self.scaling {
-                numbers
-                    .iter_mut()
-                    .zip(&mut indices)
-                    .for_each(|(number, index)| *number = scaling.apply(index, *number));
-            }
-            Ok(numbers)
-        })
-    }
-
-    fn whole(&self) -> Result<Vec<f64>, DataError> {
-        Ok(self.iter().collect::<Result<Vec<_>, _>>()?.concat())
-    }
+    Ok(distance)
 }
 
-impl Scaling {
-    fn new(tensor: &Tensor, scales: Vec<f64>, zeros: Vec<f64>, axis: i64, block: u64) -> Result<Self, DataError> {
-        let axis = if axis < 0 { axis + tensor.dims.len() as i64 } else { axis } as usize;
-        let length = tensor.dims.get(axis).copied().unwrap_or(1).max(1);
-        let inner = tensor.dims.iter().skip(axis.saturating_add(1)).fold(1u64, |all, &dim| all.saturating_mul(dim));
-        let expected = if block == 0 { length } else { tensor.elements() / length * length.div_ceil(block) };
-        let fit = !tensor.dtype.is_complex()
-            && [&scales, &zeros].iter().all(|list| list.len() == 1 || list.len() as u64 == expected);
-        fit.then_some(Self { scales, zeros, length, inner, block }).ok_or(MISFIT)
+/// Some rows and columns of the matrix that starts at element `start`.
+fn tile(from: &Decoder, start: u64, width: u64, rows: Range<u64>, columns: Range<u64>) -> Result<Vec<f64>, DataError> {
+    if columns == (0..width) {
+        return from.read(start + rows.start * width..start + rows.end * width);
     }
-
-    fn apply(&self, index: u64, code: f64) -> f64 {
-        let (row, offset) = (index / self.inner, index % self.inner);
-        let (outer, along) = (row / self.length, row % self.length);
-        let place = match self.block {
-            0 => along,
-            block => (outer * self.length.div_ceil(block) + along / block) * self.inner + offset,
-        };
-        let pick = |list: &[f64]| list[if list.len() == 1 { 0 } else { place as usize }];
-        (code - pick(&self.zeros)) * pick(&self.scales)
-    }
-}
-
-/// The float matrix of a `MatMulNBits`. Zero points are packed like the codes, or are floats, or the middle code.
-fn unpack(
-    codes: &Tensor,
-    scales: &[f64],
-    zeros: Option<&Tensor>,
-    [rows, columns, bits, block]: [u64; 4],
-) -> Result<Tensor, DataError> {
-    let (bytes, blocks) = (codes.dense_bytes()?, rows.div_ceil(block.max(1)));
-    let room = blocks.saturating_mul(block).saturating_mul(columns).saturating_mul(bits);
-    if ![2, 4, 8].contains(&bits) || block == 0 || room != bytes.len() as u64 * 8 {
-        return Err(MISFIT);
-    }
-    let code = |byte: u8, index: u64| f64::from((u16::from(byte) >> (index * bits % 8)) & ((1 << bits) - 1));
-    let stored_zeros = zeros.map(|zeros| Ok::<_, DataError>((zeros.dtype, zeros.to_f64s()?))).transpose()?;
-    let number = |row: u64, column: u64| {
-        let (part, index) = (row / block, column * blocks * block + row);
-        let zero = match &stored_zeros {
-            None => f64::from(1 << (bits - 1)),
-            Some((DType::Uint8, zeros)) => {
-                code(*zeros.get((column * (blocks * bits).div_ceil(8) + part * bits / 8) as usize)? as u8, part)
-            }
-            Some((_, zeros)) => *zeros.get((column * blocks + part) as usize)?,
-        };
-        let scale = scales.get((column * blocks + part) as usize)?;
-        Some(((code(bytes[(index * bits / 8) as usize], index) - zero) * scale) as f32)
-    };
-    let numbers: Option<Vec<_>> = (0..rows * columns).map(|index| number(index / columns, index % columns)).collect();
-    Ok(Tensor::from_f32s(vec![rows, columns], &numbers.ok_or(MISFIT)?))
+    let rows = rows.map(|row| start + row * width).map(|first| from.read(first + columns.start..first + columns.end));
+    Ok(rows.collect::<Result<Vec<_>, _>>()?.concat())
 }

@@ -126,9 +126,10 @@ fn reconfigured(
     if before != after {
         phrases.push(format!("outputs {before} → {after}"));
     }
-    if was.name.starts_with("QLinear") || was.name == "QGemm" {
-        let [before, after] = [(old, a), (new, b)].map(|(side, node)| weights::scales(side, node));
-        phrases.extend((before != after).then(|| "other scales or zero points".to_owned()));
+    let [before, after] = [(old, a), (new, b)].map(|(side, node)| weights::scales(side, node));
+    match (before, after) {
+        (Some(before), Some(after)) if before != after => phrases.push("other scales or zero points".to_owned()),
+        _ => {}
     }
     phrases
 }

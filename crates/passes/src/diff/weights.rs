@@ -1,6 +1,8 @@
 //! Pairing weights, and wording how two differ.
 
-use opscope_ir::{DType, GraphId, NodeId, SecondaryMap, ValueId};
+use std::sync::Arc;
+
+use opscope_ir::{DType, DataError, GraphId, NodeId, Scheme, SecondaryMap, Tensor, ValueId, Weight};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -8,8 +10,7 @@ use super::{
     Change, Comparison, Distance, Kind, Part, attributes,
     matching::sample,
     network::{Element, Network, SHORT},
-    numbers,
-    quantized::Layout,
+    numbers, prefixes,
 };
 use crate::{hashing::hash_of, modules::is_learned};
 
@@ -58,6 +59,9 @@ impl Pairs {
         let readers = [first_readers(old), first_readers(new)];
         self.pair_rest([old, new], &readers, |side, weight| Some(hash_of(&side.model[weight].name)));
         self.pair_rest([old, new], &readers, |side, weight| Some(hash_of(stem(&side.model[weight].name))));
+        if by_name && self.list.is_empty() {
+            comparison.changes.extend(self.pair_behind_prefixes([old, new], &readers));
+        }
         if !by_name {
             self.pair_rest([old, new], &readers, |side, weight| sample(side.tensor(weight)));
         }
@@ -81,6 +85,24 @@ impl Pairs {
             }
         }
         comparison.changes.extend(changed);
+    }
+
+    /// A wrapper, such as `DataParallel`, puts its name before that of every weight.
+    fn pair_behind_prefixes(&mut self, sides: [&Network<'_>; 2], readers: &[Readers; 2]) -> Option<Change> {
+        let names =
+            sides.map(|side| side.model.main().weights.iter().map(|&weight| &*side.model[weight].name).collect());
+        let prefixes = prefixes::differing(&names)?;
+        self.pair_rest(sides, readers, |side, weight| {
+            let prefix = prefixes[usize::from(std::ptr::addr_eq(side, sides[1]))];
+            side.model[weight].name.strip_prefix(prefix).map(hash_of)
+        });
+        let &(_, first, _) = self.list.first()?;
+        let message = match prefixes {
+            ["", added] => format!("names gain the prefix '{added}'"),
+            [removed, ""] => format!("names lose the prefix '{removed}'"),
+            [was, now] => format!("names have the prefix '{now}' for '{was}'"),
+        };
+        Some(Change::changed(Part::Weight(first, None), prefixes.map(|prefix| format!("{prefix}*")), message))
     }
 
     fn rest(&self, side: usize, network: &Network<'_>, readers: &Readers) -> Vec<ValueId> {
@@ -126,7 +148,7 @@ fn first_readers(network: &Network<'_>) -> Readers {
 
 /// A weight's name without what a quantizer appends.
 pub fn stem(name: &str) -> &str {
-    ["_Transposed_quantized", "_quantized", "_Q4", "_Q8"]
+    ["_Transposed_quantized", "_quantized", "_DQ_Q4", "_Q2", "_Q4", "_Q8", "_Bnb4"]
         .iter()
         .find_map(|suffix| name.strip_suffix(suffix))
         .unwrap_or(name)
@@ -134,28 +156,36 @@ pub fn stem(name: &str) -> &str {
 
 pub fn difference(old: Stored<'_>, new: Stored<'_>) -> Difference {
     let (mut phrases, mut difference) = (Vec::new(), Difference::default());
-    let (was, now) = (element_type(old), element_type(new));
+    let weights = [old, new].map(|(side, value)| side.weight(value));
+    let [was, now] = weights.map(Weight::type_name);
     if was != now {
         phrases.push(format!("{was} → {now}"));
     }
-    let [before, after] = [old, new].map(|(side, value)| side.dims(value));
+    let [before, after] = weights.map(Weight::dims);
     if before != after {
         phrases.push(format!("shape {before:?} → {after:?}"));
     }
-    match numbers::distance(old, new) {
+    match numbers::distance(weights[0], weights[1]) {
         Ok(_) if let Some(literals) = literals(old, new) => phrases.push(literals),
         Ok(distance) => difference.distance = distance,
+        Err(reason) if is_undecodable(weights, &reason) => {
+            let is_same = numbers::have_equal_codes(weights[0], weights[1]);
+            if is_same.is_ok_and(|is_same| !is_same) {
+                phrases.extend(phrases.is_empty().then(|| "other stored codes".to_owned()));
+                phrases.push(format!("no noise figure, because {reason}"));
+            }
+            difference.unread = Some(reason.to_string());
+        }
         Err(reason) => difference.unread = Some(reason.to_string()),
     }
     phrases.extend(reconverted([old, new].map(|(side, value)| (side, side.weight_conversions.get(&value)))));
     Difference { message: phrases.join(", "), ..difference }
 }
 
-fn element_type((network, value): Stored<'_>) -> String {
-    match network.quantizations.get(&value).map(|quantization| quantization.layout) {
-        Some(Layout::Packed { bits, .. }) => format!("uint{bits}"),
-        _ => network.tensor(value).dtype.to_string(),
-    }
+/// Whether the trouble is what the stored elements mean, not that they are missing.
+fn is_undecodable(weights: [Weight; 2], reason: &DataError) -> bool {
+    let is_unknown = |weight: &Weight| weight.quantization.is_some_and(|by| matches!(by.scheme, Scheme::Unknown(_)));
+    matches!(reason, DataError::Invalid(_)) || weights.iter().any(is_unknown)
 }
 
 /// Short settings as they are, if they differ. Learned numbers mean more as statistics.
@@ -163,7 +193,7 @@ fn literals(old: Stored<'_>, new: Stored<'_>) -> Option<String> {
     let is_setting = |(side, value): Stored<'_>| {
         let tensor = side.tensor(value);
         let is_learned = tensor.dtype != DType::String && is_learned(side.model, value);
-        tensor.elements() <= SHORT && !is_learned && !side.quantizations.contains_key(&value)
+        tensor.elements() <= SHORT && !is_learned && side.model.quantization(value).is_none()
     };
     let tensors = (is_setting(old) && is_setting(new)).then(|| [old, new].map(|(side, value)| side.tensor(value)))?;
     if attributes::of_tensor(tensors[0]) == attributes::of_tensor(tensors[1]) {
@@ -177,7 +207,7 @@ fn literals(old: Stored<'_>, new: Stored<'_>) -> Option<String> {
 pub fn reconverted(sides: [(&Network<'_>, Option<&Vec<NodeId>>); 2]) -> Option<String> {
     let [was, now] = sides.map(|(network, nodes)| {
         let nodes = nodes.into_iter().flatten();
-        let mut steps: Vec<_> = nodes.map(|&node| (conversion(network, node), scales(network, node))).collect();
+        let mut steps: Vec<_> = nodes.map(|&node| (conversion(network, node), settings(network, node))).collect();
         steps.sort_unstable();
         steps.dedup();
         steps
@@ -211,18 +241,28 @@ fn conversion(network: &Network<'_>, node: NodeId) -> String {
         "Cast" => format!("cast{target}"),
         "DequantizeLinear" | "dequantize" => DEQUANTIZED.to_owned(),
         "DynamicQuantizeLinear" => format!("dynamically quantized{target}"),
+        "Transpose" => "transposed".to_owned(),
         _ => format!("quantized{target}"),
     }
 }
 
-/// A digest of the settings by which a node quantizes data. Those of a weight show in its values.
-pub fn scales(network: &Network<'_>, node: NodeId) -> u64 {
-    let stored = || network.model[node].present_inputs().filter_map(|value| network.stored(value));
-    let of_weights: Vec<_> = stored()
-        .filter_map(|value| network.quantizations.get(&value))
-        .flat_map(|by| [Some(by.scale), by.zero])
-        .collect();
-    let own = stored().filter(|&value| network.is_auxiliary[value] && !of_weights.contains(&Some(value)));
-    let settings = attributes::fingerprint(network.model, node);
-    own.fold(settings, |all, value| hash_of((all, attributes::of_tensor(network.tensor(value)))))
+fn settings(network: &Network<'_>, node: NodeId) -> u64 {
+    hash_of((attributes::fingerprint(network.model, node), scales(network, node)))
+}
+
+/// A digest of the scales and zero points of the data that a node reads or makes. Those of weights show in their
+/// values, unless these cannot be decoded.
+pub fn scales(network: &Network<'_>, node: NodeId) -> Option<u64> {
+    let model = network.model;
+    let stored = || model[node].present_inputs().filter_map(|value| network.stored(value));
+    let of_weights = stored().filter_map(|value| model.quantization(value));
+    let is_scale = |&value: &ValueId| network.is_auxiliary[value] && model.quantization(value).is_none();
+    let of_weights: Vec<_> = of_weights.flat_map(|by| by.tensors()).map(Arc::as_ptr).collect();
+    let operands = stored().filter(is_scale).map(|value| network.tensor(value));
+    let mut own: Vec<&Tensor> = operands.filter(|&tensor| !of_weights.contains(&(tensor as _))).collect();
+    if own.is_empty() {
+        let of_results = model[node].present_outputs().filter_map(|value| model.quantization(value));
+        own.extend(of_results.flat_map(|by| by.tensors()).map(Arc::as_ref));
+    }
+    own.into_iter().map(attributes::of_tensor).reduce(|all, next| hash_of((all, next)))
 }

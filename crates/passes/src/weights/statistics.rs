@@ -1,12 +1,12 @@
 //! The range, mean and spread of a tensor's values.
 
-use opscope_ir::{Data, DataError, Tensor};
+use opscope_ir::{DType, Data, DataError, Tensor, Weight};
 use rayon::prelude::*;
-
-use super::{Piece, Pieces};
 
 /// Independent running values, which the compiler keeps in vector registers.
 const LANES: usize = 8;
+/// This many numbers fit the processor's first cache.
+const BLOCK_ELEMENTS: usize = 2048;
 
 /// NaNs and infinities are counted; the other figures describe the finite elements. A complex element stands for its
 /// magnitude. The result does not depend on the number of threads.
@@ -25,13 +25,13 @@ pub struct Statistics {
 }
 
 impl Statistics {
-    /// Reads the tensor piece by piece, on all cores.
-    pub fn of(tensor: &Tensor) -> Result<Self, DataError> {
-        if let Data::Sparse { values, .. } = &tensor.data {
-            let left_out = tensor.elements().saturating_sub(values.elements());
-            return Ok(Self::of(values)?.merged(Self::repeated(0.0, left_out)));
+    /// Reads the real values piece by piece, on all cores.
+    pub fn of(weight: Weight) -> Result<Self, DataError> {
+        if let Some(values) = sparse_values(weight) {
+            let left_out = weight.elements().saturating_sub(values.elements());
+            return Ok(Self::of(values.into())?.merged(Self::repeated(0.0, left_out)));
         }
-        Ok(each_piece(tensor, Self::of_piece)?.into_iter().fold(Self::default(), Self::merged))
+        Ok(each_piece(weight, Self::of_piece)?.into_iter().fold(Self::default(), Self::merged))
     }
 
     pub fn of_numbers(numbers: &[f64]) -> Self {
@@ -93,20 +93,24 @@ impl Statistics {
     }
 
     fn of_piece(piece: &Piece) -> Self {
-        let bits = piece.dtype.bits() as usize;
-        if matches!(bits, 2 | 4 | 8) && piece.elements * bits == piece.bytes.len() * 8 {
-            return Self::of_codes(piece);
+        if let Piece::Stored { dtype, elements, bytes } = piece
+            && matches!(dtype.bits(), 2 | 4 | 8)
+            && elements * dtype.bits() as usize == bytes.len() * 8
+        {
+            return Self::of_codes(*dtype, bytes);
         }
-        piece.blocks().map(|block| Self::of_numbers(&block)).fold(Self::default(), Self::merged)
+        let mut all = Self::default();
+        piece.each_block(|block| all = all.merged(Self::of_numbers(block)));
+        all
     }
 
     /// A byte has few values, so they are counted, and each is decoded once.
-    fn of_codes(piece: &Piece) -> Self {
+    fn of_codes(dtype: DType, bytes: &[u8]) -> Self {
         let mut counts = [0u64; 256];
-        piece.bytes.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+        bytes.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
         let present = (0..=u8::MAX).zip(counts).filter(|&(_, count)| count > 0);
         let parts = present.flat_map(|(byte, count)| {
-            let numbers = piece.dtype.decode(&[byte], 8 / piece.dtype.bits() as usize);
+            let numbers = dtype.decode(&[byte], 8 / dtype.bits() as usize);
             numbers.into_iter().map(move |number| Self::repeated(number, count))
         });
         parts.fold(Self::default(), Self::merged)
@@ -145,30 +149,70 @@ impl Statistics {
 }
 
 /// How many finite elements fall in each of `bins` equal parts of the range that `statistics` found.
-pub fn histogram(tensor: &Tensor, statistics: &Statistics, bins: usize) -> Result<Vec<u64>, DataError> {
+pub fn histogram(weight: Weight, statistics: &Statistics, bins: usize) -> Result<Vec<u64>, DataError> {
     let (low, high) = (statistics.min, statistics.max);
     // Halves keep the width of the widest range finite. With no width at all, the NaN becomes bin 0.
     let bin =
         |number: f64| (((number / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0) * bins as f64) as usize).min(bins - 1);
     let mut total = vec![0; bins];
-    let stored: &Tensor = if let Data::Sparse { values, .. } = &tensor.data { values } else { tensor };
-    total[bin(0.0)] = tensor.elements().saturating_sub(stored.elements());
+    let stored = sparse_values(weight).map_or(weight, Weight::from);
+    total[bin(0.0)] = weight.elements().saturating_sub(stored.elements());
     let parts = each_piece(stored, |piece| {
         let mut counts = vec![0u64; bins];
-        piece.blocks().flatten().filter(|number| number.is_finite()).for_each(|number| counts[bin(number)] += 1);
+        piece.each_block(|block| {
+            block.iter().filter(|number| number.is_finite()).for_each(|&number| counts[bin(number)] += 1)
+        });
         counts
     })?;
     parts.iter().for_each(|counts| total.iter_mut().zip(counts).for_each(|(total, count)| *total += count));
     Ok(total)
 }
 
+/// All that a sparse tensor holds besides zeros. A quantized one is expanded, as each value's place gives its scale.
+fn sparse_values(weight: Weight<'_>) -> Option<&Tensor> {
+    match &weight.tensor.data {
+        Data::Sparse { values, .. } if weight.quantization.is_none() => Some(values),
+        _ => None,
+    }
+}
+
+/// A run of a weight's elements.
+enum Piece {
+    Stored { dtype: DType, elements: usize, bytes: bytes::Bytes },
+    Dequantized(Vec<f64>),
+}
+
+impl Piece {
+    /// A complex element gives its magnitude.
+    fn each_block(&self, mut visit: impl FnMut(&[f64])) {
+        let (dtype, elements, bytes) = match self {
+            Self::Stored { dtype, elements, bytes } => (dtype, elements, bytes),
+            Self::Dequantized(numbers) => return numbers.chunks(BLOCK_ELEMENTS).for_each(visit),
+        };
+        let block_bytes = dtype.bytes_for(BLOCK_ELEMENTS as u64).max(1) as usize;
+        for (bytes, start) in bytes.chunks(block_bytes).zip((0..).step_by(BLOCK_ELEMENTS)) {
+            let mut numbers = dtype.decode(bytes, BLOCK_ELEMENTS.min(elements - start));
+            if dtype.is_complex() {
+                numbers = numbers.chunks(2).map(|z| z[0].hypot(z[1])).collect();
+            }
+            visit(&numbers);
+        }
+    }
+}
+
 /// The results are in the order of the pieces.
-fn each_piece<T: Send>(tensor: &Tensor, job: impl Fn(&Piece) -> T + Sync) -> Result<Vec<T>, DataError> {
-    let pieces = Pieces::new(tensor)?;
-    let visit = |index| pieces.read(index).map(|piece| job(&piece));
-    match pieces.count() {
-        count @ (0 | 1) => (0..count).map(visit).collect(),
-        count => (0..count).into_par_iter().map(visit).collect(),
+fn each_piece<T: Send>(weight: Weight, job: impl Fn(&Piece) -> T + Sync) -> Result<Vec<T>, DataError> {
+    let decoder = weight.decoder()?;
+    let visit = |run: std::ops::Range<u64>| {
+        let (dtype, elements) = (weight.dtype(), (run.end - run.start) as usize);
+        Ok(job(&match decoder.plain_bytes(run.clone()) {
+            Some(bytes) => Piece::Stored { dtype, elements, bytes: bytes? },
+            None => Piece::Dequantized(decoder.read(run)?),
+        }))
+    };
+    match decoder.pieces().len() {
+        0 | 1 => decoder.pieces().map(visit).collect(),
+        _ => decoder.pieces().collect::<Vec<_>>().into_par_iter().map(visit).collect(),
     }
 }
 

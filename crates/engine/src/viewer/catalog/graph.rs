@@ -101,14 +101,18 @@ impl<'a> Values<'a> {
             Origin::Node { .. } => "value",
             Origin::Undefined => "undefined",
         };
-        let size = |value| ir.stored_tensor(value).map(|tensor| (tensor.elements(), tensor.byte_size()));
+        let size = |value| ir.weight(value).map(|weight| (weight.elements(), weight.tensor.byte_size()));
+        let properties = |value| {
+            let quantization = ir.describe_quantization(value).map(|text| ("quantization".to_owned(), text));
+            quantization.into_iter().chain(notes(ir[value].notes.as_deref())).collect::<Properties>()
+        };
         let original = |value| model.roles().stored(value).filter(|&stored| stored != value);
         let reasons = ids().map(|value| shapes.reason(value).map_or("", |stop| &stop.reason));
         Self {
             names: values().map(|value| value.name.as_str()).collect(),
             types: Shared::new(ids().map(|value| shapes.ty(value)), ToString::to_string),
             kinds: Shared::new(values().map(kind), |kind| *kind),
-            notes: Shared::new(values().map(|value| notes(value.notes.as_deref())), Clone::clone),
+            notes: Shared::new(ids().map(properties), Clone::clone),
             reasons: Shared::new(reasons, |reason| *reason),
             tensors: ids().filter_map(|value| Some((value.index(), size(value)?))).collect(),
             originals: ids().filter_map(|value| Some((value.index(), original(value)?.index()))).collect(),

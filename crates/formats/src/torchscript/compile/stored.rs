@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{AttributeValue, DType, Tensor, Type};
+use opscope_ir::{AttributeValue, DType, Quantization, Tensor, Type};
 use opscope_ops::torch::DEVICE;
 
 use super::{Compiler, Result, Stop, operators::Arguments, state::Place};
@@ -44,7 +44,7 @@ impl<'a> Compiler<'a> {
         self.nested(|this| {
             let object = object.untagged();
             if let Some(tensor) = tensors.read(object) {
-                Ok(this.weight(tensor, path, object))
+                Ok(this.weight(tensor, path, tensors.quantization(object)))
             } else if let Some((package, name)) = object.callee() {
                 this.restore_object(&format!("{package}.{name}"), object, path, tensors)
             } else if object.is_dict() {
@@ -145,10 +145,10 @@ impl<'a> Compiler<'a> {
         Ok(var)
     }
 
-    fn weight(&mut self, tensor: Arc<Tensor>, path: &str, object: Object) -> Var {
+    fn weight(&mut self, tensor: Arc<Tensor>, path: &str, quantization: Option<Quantization>) -> Var {
         let var = self.variable(types::TENSOR, Known::Weight(self.program.weights.len()));
         self.weights_by_tensor.entry(Arc::as_ptr(&tensor)).or_insert(var);
-        self.program.weights.push(Weight { var, name: path.to_owned(), tensor, properties: object.quantization() });
+        self.program.weights.push(Weight { var, name: path.to_owned(), tensor, quantization });
         var
     }
 

@@ -1,0 +1,76 @@
+//! A quantization in words.
+
+use std::fmt;
+
+use super::{Affine, Granularity, Quantization, Scheme, Tensor, Weight};
+
+impl Weight<'_> {
+    /// The type of one element or code, once unpacked: `float32`, `uint4`, `uint3`, `nf4`.
+    pub fn type_name(self) -> &'static str {
+        const NARROW: [&str; 8] = ["uint0", "uint1", "uint2", "uint3", "uint4", "uint5", "uint6", "uint7"];
+        let codebook = self.quantization.and_then(|by| by.as_affine()?.codebook);
+        let packing = self.quantization.and_then(|by| by.packing.as_ref());
+        let bits = packing.filter(|packing| packing.bits < packing.code.bits()).map(|packing| packing.bits as usize);
+        codebook.map(|table| table.name()).or_else(|| NARROW.get(bits?).copied()).unwrap_or(self.dtype().name())
+    }
+
+    /// "packed uint4[64, 64], a scale for each block of 1×32, …", if it is quantized.
+    pub fn describe_quantization(self) -> Option<String> {
+        let quantization = self.quantization?;
+        let shape = format!("{}{:?}", self.type_name(), self.dims());
+        Some(match (quantization.packing.is_some(), self.is_transposed()) {
+            (true, true) => format!("{shape}, transposed and packed; {quantization}"),
+            (true, false) => format!("{shape}, packed; {quantization}"),
+            (false, true) => format!("{shape}, transposed; {quantization}"),
+            (false, false) => quantization.to_string(),
+        })
+    }
+}
+
+impl fmt::Display for Quantization {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.scheme {
+            Scheme::Affine(affine) => affine.fmt(f),
+            Scheme::Unknown(reason) => write!(f, "unknown, because {reason}"),
+        }
+    }
+}
+
+impl fmt::Display for Affine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let number = |tensor: &Tensor| {
+            let text = (tensor.elements() == 1).then(|| tensor.literal(1)).flatten()?;
+            Some(text.trim_matches(['[', ']']).to_owned())
+        };
+        if let Some(code) = self.rounded_to {
+            write!(f, "rounded to {code} as the model runs, ")?;
+        }
+        match number(&self.scales) {
+            Some(scale) => write!(f, "scale {scale}")?,
+            None => write!(f, "a scale {}", self.granularity)?,
+        }
+        for factor in &self.factors {
+            write!(f, " times {}", number(factor).as_deref().unwrap_or("a factor"))?;
+        }
+        match self.zero_points.as_deref() {
+            Some(zeros) if let Some(zero) = number(zeros) => write!(f, ", zero point {zero}"),
+            Some(_) => f.write_str(", with zero points"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Granularity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tensor => f.write_str("for the whole tensor"),
+            Self::Axis(axis) => write!(f, "for each index of axis {axis}"),
+            Self::Blocks(lengths) => {
+                let length = |&length: &u64| if length == u64::MAX { "all".to_owned() } else { length.to_string() };
+                write!(f, "for each block of {}", lengths.iter().map(length).collect::<Vec<_>>().join("×"))
+            }
+            Self::Runs(length) => write!(f, "for each run of {length}"),
+            Self::Indexed { per_row, .. } => write!(f, "for each of {per_row} indexed groups in a row"),
+        }
+    }
+}
