@@ -12,12 +12,14 @@ pub fn operator_named(model: &Model, key: &str) -> Operator {
     let standard = |domain| if domain == "ai.onnx" { "" } else { domain };
     match model.metadata.opsets.iter().find(|opset| standard(&opset.domain) == standard(domain)) {
         Some(opset) => opscope_ops::onnx::operator(standard(domain), name, opset.version),
-        None if domain == opscope_ops::EXPRESSION_DOMAIN => crate::expr::operator(name),
+        None if domain == opscope_ops::expr::DOMAIN => opscope_ops::expr::operator(name),
         None if matches!(domain, "aten" | "prim") => {
             let (name, overload) = key.split_once('.').unwrap_or((key, ""));
             opscope_ops::torch::operator(name, overload)
         }
-        None => Operator { category: opscope_ops::guess_category(name), ..Operator::new(domain, name) },
+        None => {
+            opscope_ops::claim(Operator { category: opscope_ops::guess_category(name), ..Operator::new(domain, name) })
+        }
     }
 }
 

@@ -86,7 +86,7 @@ fn load(input: Input, read: registry::Read, options: &ReadOptions) -> Result<Loa
         return Err(ReadError::no_such_entry(asked, &loaded.model.metadata.entries));
     }
     replace_stand_ins(&mut loaded.model, &options.lenders);
-    opscope_ops::onnx::annotate_quantization(&mut loaded.model);
+    opscope_ops::annotate_quantization(&mut loaded.model);
     loaded.diagnostics.extend(structural_faults(&loaded.model));
     Ok(loaded)
 }

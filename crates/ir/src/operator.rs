@@ -1,19 +1,24 @@
 //! Operators: open names, with the facts that a reader knows about them.
 
-use crate::FunctionId;
+use crate::{FunctionId, Kind};
 
 /// An operator, stored once per model. An unknown one is just a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Operator {
+    /// The operator set that says what it means; empty if none does.
+    pub set: &'static str,
     /// Empty for standard ONNX and for operators without a namespace; else `com.microsoft`, `aten`, `prim`…
     pub domain: String,
     /// The bare name, which is also a card's title: `Conv`, `conv2d`.
     pub name: String,
     pub overload: String,
-    /// The version of the domain that the node was written against. Only ONNX operators have one.
+    /// The version that the node was written against, in a set that has versions.
     pub opset: Option<i64>,
     /// The full name as the file's own tools spell it: `com.microsoft::Attention`, `aten.linear.default`.
     pub key: String,
+    pub kind: Kind,
+    /// Whether it computes on integer codes, so that some of its operands or attributes are scales and zero points.
+    pub is_quantized: bool,
     pub category: Category,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
@@ -44,20 +49,17 @@ impl Operator {
         Self { domain: domain.to_owned(), name: name.to_owned(), key, ..Self::default() }
     }
 
-    /// The name, if this is an operator of ONNX's default domain.
-    pub fn standard(&self) -> Option<&str> {
-        (self.domain.is_empty() && self.opset.is_some() && self.function.is_none()).then_some(&self.name)
+    /// The same operator as a call of the model's own definition of it.
+    pub fn calling(self, function: FunctionId) -> Self {
+        Self { function: Some(function), kind: Kind::Call, is_quantized: false, ..self }
     }
 
-    /// Whether the operator only holds a value.
     pub fn is_constant(&self) -> bool {
-        self.standard() == Some("Constant") || (self.domain == "prim" && self.name == "Constant")
+        self.kind == Kind::Constant
     }
 
-    /// Whether the operator hands its first input on unchanged.
     pub fn is_identity(&self) -> bool {
-        self.standard() == Some("Identity")
-            || (self.domain == "aten" && matches!(&*self.name, "alias" | "detach" | "detach_" | "lift_fresh_copy"))
+        self.kind == Kind::Identity
     }
 
     pub fn input_port(&self, slot: usize) -> Option<&Port> {

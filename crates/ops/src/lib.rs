@@ -1,10 +1,19 @@
-//! Operator tables for opscope: ports, defaults and categories.
+//! What operators mean.
+//!
+//! Each [`OperatorSet`] is one folder. It gives an operator a [`Definition`]: a neutral kind, and a way to read a node's
+//! [`settings`] in one spelling. [`shapes`] has the rule for each kind, and applies them.
 
-mod guess;
+mod definition;
+pub mod expr;
+mod foreign;
 pub mod onnx;
+mod registry;
+mod set;
+pub mod settings;
+pub mod shapes;
 pub mod torch;
 
-pub use guess::guess_category;
-
-/// The domain of the operators in tensor expressions.
-pub const EXPRESSION_DOMAIN: &str = "expr";
+pub use definition::{Definition, Rule};
+pub use foreign::guess_category;
+pub use registry::{annotate_quantization, claim, implied_quantization, set_named, set_of};
+pub use set::{AttributeRole, Constraint, Fault, FloatForm, OperatorSet};

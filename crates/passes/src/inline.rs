@@ -54,7 +54,7 @@ pub fn inline(model: &Model) -> Result<Inlined<'_>, InlineError> {
     inliner.copy_graph(Site { frame: 0, graph: GraphId::MAIN, depth: 0 }, GraphId::MAIN)?;
     number_namesakes(inliner.new.scopes.values_mut().skip(model.scopes.len()).collect());
     // A function may have been handed codes and their scales.
-    opscope_ops::onnx::annotate_quantization(&mut inliner.new);
+    opscope_ops::annotate_quantization(&mut inliner.new);
     Ok(Inlined { model: Cow::Owned(inliner.new), originals: inliner.originals })
 }
 

@@ -8,5 +8,7 @@ mod hashing;
 pub mod inline;
 pub mod lower;
 pub mod modules;
-pub mod shapes;
+
 pub mod weights;
+
+pub use opscope_ops::shapes;

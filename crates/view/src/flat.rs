@@ -59,10 +59,10 @@ impl<'a> Drawer<'a> {
     }
 
     fn nodes(&mut self, nodes: &[NodeId], frame: Option<u32>) {
-        let Facts { model, roles, .. } = self.canvas.facts;
+        let facts @ Facts { model, roles, .. } = self.canvas.facts;
         let stored = &self.stored;
         let card = |&node: &NodeId| {
-            let mut card = operator::card(model, node, |value| Some(operator::stored(model, stored[value]?)));
+            let mut card = operator::card(facts, node, |value| Some(operator::stored(model, stored[value]?)));
             if roles.of(node) == Role::ShapeArithmetic {
                 (card.tint, card.weight) = (Tint::Quiet, 0);
             }

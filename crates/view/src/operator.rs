@@ -1,24 +1,26 @@
 //! The card of one operator.
 
-use opscope_ir::{Category, GraphId, Model, NodeId, ValueId};
+use opscope_ir::{Category, GraphId, Kind, Model, NodeId, ValueId};
+use opscope_ops::set_of;
 
-use crate::{Card, Form, Row, Subject, Tint, legible, settings, slice, text};
+use crate::{Card, Facts, Form, Row, Subject, Tint, legible, settings, slice, text};
 
 const MOST_OPERANDS: usize = 6;
 pub const LONGEST_NAME: usize = 200;
 
 /// `operand` describes the inputs that come by no wire.
-pub fn card(model: &Model, id: NodeId, operand: impl Fn(ValueId) -> Option<String>) -> Card {
+pub fn card(facts: Facts<'_>, id: NodeId, operand: impl Fn(ValueId) -> Option<String>) -> Card {
+    let model = facts.model;
     let (node, op) = (&model[id], model.op(id));
     let mut card = Card::new(Form::Operator, Tint::Category(op.category), &op.name);
-    let is_familiar = matches!(&*op.domain, "" | "aten" | "prim");
+    let is_familiar = set_of(op).is_main_domain(&op.domain);
     card.subtitle = if is_familiar { String::new() } else { legible(&op.domain, 32) };
     card.name = legible(&node.name, LONGEST_NAME);
     card.subject = Subject::Node(id);
     card.operators = 1;
     card.weight = weight(op.category);
     card.file_index = file_index(model, id);
-    if let Some(rows) = Some(id).filter(|_| op.name == "Slice").and_then(|id| slice::rows(model, id)) {
+    if let Some(rows) = Some(id).filter(|_| op.kind == Kind::Slice).and_then(|id| slice::rows(facts, id)) {
         card.rows.extend(node.input(0).and_then(operand).map(|value| Row { key: "data".to_owned(), value }));
         card.rows.extend(rows);
         return card;
@@ -35,7 +37,7 @@ pub fn card(model: &Model, id: NodeId, operand: impl Fn(ValueId) -> Option<Strin
     }
     settings::shorten(&mut card.rows, MOST_OPERANDS);
     let shows_kernel = op.category == Category::Layer && !card.rows.is_empty();
-    card.rows.extend(settings::rows(model, id, shows_kernel));
+    card.rows.extend(settings::rows(facts, id, shows_kernel));
     card
 }
 

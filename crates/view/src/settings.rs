@@ -1,67 +1,42 @@
-//! Picks the attributes that are worth a line on a card.
+//! Picks the settings that are worth a line on a card.
 
-use opscope_ir::{Attribute, AttributeValue, Category, Model, NodeId, Operator};
-use opscope_ops::{onnx, torch};
+use opscope_ir::{Activation, Attribute, Dim, Kind, NodeId, Operator};
+use opscope_ops::{
+    AttributeRole, set_of,
+    settings::Settings,
+    shapes::algebra::{Padding, Window},
+};
 
-use crate::{Row, legible, text};
+use crate::{Facts, Row, legible, text};
 
 const MOST_ROWS: usize = 4;
 
-/// These tune how a result is computed, and say nothing about the network.
-const UNTELLING: &[&str] = &[
-    "allow_tf32",
-    "allowzero",
-    "benchmark",
-    "coordinate_transformation_mode",
-    "count_include_pad",
-    "cubic_coeff_a",
-    "cudnn_enable",
-    "cudnn_enabled",
-    "deterministic",
-    "device",
-    "eps",
-    "epsilon",
-    "layout",
-    "momentum",
-    "nearest_mode",
-    "pin_memory",
-    "stash_type",
-];
-
-/// The attributes of a sliding window, each with its word and the value at which it goes without saying.
-const WINDOW: &[(&[&str], &str, Option<i64>)] = &[
-    (&["kernel_shape", "kernel_size"], "", None),
-    (&["strides", "stride"], "stride ", Some(1)),
-    (&["pads", "padding"], "pad ", Some(0)),
-    (&["dilations", "dilation"], "dilation ", Some(1)),
-    (&["group", "groups"], "groups ", Some(1)),
-    (&["output_padding"], "extra ", Some(0)),
-];
-
 /// A node's rows of attributes. A kernel's size is left out where the weight already `shows_kernel`.
-pub fn rows(model: &Model, node: NodeId, shows_kernel: bool) -> Vec<Row> {
-    let op = model.op(node);
-    let slides = matches!(op.category, Category::Layer | Category::Pool);
-    let (mut window, mut rows) = (Vec::new(), Vec::new());
-    for attribute in model[node].attributes.iter().filter(|attribute| is_telling(op, attribute)) {
-        let part = WINDOW.iter().position(|part| slides && part.0.contains(&&*attribute.name));
-        match part.zip(integers(&attribute.value)) {
-            Some((0, _)) if shows_kernel => {}
-            Some(entry) => window.push(entry),
-            None => rows.extend(spelled(op, attribute).map(|value| Row { key: legible(&attribute.name, 22), value })),
-        }
-    }
+pub fn rows(facts: Facts<'_>, id: NodeId, shows_kernel: bool) -> Vec<Row> {
+    let (node, op) = (&facts.model[id], facts.model.op(id));
+    let (set, window) = (set_of(op), window_phrases(facts, id, shows_kernel));
+    let activation = set.fused_activation(op, node).and_then(Activation::title);
+    let is_telling = |attribute: &&Attribute| {
+        let is_shown = match set.attribute_role(op, &attribute.name) {
+            AttributeRole::Tuning => false,
+            AttributeRole::Window => window.is_none(),
+            AttributeRole::Activation => activation.is_none(),
+            AttributeRole::Setting | AttributeRole::ElementType | AttributeRole::Calibration => true,
+        };
+        is_shown && !attribute.notes.as_ref().is_some_and(|notes| notes.hidden) && !set.is_default(op, attribute)
+    };
+    let row = |attribute: &Attribute| Some(Row { key: legible(&attribute.name, 22), value: spelled(op, attribute)? });
+    let mut rows: Vec<_> = node.attributes.iter().filter(is_telling).filter_map(row).collect();
     shorten(&mut rows, MOST_ROWS);
-    window.sort_unstable();
-    let phrases: Vec<_> = window.into_iter().filter_map(|(part, values)| window_phrase(part, values)).collect();
-    let lines = phrases.chunks(2).map(|pair| Row { key: String::new(), value: legible(&pair.join(" · "), 40) });
-    rows.splice(0..0, lines);
+    let line = |text: String| Row { key: String::new(), value: legible(&text, 40) };
+    rows.splice(0..0, window.unwrap_or_default().chunks(2).map(|pair| line(pair.join(" · "))));
+    rows.extend(activation.map(|title| line(format!("+ {title}"))));
     rows
 }
 
 /// A sliding window's stride, unless it is 1.
-pub fn stride(model: &Model, node: NodeId) -> Option<String> {
-    window_phrase(1, integers(WINDOW[1].0.iter().find_map(|name| model[node].attribute(name))?)?)
+pub fn stride(facts: Facts<'_>, node: NodeId) -> Option<String> {
+    phrase("stride", windows(&sliding(facts, node)?).iter().map(|window| window.stride), 1)
 }
 
 /// Keeps `most` rows, of which the last then counts the rest.
@@ -73,35 +48,66 @@ pub fn shorten(rows: &mut Vec<Row>, most: usize) {
     }
 }
 
-fn is_telling(op: &Operator, attribute: &Attribute) -> bool {
-    let is_default = if op.opset.is_some() {
-        onnx::is_default(op, attribute)
-    } else {
-        let default = torch::default_value(op, &attribute.name);
-        let is_off = matches!(attribute.value, AttributeValue::None | AttributeValue::Bool(false));
-        default.map_or(is_off, |default| text::attribute(&default) == text::attribute(&attribute.value))
-    };
-    !is_default && !UNTELLING.contains(&&*attribute.name) && !attribute.notes.as_ref().is_some_and(|notes| notes.hidden)
-}
-
 fn spelled(op: &Operator, attribute: &Attribute) -> Option<String> {
-    let names_a_type = op.opset.is_some() && matches!(&*attribute.name, "to" | "dtype" | "output_dtype");
-    let dtype = attribute.value.as_int().filter(|_| names_a_type).and_then(onnx::dtype);
+    let set = set_of(op);
+    let names_a_type = set.attribute_role(op, &attribute.name) == AttributeRole::ElementType;
+    let dtype = names_a_type.then(|| set.element_type(&attribute.value)).flatten();
     dtype.map(|dtype| dtype.name().to_owned()).or_else(|| text::attribute(&attribute.value))
 }
 
-fn integers(value: &AttributeValue) -> Option<&[i64]> {
-    match value {
-        AttributeValue::Int(value) => Some(std::slice::from_ref(value)),
-        _ => value.as_ints().filter(|values| !values.is_empty()),
+fn sliding(facts: Facts<'_>, node: NodeId) -> Option<Settings> {
+    let (model, op) = (facts.model, facts.model.op(node));
+    let settings = match op.kind {
+        Kind::Convolution | Kind::Pool => facts.shapes.settings(model, node),
+        Kind::Unknown => set_of(op).apparent_settings(op, &model[node]),
+        _ => None,
+    };
+    settings.filter(|settings| !windows(settings).is_empty())
+}
+
+fn windows(settings: &Settings) -> &[Window] {
+    match settings {
+        Settings::Convolution(convolution) => &convolution.windows,
+        Settings::Pool { windows, .. } => windows,
+        _ => &[],
     }
 }
 
-fn window_phrase(part: usize, values: &[i64]) -> Option<String> {
-    let (_, word, obvious) = WINDOW[part];
-    let is_uniform = values.iter().all(|&value| value == values[0]);
-    let shown = if is_uniform && obvious.is_some() { &values[..1] } else { values };
-    let numbers: Vec<_> = shown.iter().map(i64::to_string).collect();
-    (!is_uniform || obvious != Some(values[0]))
-        .then(|| format!("{word}{}", numbers.join(if part == 0 { "×" } else { "," })))
+/// What does not go without saying about a sliding window.
+fn window_phrases(facts: Facts<'_>, node: NodeId, shows_kernel: bool) -> Option<Vec<String>> {
+    let settings = sliding(facts, node)?;
+    let windows = windows(&settings);
+    let kernel = || windows.iter().map(|window| &window.kernel).map(Dim::to_string).collect::<Vec<_>>().join("×");
+    let mut phrases = vec![
+        (!shows_kernel && windows.iter().all(|window| window.kernel.is_known())).then(kernel),
+        phrase("stride", windows.iter().map(|window| window.stride), 1),
+        padding(windows),
+        phrase("dilation", windows.iter().map(|window| window.dilation), 1),
+    ];
+    if let Settings::Convolution(convolution) = &settings {
+        let extra = convolution.transposed.iter().flat_map(|transposed| transposed.output_padding.iter().copied());
+        phrases.extend([phrase("groups", [convolution.groups], 1), phrase("extra", extra, 0)]);
+    }
+    Some(phrases.into_iter().flatten().collect())
+}
+
+/// One amount for each axis if both ends agree, and else those before and then those after.
+fn padding(windows: &[Window]) -> Option<String> {
+    let explicit = |window: &Window| {
+        if let Padding::Explicit(before, after) = window.padding { Some((before, after)) } else { None }
+    };
+    let Some((before, after)) = windows.iter().map(explicit).collect::<Option<(Vec<_>, Vec<_>)>>() else {
+        // Around a kernel of one element there is nothing to pad.
+        return windows.iter().any(|window| window.kernel != Dim::ONE).then(|| "pad same".to_owned());
+    };
+    phrase("pad", if before == after { before } else { [before, after].concat() }, 0)
+}
+
+fn phrase(word: &str, values: impl IntoIterator<Item = i64>, obvious: i64) -> Option<String> {
+    let mut values: Vec<_> = values.into_iter().collect();
+    if values.iter().all(|&value| value == values[0]) {
+        values.truncate(1);
+    }
+    let numbers = || values.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+    values.iter().any(|&value| value != obvious).then(|| format!("{word} {}", numbers()))
 }

@@ -38,7 +38,7 @@ impl Model {
         let explained = nodes.iter().take(Unsupported::LISTED).filter(|node| !node.reason.is_empty());
         let reasons: Vec<_> = explained.map(|node| format!("{}: {}", node.name, node.reason)).collect();
         let error = Error::new(error.to_string());
-        if self.ir.metadata.opsets.iter().all(|opset| !opset.domain.is_empty()) {
+        if self.ir.operators().values().all(|op| opscope_ops::onnx::standard(op).is_none()) {
             error.with_hint("only ONNX operators can be lowered; export the model to ONNX")
         } else if reasons.is_empty() {
             error.pointing_to("", Control::ListLowered, " lists the operators that can be lowered")

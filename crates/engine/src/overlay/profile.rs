@@ -110,10 +110,10 @@ fn convolution_before(node: NodeId, names: &Names<'_>) -> Option<NodeId> {
     let model = names.model;
     let is_fused = |node| {
         matches!(model.op(node).category, Category::Activation | Category::Normalization)
-            || model.op(node).name == "Add"
+            || model.op(node).kind == opscope_ir::Kind::Binary(opscope_ir::Binary::Add)
     };
     let before = |&node: &NodeId| model[model[node].input(0).filter(|_| is_fused(node))?].producer();
-    std::iter::successors(Some(node), before).take(4).find(|&node| model.op(node).name == "Conv")
+    std::iter::successors(Some(node), before).take(4).find(|&node| model.op(node).kind == opscope_ir::Kind::Convolution)
 }
 
 fn duration(microseconds: f64) -> String {

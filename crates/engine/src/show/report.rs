@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use opscope_ir::{AttributeValue, Literal, NodeId, Notes, Origin, Port, Slots, Uses, ValueId, float_literal};
-use opscope_ops::onnx;
+use opscope_ops::set_of;
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
@@ -96,7 +96,7 @@ impl<'a> Reporter<'a> {
         let facts = NodeFacts {
             name: node.name.clone(),
             op: op.key.clone(),
-            documentation: onnx::documentation(op),
+            documentation: set_of(op).documentation(op),
             parameters: costs.weights_of(id).parameters,
             macs: Length::new(costs.macs_of(self.model.shapes(), id)),
             attributes: attributes.collect(),

@@ -1,7 +1,7 @@
 //! From terms to a model, and from an expression to its place in one.
 
-use opscope_ir::{Category, DType, GraphId, Model, Node, Operator, Origin, TensorType, Type, ValueId, limits};
-use opscope_ops::EXPRESSION_DOMAIN;
+use opscope_ir::{DType, GraphId, Model, Node, Origin, TensorType, Type, ValueId, limits};
+use opscope_ops::expr::{self, operator};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -61,17 +61,6 @@ fn common_dtype(program: &Program) -> Option<DType> {
     declared().min().filter(|&least| Some(least) == declared().max())
 }
 
-pub(crate) fn operator(name: &str) -> Operator {
-    let category = match name {
-        "Einsum" | "MatMul" => Category::Layer,
-        "Scalar" | "Constant" | "Identity" | "Ones" | "OnesLike" | "ZerosLike" => Category::Constant,
-        "Norm" | "Sum" => Category::Reduction,
-        "Clone" | "Transpose" => Category::Transform,
-        _ => Category::Math,
-    };
-    Operator { key: name.to_owned(), category, ..Operator::new(EXPRESSION_DOMAIN, name) }
-}
-
 fn name_bound(model: &mut Model, program: &Program, values: &[ValueId]) {
     let mut seen = FxHashSet::default();
     for &name in program.bound.iter().filter(|&&name| seen.insert(name)) {
@@ -111,7 +100,7 @@ pub fn find(model: &Model, text: &str) -> Result<Vec<ValueId>, ReadError> {
         let hint = similar.filter(|&(distance, _)| distance <= 2).map(|(_, other)| format!("did you mean '{other}'?"));
         ReadError { message: format!("nothing in the model is called '{name}'"), hint }
     };
-    if !model.operators().values().any(|operator| operator.domain == EXPRESSION_DOMAIN) {
+    if !model.operators().values().any(|operator| operator.domain == expr::DOMAIN) {
         return Err(unknown(text));
     }
     let program = statements::parse(text).map_err(|fault| fault.explain(text))?;

@@ -10,7 +10,6 @@ mod terms;
 mod tokens;
 
 pub use graph::find;
-pub(crate) use graph::operator;
 use tokens::Kind;
 
 use crate::{Input, Loaded, ReadError, ReadOptions};

@@ -202,6 +202,9 @@ pub struct Operator<'a> {
     pub name: Option<Text<'a>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub overload: Text<'a>,
+    /// The operator set, where the domain and opset imply another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<Text<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opset: Option<i64>,
     pub category: Option<Text<'a>>,

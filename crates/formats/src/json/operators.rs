@@ -47,7 +47,7 @@ impl Operators {
     fn named(&self, model: &Model, key: &str) -> Operator {
         let (domain, name) = key.rsplit_once("::").unwrap_or(("", key));
         match self.functions.get(&(domain.to_owned(), name.to_owned())) {
-            Some(&id) => Operator { category: Category::Custom, function: Some(id), ..Operator::new(domain, name) },
+            Some(&id) => Operator { category: Category::Custom, ..Operator::new(domain, name).calling(id) },
             None => operator_named(model, key),
         }
     }
@@ -77,8 +77,13 @@ impl Operators {
             }
         }
         match stored.function {
-            Some(index) if index >= model.functions.len() => Err(format!("there is no functions[{index}]")),
-            index => Ok(Operator { function: index.map(FunctionId::new).or(operator.function), ..operator }),
+            Some(index) if index >= model.functions.len() => return Err(format!("there is no functions[{index}]")),
+            index => operator.function = index.map(FunctionId::new).or(operator.function),
         }
+        // A set that a later release added leaves its operators unknown.
+        Ok(match stored.set {
+            Some(name) => opscope_ops::set_named(&name).adopt(operator),
+            None => opscope_ops::claim(operator),
+        })
     }
 }

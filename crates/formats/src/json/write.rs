@@ -20,7 +20,7 @@ pub fn write(model: &Model, types: Types, out: &mut dyn io::Write) -> io::Result
         first_with_key.entry(operator.key.as_str()).or_insert(id.index());
     }
     let scope_ids = distinct(paths.iter().map(String::as_str));
-    let implied = opscope_ops::onnx::implied_quantization(model);
+    let implied = opscope_ops::implied_quantization(model);
     let writer = Writer { model, implied, types, labels: Labels::new(model), scope_ids, first_with_key };
     let mut out = Lines { out, indent: " " };
     write!(out.out, "{{\"version\":{}", document::VERSION)?;
@@ -192,6 +192,7 @@ fn operator(operator: &Operator) -> document::Operator<'_> {
         domain: Some(operator.domain.as_str().into()),
         name: Some(operator.name.as_str().into()),
         overload: operator.overload.as_str().into(),
+        set: (opscope_ops::claim(operator.clone()).set != operator.set).then(|| operator.set.into()),
         opset: operator.opset,
         category: Some(operator.category.name().into()),
         inputs: ports(&operator.inputs),

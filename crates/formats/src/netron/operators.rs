@@ -26,7 +26,7 @@ pub fn decode(node: &document::Node, dialect: Dialect, from_onnx: bool) -> Resul
         let known = opscope_ops::onnx::operator("", name, opscope_ops::onnx::LATEST_OPSET);
         (operator.inputs, operator.outputs) = (known.inputs, known.outputs);
     }
-    Ok(operator)
+    Ok(opscope_ops::claim(operator))
 }
 
 /// One port for each slot. A port without values is a slot left out.

@@ -207,8 +207,8 @@ impl Reader {
         room_for_node(&self.model)?;
         let mut operator = operators::decode(&stored, self.dialect, self.from_onnx)?;
         let callee = stored.r#type.and_then(|ty| ty.graph).filter(|index| (1..self.unread.len()).contains(index));
-        operator.function = callee.map(|index| self.function(index));
-        if let Some(function) = operator.function {
+        if let Some(function) = callee.map(|index| self.function(index)) {
+            operator = operator.calling(function);
             self.model[function].domain.clone_from(&operator.domain);
         }
         let mut node = Node::new(self.model.intern(operator), graph);

@@ -4,7 +4,7 @@ use opscope_ir::{
     Attribute, AttributeValue, Category, Diagnostic, GraphId, Model, Node, Notes, OpId, Port, Scope, ScopeId, Subject,
     ValueId,
 };
-use opscope_ops::torch;
+use opscope_ops::{OperatorSet, torch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -167,7 +167,7 @@ fn operator(instruction: &Instruction) -> opscope_ir::Operator {
     };
     extend(&mut operator.inputs, instruction.inputs.len(), more_inputs);
     extend(&mut operator.outputs, instruction.outputs.len(), more_outputs);
-    operator
+    torch::Torch.adopt(operator)
 }
 
 /// Adds a port for the slots that have none.

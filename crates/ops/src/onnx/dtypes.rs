@@ -1,6 +1,6 @@
 //! ONNX's codes for element types.
 
-use opscope_ir::DType;
+use opscope_ir::{AttributeValue, DType};
 
 /// The element types with their ONNX names, in the order of their codes from 1.
 const ELEMENT_TYPES: &[(DType, &str)] = &[
@@ -52,4 +52,12 @@ pub fn dtype_name(dtype: DType) -> Option<&'static str> {
 /// The element type that ONNX calls `name`, in any letter case: `float`, `DOUBLE`.
 pub fn dtype_named(name: &str) -> Option<DType> {
     ELEMENT_TYPES.iter().find(|entry| entry.1.eq_ignore_ascii_case(name)).map(|&(dtype, _)| dtype)
+}
+
+/// The element type that an attribute gives: by code, by a tensor of that type or, in opset 1, by name.
+pub fn element_type(attribute: &AttributeValue) -> Option<DType> {
+    match attribute {
+        AttributeValue::Tensor(tensor) => Some(tensor.dtype),
+        _ => attribute.as_int().map_or_else(|| dtype_named(attribute.as_str()?), dtype),
+    }
 }

@@ -5,19 +5,10 @@
 
 use std::borrow::Cow;
 
-use opscope_ir::{AttributeValue, Model, Node, Port, ValueId};
+use opscope_ir::{AttributeValue, Model, Node, Port};
 
-use super::default_value;
-
-/// What a node was given for one argument.
-#[derive(Clone, Debug)]
-pub enum Given<'a> {
-    Value(ValueId),
-    /// Written in the file, or else the schema's default.
-    Constant(Cow<'a, AttributeValue>),
-    /// A list with a slot for each element.
-    List(Vec<Given<'a>>),
-}
+use super::{default_value, fitting_schema};
+use crate::shapes::{Arguments, Given};
 
 /// The port for one element of a list argument.
 pub fn element_port(argument: &str, index: usize) -> Port {
@@ -27,6 +18,23 @@ pub fn element_port(argument: &str, index: usize) -> Port {
 /// The argument that a port belongs to.
 pub fn port_argument(port: &Port) -> &str {
     port.name.split('[').next().unwrap_or_default()
+}
+
+/// The schema's arguments, or else the ports, by position. Any other ports and attributes follow by name.
+pub(super) fn arguments<'m>(model: &'m Model, node: &'m Node) -> Arguments<'m> {
+    let operator = &model[node.op];
+    let mut names: Vec<&str> = match fitting_schema(operator) {
+        Some(schema) => schema.arguments.iter().map(|argument| &*argument.name).collect(),
+        None => operator.inputs.iter().map(|port| &*port.name).collect(),
+    };
+    let positional = names.len();
+    let others = operator.inputs.iter().map(port_argument).chain(node.attributes.iter().map(|it| &*it.name));
+    for name in others {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    Arguments::new(names.into_iter().map(|name| (name, given(model, node, name))), positional)
 }
 
 /// The argument called `name`; nothing if the operator has none, or if it was left out and has no default.

@@ -7,16 +7,23 @@ mod arguments;
 mod category;
 mod enums;
 mod resolve;
+mod rules;
 mod schema;
+mod set;
 mod table;
 
-pub use arguments::{Given, element_port, given, port_argument};
+pub use arguments::{element_port, given, port_argument};
 pub use category::{category, family_name};
 pub use enums::{dtype_code, dtype_from_code, dtype_from_name, spell};
 use opscope_ir::{AttributeValue, Operator, Port};
-pub use resolve::{Call, DEVICE, NONE, NUMBER, resolve};
+pub use resolve::{Call, DEVICE, resolve};
 pub use schema::{Alias, Argument, Base, Literal, Return, Schema, SchemaError, SchemaType, Suffix};
+pub(crate) use set::TUNING;
+pub use set::Torch;
 pub use table::{documentation, names, overloads, schema_of};
+
+use crate::OperatorSet;
+pub use crate::shapes::{NONE, NUMBER};
 
 /// An operator such as `aten::add`, keyed as TorchScript spells it, with its ports if the overload is known.
 pub fn operator(name: &str, overload: &str) -> Operator {
@@ -35,7 +42,13 @@ pub fn operator(name: &str, overload: &str) -> Operator {
         });
         operator.outputs = outputs.chain(schema.variadic_returns.then(|| rest("outputs"))).collect();
     }
-    operator
+    Torch.adopt(operator)
+}
+
+/// The operator's schema, unless its ports show that the call fitted no overload.
+fn fitting_schema(operator: &Operator) -> Option<&'static Schema> {
+    let first = operator.inputs.first().map(port_argument);
+    schema_of(operator).filter(|schema| schema.arguments.first().is_none_or(|argument| first == Some(&argument.name)))
 }
 
 /// The value that an argument has when a call leaves it out.

@@ -9,8 +9,8 @@ use opscope_ir::{DType, TensorType, Type};
 
 use super::{Base, Schema, SchemaType, Suffix, overloads};
 
-pub const NONE: &str = "NoneType";
-pub const NUMBER: &str = "Scalar";
+use crate::shapes::{NONE, NUMBER};
+
 pub const DEVICE: &str = "Device";
 
 /// A call that fits a schema.

@@ -1,5 +1,8 @@
 use opscope_ir::{Attribute, AttributeValue, Category, DType, Operator};
-use opscope_ops::onnx::{self, LATEST_OPSET};
+use opscope_ops::{
+    OperatorSet,
+    onnx::{self, LATEST_OPSET, Onnx},
+};
 
 fn input_names(operator: &Operator) -> Vec<&str> {
     operator.inputs.iter().map(|port| port.name.as_str()).collect()
@@ -16,7 +19,7 @@ fn ports_follow_the_opset() {
 #[test]
 fn a_vendors_operator_is_not_the_standard_one() {
     let relu = onnx::operator("com.example", "Relu", 1);
-    assert_eq!((relu.category, relu.inputs.len(), onnx::documentation(&relu)), (Category::Custom, 0, None));
+    assert_eq!((relu.category, relu.inputs.len(), Onnx.documentation(&relu)), (Category::Custom, 0, None));
 }
 
 #[test]
@@ -47,7 +50,7 @@ fn compound_names_take_the_family_of_their_main_job() {
 fn defaults_are_recognised() {
     use AttributeValue::{Float, Int, Ints};
     let is_default =
-        |op, opset, name, value| onnx::is_default(&onnx::operator("", op, opset), &Attribute::new(name, value));
+        |op, opset, name, value| Onnx.is_default(&onnx::operator("", op, opset), &Attribute::new(name, value));
     assert!(is_default("Softmax", 11, "axis", Int(1)) && !is_default("Softmax", 13, "axis", Int(1)));
     assert!(is_default("BatchNormalization", 15, "epsilon", Float(1e-5f32.into())));
     assert!(is_default("Conv", 17, "auto_pad", AttributeValue::text("NOTSET")));
@@ -55,7 +58,7 @@ fn defaults_are_recognised() {
         is_default("Conv", 17, "strides", Ints(vec![1, 1])) && !is_default("Conv", 17, "strides", Ints(vec![1, 2]))
     );
     assert!(!is_default("Conv", 17, "kernel_shape", Ints(vec![1, 1])));
-    assert_eq!(onnx::default_attribute(&onnx::operator("", "Gemm", 13), "beta").unwrap().as_float(), Some(1.0));
+    assert_eq!(Onnx.default_value(&onnx::operator("", "Gemm", 13), "beta").unwrap().as_float(), Some(1.0));
 }
 
 #[test]
@@ -68,7 +71,7 @@ fn schemas_tell_what_is_required() {
 
 #[test]
 fn links_lead_to_each_domains_reference() {
-    let link = |domain, name| onnx::documentation(&onnx::operator(domain, name, 1));
+    let link = |domain, name| Onnx.documentation(&onnx::operator(domain, name, 1));
     assert_eq!(link("", "Conv").unwrap(), "https://onnx.ai/onnx/operators/onnx__Conv.html");
     assert_eq!(link("ai.onnx.ml", "ZipMap").unwrap(), "https://onnx.ai/onnx/operators/onnx_aionnxml_ZipMap.html");
     assert_eq!(link("", "SimplifiedLayerNormalization"), None);

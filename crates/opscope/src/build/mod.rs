@@ -195,7 +195,7 @@ impl Builder {
                 .with_hint("end it, and give it to a node as an attribute"));
         }
         self.complete(GraphId::MAIN);
-        opscope_ops::onnx::annotate_quantization(&mut self.model);
+        opscope_ops::annotate_quantization(&mut self.model);
         let diagnostics = structural_faults(&self.model);
         Ok(Model::new(opscope_engine::Model::new(Loaded { model: self.model, diagnostics })))
     }

@@ -9,6 +9,7 @@ mod unused;
 use std::cmp::Reverse;
 
 use opscope_ir::{Diagnostic, Model, NodeId, SecondaryMap, Severity, Subject, Uses};
+use opscope_ops::set_of;
 
 use crate::shapes::Shapes;
 
@@ -69,8 +70,8 @@ impl Findings<'_> {
             if node.is_some_and(|node| self.explained[node]) {
                 continue;
             }
-            // ONNX runtimes overlook a wrong stored shape, but not a wrong stored element type.
-            let is_fatal = is_mistyped && node.is_some_and(|node| model.op(node).opset.is_some());
+            // Runtimes overlook a wrong stored shape.
+            let is_fatal = is_mistyped && node.is_some_and(|node| set_of(model.op(node)).enforces_stored_types());
             let severity = if is_fatal { Severity::Error } else { conflict.severity };
             self.found.push(Diagnostic { severity, ..conflict.clone() });
         }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use opscope_ir::{
-    AttributeValue, Category, DType, Data, DataError, Diagnostic, Model, NodeId, Severity, Source, Subject, Tensor,
-    Uses, ValueId,
+    AttributeValue, Binary, Category, DType, Data, DataError, Diagnostic, Kind, Model, NodeId, Severity, Source,
+    Subject, Tensor, Uses, ValueId,
 };
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -89,12 +89,11 @@ impl Suspect<'_> {
             readers().any(|(op, slot)| slot == 1 && matches!(op.category, Category::Layer | Category::Normalization));
         let is_setting = !is_learned(model, self.value);
         let (severity, remark) = if statistics.nans > 0 {
-            let is_filler =
-                is_setting && readers().all(|(op, _)| matches!(&*op.name, "Where" | "where" | "masked_fill" | "Pad"));
+            let is_filler = is_setting && readers().all(|(op, _)| matches!(op.kind, Kind::Select | Kind::Pad));
             if is_filler { (Severity::Warning, ", as a fill value") } else { (Severity::Error, "") }
         } else if is_kernel || !(is_setting || self.is_mask()) {
             (Severity::Error, "")
-        } else if readers().any(|(op, _)| op.name.eq_ignore_ascii_case("mul")) {
+        } else if readers().any(|(op, _)| op.kind == Kind::Binary(Binary::Multiply)) {
             (Severity::Warning, " and is multiplied, which turns a zero into NaN")
         } else {
             return None;

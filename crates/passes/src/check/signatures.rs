@@ -1,16 +1,10 @@
-//! ONNX operators against their schemas at the model's opset, and calls against their functions.
+//! Operators against what their sets say that they take, and calls against their functions.
 
-use opscope_ir::{
-    AttributeValue, Diagnostic, EntityRef, FunctionId, Node, NodeId, OpId, Operator, SecondaryMap, Severity, Slots,
-    Subject,
-};
-use opscope_ops::onnx::{self, LATEST_OPSET, Parameter, Schema};
+use opscope_ir::{Diagnostic, EntityRef, FunctionId, NodeId, OpId, Operator, SecondaryMap, Severity, Subject};
+use opscope_ops::{Fault, set_of};
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 
 use super::{Findings, counted};
-
-/// onnxruntime had these in the default domain before the standard did.
-const EARLY_IN_RUNTIME: [&str; 3] = ["LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"];
 
 pub(super) fn check(findings: &mut Findings) {
     let model = findings.model;
@@ -20,39 +14,22 @@ pub(super) fn check(findings: &mut Findings) {
         let operator = &model[op];
         if let Some(function) = operator.function {
             nodes.iter().for_each(|&node| check_call(findings, node, function));
-        } else if let Some(opset) = operator.opset.filter(|_| !operator.name.is_empty()) {
-            check_operator(findings, operator, opset, nodes);
+        } else if !operator.name.is_empty() {
+            check_operator(findings, operator, nodes);
         }
     }
     check_recursion(findings);
 }
 
-/// Whether the tables are the last word on an operator. Vendors change theirs without a new version.
-pub(super) fn is_settled(operator: &Operator) -> bool {
-    matches!(operator.domain.as_str(), "" | "ai.onnx.ml") && operator.opset.is_some_and(|opset| opset <= LATEST_OPSET)
-}
-
-fn check_operator(findings: &mut Findings, operator: &Operator, opset: i64, nodes: &[NodeId]) {
-    let severity = if is_settled(operator) { Severity::Error } else { Severity::Warning };
-    let (severity, predicate) = match onnx::schema(operator) {
-        None if severity == Severity::Error => (severity, format!("is no operator of opset {opset}")),
-        None => (severity, "is an operator that opscope does not know, so it was not checked".to_owned()),
-        Some(schema) if schema.since > opset => {
-            let predicate = format!("needs opset {}, but the model imports opset {opset}", schema.since);
-            match EARLY_IN_RUNTIME.contains(&operator.name.as_str()) {
-                true => (Severity::Warning, predicate + "; onnxruntime accepts that"),
-                false => (severity, predicate),
+fn check_operator(findings: &mut Findings, operator: &Operator, nodes: &[NodeId]) {
+    let set = set_of(operator);
+    let Some(Fault { severity, predicate }) = set.operator_fault(operator) else {
+        for &node in nodes {
+            for fault in set.node_faults(operator, &findings.model[node]) {
+                findings.about_node(fault.severity, node, &fault.predicate);
             }
         }
-        Some(schema) if schema.deprecated => (severity, format!("was withdrawn in opset {}", schema.since)),
-        Some(schema) => {
-            for &id in nodes {
-                for fault in node_faults(&findings.model[id], schema, opset) {
-                    findings.about_node(severity, id, &fault);
-                }
-            }
-            return;
-        }
+        return;
     };
     let others = match nodes.len() - 1 {
         0 => String::new(),
@@ -60,58 +37,6 @@ fn check_operator(findings: &mut Findings, operator: &Operator, opset: i64, node
     };
     findings.about_node(severity, nodes[0], &(predicate + &others));
     nodes.iter().for_each(|&node| findings.explained[node] |= severity == Severity::Error);
-}
-
-fn node_faults(node: &Node, schema: &Schema, opset: i64) -> Vec<String> {
-    let ports = [(&node.inputs, &schema.inputs, "input"), (&node.outputs, &schema.outputs, "output")];
-    let mut faults: Vec<_> =
-        ports.into_iter().filter_map(|(slots, ports, noun)| port_fault(slots, ports, noun, opset)).collect();
-    // Names with two underscores are reserved for tools.
-    for (position, attribute) in node.attributes.iter().enumerate().filter(|(_, given)| !given.name.starts_with("__")) {
-        let name = &attribute.name;
-        faults.extend(match (schema.attribute(name), kind_of(&attribute.value)) {
-            (None, _) => Some(format!("has the attribute '{name}', which it does not take in opset {opset}")),
-            (Some(spec), Some(kind)) if kind != spec.kind => {
-                Some(format!("has the attribute '{name}' as {kind}, but needs it as {}", spec.kind))
-            }
-            _ if node.attributes[..position].iter().rev().any(|earlier| earlier.name == *name) => {
-                Some(format!("has the attribute '{name}' twice"))
-            }
-            _ => None,
-        });
-    }
-    let lacking = schema.attributes.iter().filter(|spec| spec.required && node.attribute(spec.name).is_none());
-    faults.extend(lacking.map(|spec| format!("lacks the attribute '{}'", spec.name)));
-    faults
-}
-
-fn port_fault(slots: &Slots, ports: &[Parameter], noun: &str, opset: i64) -> Option<String> {
-    let given = slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-    if given > ports.len() && !ports.last().is_some_and(|port| port.variadic) {
-        return Some(format!("has {}, but at most {} in opset {opset}", counted(given, noun), ports.len()));
-    }
-    let is_given = |slot: usize, port: &Parameter| match port.variadic {
-        true => slots.len() > slot,
-        false => slots.get(slot).is_some_and(Option::is_some),
-    };
-    let (_, lacking) = ports.iter().enumerate().find(|&(slot, port)| !port.optional && !is_given(slot, port))?;
-    Some(format!("lacks its {noun} {}", lacking.name))
-}
-
-/// ONNX's name for the value's type, where the value tells it.
-fn kind_of(value: &AttributeValue) -> Option<&'static str> {
-    Some(match value {
-        AttributeValue::Int(_) => "int",
-        AttributeValue::Float(_) => "float",
-        AttributeValue::Text(_) => "string",
-        AttributeValue::Graph(_) => "graph",
-        AttributeValue::Type(_) => "type_proto",
-        AttributeValue::Tensor(tensor) if !matches!(tensor.data, opscope_ir::Data::Sparse { .. }) => "tensor",
-        AttributeValue::Ints(values) if !values.is_empty() => "ints",
-        AttributeValue::Floats(values) if !values.is_empty() => "floats",
-        AttributeValue::List(values) if matches!(values.first(), Some(AttributeValue::Text(_))) => "strings",
-        _ => return None,
-    })
 }
 
 fn check_call(findings: &mut Findings, call: NodeId, function: FunctionId) {

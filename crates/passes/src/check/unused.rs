@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{Category, Diagnostic, Model, NodeId, SecondaryMap, Severity, Subject, Uses, ValueId};
+use opscope_ir::{Diagnostic, Model, NodeId, SecondaryMap, Severity, Subject, Uses, ValueId};
+use opscope_ops::set_of;
 use rustc_hash::FxHashSet;
 
 use super::{Findings, counted};
@@ -75,15 +76,6 @@ fn mark_upstream(model: &Model, mut waiting: Vec<NodeId>, seen: &mut SecondaryMa
     marked
 }
 
-/// ONNX operators only compute. PyTorch's may also write in place, raise or print, and its compilers leave unused
-/// sizes and constants behind as a matter of course.
 fn may_have_effects(model: &Model, node: NodeId) -> bool {
-    use Category::{Activation, Attention, Layer, Normalization, Pool};
-    let op = model.op(node);
-    if op.opset.is_some() {
-        return false;
-    }
-    let only_computes =
-        op.domain.is_empty() || matches!(op.category, Layer | Attention | Activation | Normalization | Pool);
-    !only_computes || op.name.ends_with('_') || op.overload == "out" || model[node].present_outputs().next().is_none()
+    set_of(model.op(node)).may_have_effects(model.op(node), &model[node])
 }

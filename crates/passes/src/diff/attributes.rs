@@ -1,7 +1,7 @@
 //! Comparing attributes, in any order, with a default that is spelled out equal to one that is left out.
 
 use opscope_ir::{Attribute, AttributeValue, Data, Literal, Model, NodeId, Operator, Tensor};
-use opscope_ops::{onnx, torch};
+use opscope_ops::{AttributeRole, set_of};
 
 use crate::hashing::hash_of;
 
@@ -20,8 +20,9 @@ pub fn differences(old: (&Model, NodeId), new: (&Model, NodeId)) -> Vec<String> 
     names.sort_unstable();
     names.dedup();
     let phrase = |name: &str| {
-        let [was, now] = [old, new]
-            .map(|(model, node)| model[node].attribute(name).cloned().or_else(|| default(model.op(node), name)));
+        let [was, now] = [old, new].map(|(model, node)| {
+            model[node].attribute(name).cloned().or_else(|| set_of(model.op(node)).default_value(model.op(node), name))
+        });
         if was.as_ref().map(of_value) == now.as_ref().map(of_value) {
             return None;
         }
@@ -33,16 +34,14 @@ pub fn differences(old: (&Model, NodeId), new: (&Model, NodeId)) -> Vec<String> 
 
 fn given(model: &Model, node: NodeId) -> impl Iterator<Item = &Attribute> {
     let op = model.op(node);
-    model[node].attributes.iter().filter(move |attribute| !onnx::is_default(op, attribute))
-}
-
-fn default(op: &Operator, name: &str) -> Option<AttributeValue> {
-    if op.opset.is_some() { onnx::default_attribute(op, name).cloned() } else { torch::default_value(op, name) }
+    model[node].attributes.iter().filter(move |attribute| !set_of(op).is_default(op, attribute))
 }
 
 fn spell(op: &Operator, name: &str, value: Option<AttributeValue>) -> String {
     let Some(value) = value else { return "unset".to_owned() };
-    if let Some(dtype) = value.as_int().filter(|_| op.opset.is_some() && name == "to").and_then(onnx::dtype) {
+    let set = set_of(op);
+    if let Some(dtype) = set.element_type(&value).filter(|_| set.attribute_role(op, name) == AttributeRole::ElementType)
+    {
         return dtype.to_string();
     }
     let text = Literal(&value).to_string();

@@ -1,7 +1,9 @@
 //! A model reduced to what it computes: no constants, identities or changes of precision.
 
-use opscope_ir::{Data, EntityRef, GraphId, Model, NodeId, PrimaryMap, SecondaryMap, Tensor, Uses, ValueId, Weight};
-use opscope_ops::onnx::{FloatForm, float_form};
+use opscope_ir::{
+    Data, EntityRef, GraphId, Kind, Model, NodeId, PrimaryMap, SecondaryMap, Tensor, Uses, ValueId, Weight,
+};
+use opscope_ops::{FloatForm, set_of};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -126,7 +128,7 @@ impl<'a> Network<'a> {
         let order = model.topological_order(graph);
         let readings: FxHashMap<_, _> = order
             .iter()
-            .filter_map(|&node| Some((node, float_form(model, uses, node)?)))
+            .filter_map(|&node| Some((node, set_of(model.op(node)).float_form(model, uses, node)?)))
             .inspect(|(_, reading)| reading.helpers.iter().for_each(|&helper| self.absorb(helper)))
             .collect();
         order.into_iter().for_each(|node| self.add_node(node, readings.get(&node), uses));
@@ -157,8 +159,7 @@ impl<'a> Network<'a> {
         }
         let name = reading.map_or((&*op.domain, &*op.name), |reading| (reading.domain, reading.name));
         let vertex = self.push(Element::Node(id), hash_of(name), operands);
-        self.vertices[vertex].is_commutative =
-            matches!(name, ("", "Add" | "Mul" | "And" | "Or" | "Xor" | "Equal" | "Max" | "Min" | "Sum" | "Mean"));
+        self.vertices[vertex].is_commutative = matches!(op.kind, Kind::Binary(function) if function.is_commutative());
         let last = reading.and_then(|reading| reading.helpers.last()).map_or(node, |&helper| &model[helper]);
         for (slot, output) in (0..).zip(&last.outputs) {
             output.inspect(|&output| self.operands[output] = Operand::Result(vertex, slot));
@@ -171,7 +172,7 @@ impl<'a> Network<'a> {
         let Some((input, output)) = model[id].input(0).zip(model[id].output(0)) else { return false };
         let is_identity = model.op(id).is_identity();
         let is_matrix = || self.stored(input).is_some_and(|stored| self.tensor(stored).dims.len() == 2);
-        let turns = self.sees_through_transposes && model.op(id).standard() == Some("Transpose") && is_matrix();
+        let turns = self.sees_through_transposes && model.op(id).kind == Kind::Transpose && is_matrix();
         if !is_identity && !turns && !quantized::converts(model, id, |value| shapes.ty(value).dtype()) {
             return false;
         }
@@ -181,7 +182,7 @@ impl<'a> Network<'a> {
             return true;
         }
         self.mark_auxiliary(model[id].present_inputs().skip(1));
-        let is_decoded = model.op(id).name == "DequantizeLinear" && self.holds_known_codes(input);
+        let is_decoded = model.op(id).kind == Kind::Dequantize && self.holds_known_codes(input);
         match operand {
             _ if is_decoded => {}
             Operand::Result(vertex, _) => self.conversions.entry(vertex).or_default().push(id),

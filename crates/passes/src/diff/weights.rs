@@ -237,11 +237,11 @@ const DEQUANTIZED: &str = "dequantized";
 fn conversion(network: &Network<'_>, node: NodeId) -> String {
     let dtype = network.model[node].output(0).and_then(|value| network.shapes.ty(value).dtype());
     let target = dtype.map(|dtype| format!(" to {dtype}")).unwrap_or_default();
-    match &*network.model.op(node).name {
-        "Cast" => format!("cast{target}"),
-        "DequantizeLinear" | "dequantize" => DEQUANTIZED.to_owned(),
-        "DynamicQuantizeLinear" => format!("dynamically quantized{target}"),
-        "Transpose" => "transposed".to_owned(),
+    match network.model.op(node).kind {
+        opscope_ir::Kind::Cast => format!("cast{target}"),
+        opscope_ir::Kind::Dequantize => DEQUANTIZED.to_owned(),
+        opscope_ir::Kind::DynamicQuantize => format!("dynamically quantized{target}"),
+        opscope_ir::Kind::Transpose => "transposed".to_owned(),
         _ => format!("quantized{target}"),
     }
 }

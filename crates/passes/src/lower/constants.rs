@@ -20,7 +20,7 @@ pub(super) enum Change {
 pub(super) fn fold(rewriter: &mut Rewriter, node: NodeId) -> Outcome<bool> {
     let (model, output) = (&rewriter.editor, rewriter.output(node)?);
     let stored = model[node].input(0).filter(|&input| rewriter.tensor(input).is_some());
-    let weight = match (model.op(node).standard(), stored) {
+    let weight = match (opscope_ops::onnx::standard(model.op(node)), stored) {
         (Some("Constant"), _) => {
             let (name, tensor) = (model[output].name.clone(), literal(rewriter, node, output)?);
             rewriter.editor.add_weight(GraphId::MAIN, name, tensor)

@@ -47,7 +47,10 @@ fn keeps_first_axis(rewriter: &Rewriter, node: NodeId) -> bool {
 fn measured_by_idiom(rewriter: &Rewriter, target: ValueId) -> Option<ValueId> {
     let model = &rewriter.editor;
     let made_by = |value: Option<ValueId>, name| {
-        model[value?].producer().filter(|&node| model.op(node).standard() == Some(name)).map(|node| &model[node])
+        model[value?]
+            .producer()
+            .filter(|&node| opscope_ops::onnx::standard(model.op(node)) == Some(name))
+            .map(|node| &model[node])
     };
     let second_is = |node: &&Node, number| {
         node.inputs.len() == 2 && node.input(1).and_then(|it| rewriter.integers(it)) == Some(vec![number])

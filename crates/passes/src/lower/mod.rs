@@ -53,7 +53,7 @@ fn rewrite(rewriter: &mut Rewriter, node: NodeId) -> Outcome {
     if constants::fold(rewriter, node)? {
         return Ok(());
     }
-    let rule = match rewriter.editor.op(node).standard().unwrap_or_default() {
+    let rule = match opscope_ops::onnx::standard(rewriter.editor.op(node)).unwrap_or_default() {
         "Conv" => convolution::convolution,
         "Gemm" => product::gemm,
         "MatMul" => product::matmul,

@@ -6,7 +6,7 @@ use opscope_ir::{GraphId, Model, NodeId, Origin, SecondaryMap, ValueId};
 
 use super::{
     Child, Group, GroupId, GroupKind, Outline, Role,
-    classes::dullness,
+    classes::precedence,
     names,
     parts::{Draft, PartId, Parts},
     stored::is_setting,
@@ -76,7 +76,7 @@ impl<'a> Assembler<'a> {
                 .filter(|class| !class.is_empty())
                 .unwrap_or(&draft.class)
                 .to_owned(),
-            category: part.census.category,
+            category: part.contents.category,
             structure: part.hash,
             ..Group::default()
         }
@@ -84,7 +84,7 @@ impl<'a> Assembler<'a> {
 
     /// An instance that spans several siblings is called after its one module with weights, if it has just one.
     fn instance_name(&self, draft: &Draft, number: usize) -> String {
-        let mut layers = draft.children.iter().filter(|&&child| self.parts.all[child].census.has_weights);
+        let mut layers = draft.children.iter().filter(|&&child| self.parts.all[child].contents.has_weights);
         let only = layers.next().filter(|_| layers.next().is_none()).and_then(|&layer| self.parts.module_name(layer));
         only.map_or_else(|| format!("block.{number}"), str::to_owned)
     }
@@ -101,7 +101,7 @@ impl<'a> Assembler<'a> {
         }
         if let [input] = *parts.all[id].inputs
             && matches!(parts.model[input].origin, Origin::Input)
-            && !parts.all[id].census.has_weights
+            && !parts.all[id].contents.has_weights
         {
             return format!("from {}", parts.model[input].name);
         }
@@ -112,7 +112,7 @@ impl<'a> Assembler<'a> {
                 None => members.push(part),
             }
         }
-        members.sort_by_key(|&member| dullness(parts.all[member].census.category));
+        members.sort_by_key(|&member| precedence(parts.all[member].contents.category));
         let mut classes = members.into_iter().map(|member| parts.class_of(member));
         let first = classes.next().unwrap_or_default();
         classes

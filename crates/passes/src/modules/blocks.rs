@@ -7,7 +7,7 @@ use petgraph::unionfind::UnionFind;
 
 use super::{
     arrange,
-    classes::Census,
+    classes::Contents,
     names,
     parts::{PartId, Parts},
     siblings::Siblings,
@@ -63,10 +63,10 @@ fn bundle_regions(parts: &mut Parts, siblings: Siblings, longest: usize) -> Sibl
     let bypasses = bypasses(&siblings);
     let cuts: Vec<_> = (0..=siblings.len()).filter(|&at| bypasses[at] == 0).collect();
     let is_block = |range: &Range<usize>| {
-        let members = || siblings.parts[range.clone()].iter().map(|&part| &parts.all[part].census);
+        let members = || siblings.parts[range.clone()].iter().map(|&part| &parts.all[part].contents);
         // A stack of layers is the heart of a figure, and is not to be buried.
-        let buries_stack = siblings.len() <= WIDEST && members().any(Census::has_stack);
-        (3..=longest).contains(&range.len()) && members().any(|census| census.has_weights) && !buries_stack
+        let buries_stack = siblings.len() <= WIDEST && members().any(Contents::has_stack);
+        (3..=longest).contains(&range.len()) && members().any(|contents| contents.has_weights) && !buries_stack
     };
     let regions = cuts.array_windows().map(|&[start, end]| start..end).filter(is_block);
     let regions = regions.map(|range| (range, ())).collect();
@@ -130,10 +130,10 @@ fn anchors(parts: &Parts, siblings: &Siblings) -> Vec<bool> {
     let is_layer = |sibling: usize| {
         let part = siblings.parts[sibling];
         let is_control = parts.node(part).is_some_and(|node| parts.model.has_bodies(node) && !is_aside(parts, node));
-        parts.all[part].census.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || is_control
+        parts.all[part].contents.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || is_control
     };
     let is_residual = |sibling| {
-        let after_layer = |from: usize| from + 1 == sibling && parts.all[siblings.parts[from]].census.has_weights;
+        let after_layer = |from: usize| from + 1 == sibling && parts.all[siblings.parts[from]].contents.has_weights;
         parts.is_sum(siblings.parts[sibling]) && siblings.producers(sibling).any(after_layer)
     };
     (0..siblings.len()).map(|sibling| is_layer(sibling) || is_residual(sibling)).collect()
@@ -160,10 +160,10 @@ pub(super) fn cut_into_sections(parts: &mut Parts, siblings: Siblings) -> Siblin
     }
     let sections = (length * 2).div_ceil(most).min(SECTIONS);
     let (bypasses, leeway) = (bypasses(&siblings), length / sections / 3);
-    let census = |sibling: usize| &parts.all[siblings.parts[sibling]].census;
+    let contents = |sibling: usize| &parts.all[siblings.parts[sibling]].contents;
     let best_near = |ideal: usize| {
         let awkwardness = |&at: &usize| {
-            (bypasses[at], census(at - 1).category != Category::Pool, !census(at).has_weights, at.abs_diff(ideal))
+            (bypasses[at], contents(at - 1).category != Category::Pool, !contents(at).has_weights, at.abs_diff(ideal))
         };
         (ideal - leeway..=ideal + leeway).min_by_key(awkwardness).unwrap_or(ideal)
     };

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use opscope_ir::{Category, Model, NodeId, OpId, PrimaryMap};
+use opscope_ir::{Activation, Binary, Category, Kind, NodeId, Unary};
+use opscope_ops::set_of;
 
 use super::{
     GroupKind, Repeat, idioms,
@@ -27,59 +28,34 @@ const TELLING: [Category; 10] = [
     Category::Tensor,
 ];
 
-pub(super) fn dullness(category: Category) -> usize {
+pub(super) fn precedence(category: Category) -> usize {
     TELLING.iter().position(|&telling| telling == category).unwrap_or(TELLING.len())
 }
 
-/// Operators' names in one spelling for ONNX and torch.
-pub(super) struct Vocabulary(PrimaryMap<OpId, String>);
-
-impl Vocabulary {
-    pub fn new(model: &Model) -> Self {
-        let spell = |name: &str| match name.to_ascii_lowercase().replace('_', "").as_str() {
-            "reducemean" => "mean".to_owned(),
-            "cat" => "concat".to_owned(),
-            "to" | "tocopy" | "typeas" | "castlike" => "cast".to_owned(),
-            "view" | "unsafeview" | "flatten" | "unflatten" | "squeeze" | "unsqueeze" => "reshape".to_owned(),
-            "permute" | "t" | "contiguous" | "clone" => "transpose".to_owned(),
-            "mm" | "bmm" | "matmulinteger" | "qlinearmatmul" | "matmulnbits" | "fusedmatmul" => "matmul".to_owned(),
-            "gemm" | "addmm" | "qgemm" | "fusedgemm" => "linear".to_owned(),
-            other => other.to_owned(),
-        };
-        Self(model.operators().values().map(|op| spell(&op.name)).collect())
-    }
-}
-
-/// An operator as idioms see it.
+/// A node as idioms see it.
 #[derive(Clone, Copy)]
-pub(super) struct Word<'a> {
-    name: &'a str,
+pub(super) struct Use {
+    pub kind: Kind,
     /// Whether it reads data through one input alone.
-    is_unary: bool,
+    pub is_unary: bool,
 }
 
-impl Word<'_> {
-    pub fn is(self, spelling: &str) -> bool {
-        match spelling.strip_suffix('\'') {
-            Some(name) => self.is_unary && self.name == name,
-            None => self.name == spelling && !(self.is_unary && matches!(spelling, "add" | "sub" | "mul" | "div")),
-        }
-    }
-
+impl Use {
     pub fn is_cast(self) -> bool {
-        self.name == "cast"
+        matches!(self.kind, Kind::Cast | Kind::CastLike)
     }
 
     pub fn is_layout(self) -> bool {
-        matches!(self.name, "cast" | "reshape" | "transpose")
+        self.kind.only_rearranges()
     }
 }
 
 /// What a part holds, in the terms that classes are told by.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Census {
+pub(super) struct Contents {
     pub category: Category,
     pub has_weights: bool,
+    fused_activations: u32,
     counts: [u32; Tally::Other as usize + 1],
 }
 
@@ -103,7 +79,7 @@ enum Tally {
     Other,
 }
 
-impl Census {
+impl Contents {
     pub fn has_stack(&self) -> bool {
         self.count(Tally::Stack) > 0
     }
@@ -117,14 +93,15 @@ impl Census {
     }
 
     fn only(tally: Tally, category: Category, has_weights: bool) -> Self {
-        let mut census = Self { category, has_weights, ..Self::default() };
-        census.counts[tally as usize] = 1;
-        census
+        let mut contents = Self { category, has_weights, ..Self::default() };
+        contents.counts[tally as usize] = 1;
+        contents
     }
 
     fn merge(mut self, other: Self) -> Self {
-        self.category = std::cmp::min_by_key(self.category, other.category, |&category| dullness(category));
+        self.category = std::cmp::min_by_key(self.category, other.category, |&category| precedence(category));
         self.has_weights |= other.has_weights;
+        self.fused_activations += other.fused_activations;
         self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
         self
     }
@@ -136,7 +113,7 @@ impl Census {
             return None;
         }
         let attentions = self.count(Attention) + self.count(Softmax).min(self.count(Product) / 2);
-        let (linears, activations) = (self.count(Linear), self.count(Activation));
+        let (linears, activations) = (self.count(Linear), self.count(Activation) + self.fused_activations);
         let layers = linears + self.count(Convolution);
         match attentions {
             1 if activations == 0 && layers <= 5 => Some(("Attention", Category::Attention)),
@@ -156,53 +133,61 @@ impl Census {
 }
 
 impl Parts<'_> {
-    pub fn word(&self, part: PartId) -> Option<Word<'_>> {
-        self.node(part).map(|node| self.word_of(node))
+    pub fn usage(&self, part: PartId) -> Option<Use> {
+        self.node(part).map(|node| self.usage_of(node))
     }
 
-    fn word_of(&self, node: NodeId) -> Word<'_> {
+    fn usage_of(&self, node: NodeId) -> Use {
         let data = self.model[node].present_inputs().filter(|&value| self.roles.source(value).is_some());
-        Word { name: &self.vocabulary.0[self.model[node].op], is_unary: data.count() < 2 }
+        Use { kind: self.model.op(node).kind, is_unary: data.count() < 2 }
     }
 
     /// Whether a part is the sum of two computed values.
     pub fn is_sum(&self, part: PartId) -> bool {
-        self.word(part).is_some_and(|word| word.is("add"))
+        self.usage(part).is_some_and(|usage| usage.kind == Kind::Binary(Binary::Add) && !usage.is_unary)
     }
 
-    pub fn census_of(&self, node: NodeId) -> Census {
-        let Some(node) = self.roles.effective(self.model, node) else { return Census::default() };
-        let (word, category) = (self.word_of(node), self.model.op(node).category);
+    pub fn contents_of(&self, node: NodeId) -> Contents {
+        let Some(node) = self.roles.effective(self.model, node) else { return Contents::default() };
+        let (usage, category) = (self.usage_of(node), self.model.op(node).category);
         let has_weights = self.roles.learned(self.model, node).next().is_some();
         let has_table = || self.model[node].input(0).is_some_and(|table| self.roles.stored(table).is_some());
-        let tally = match (word.name, category) {
-            ("matmul" | "linear", _) if has_weights => Tally::Linear,
-            ("matmul" | "einsum" | "baddbmm", _) => Tally::Product,
-            ("gather" | "embedding", _) if has_weights && has_table() => Tally::Embedding,
-            ("softmax" | "safesoftmax", _) => Tally::Softmax,
-            ("topk", _) => Tally::Routing,
-            ("erf", _) | (_, Category::Activation) => Tally::Activation,
-            (name, Category::Attention) if name.contains("attention") => Tally::Attention,
-            (name, Category::Layer) if name.contains("conv") => Tally::Convolution,
+        let tally = match (usage.kind, category) {
+            (Kind::MatMul | Kind::Linear, _) if has_weights => Tally::Linear,
+            (Kind::MatMul | Kind::Einsum, _) => Tally::Product,
+            (Kind::Gather | Kind::Embedding, _) if has_weights && has_table() => Tally::Embedding,
+            (Kind::Softmax, _) => Tally::Softmax,
+            (Kind::TopK, _) => Tally::Routing,
+            (Kind::Unary(Unary::Erf), _) | (_, Category::Activation) => Tally::Activation,
+            (Kind::Attention, _) => Tally::Attention,
+            (Kind::Convolution, _) => Tally::Convolution,
             (_, Category::Layer | Category::Control | Category::Custom) => Tally::OtherLayer,
             (_, Category::Normalization) => Tally::Normalization,
             _ => Tally::Other,
         };
         let category = match tally {
             Tally::Embedding => Category::Layer,
-            Tally::Product if !word.is_unary => Category::Layer,
+            Tally::Product if !usage.is_unary => Category::Layer,
             Tally::Other if category == Category::Attention => Category::Math,
             _ => category,
         };
-        Census::only(tally, category, has_weights)
+        let mut contents = Contents::only(tally, category, has_weights);
+        contents.fused_activations = self.fused_activation(node).is_some().into();
+        contents
     }
 
-    pub fn classify(&self, kind: GroupKind, children: &Siblings, inputs: usize) -> (Class, Census) {
+    fn fused_activation(&self, node: NodeId) -> Option<Activation> {
+        let op = self.model.op(node);
+        set_of(op).fused_activation(op, &self.model[node])
+    }
+
+    pub fn classify(&self, kind: GroupKind, children: &Siblings, inputs: usize) -> (Class, Contents) {
         let members = &children.parts;
-        let mut census = members.iter().map(|&part| self.all[part].census).reduce(Census::merge).unwrap_or_default();
+        let mut contents =
+            members.iter().map(|&part| self.all[part].contents).reduce(Contents::merge).unwrap_or_default();
         if let GroupKind::Repeat(repeat) = kind {
-            census.counts[Tally::Stack as usize] += u32::from(repeat == Repeat::Sequential && census.has_weights);
-            return (self.class_of(members[0]), census);
+            contents.counts[Tally::Stack as usize] += u32::from(repeat == Repeat::Sequential && contents.has_weights);
+            return (self.class_of(members[0]), contents);
         }
         if let Some(idiom) = idioms::recognise(self, children) {
             let tally = match idiom.category {
@@ -211,38 +196,41 @@ impl Parts<'_> {
                 Category::Activation => Tally::Activation,
                 _ => Tally::Other,
             };
-            return (idiom.class.into(), Census::only(tally, idiom.category, census.has_weights));
+            return (idiom.class.into(), Contents::only(tally, idiom.category, contents.has_weights));
         }
         let is_plumbing = |part| {
-            self.word(part).is_some_and(Word::is_layout)
-                || matches!(self.all[part].census.category, Category::Dropout | Category::Quantization)
+            self.usage(part).is_some_and(Use::is_layout)
+                || matches!(self.all[part].contents.category, Category::Dropout | Category::Quantization)
         };
         let main: Vec<_> = members.iter().copied().filter(|&part| members.len() == 1 || !is_plumbing(part)).collect();
         let class = match *main {
             [only] if self.draft(only).is_none_or(|draft| draft.kind == GroupKind::Module) => self.class_of(only),
-            _ if self.is_quantized_linear(&main, &census) => "Linear".into(),
-            _ if let Some((class, category)) = census.network() => {
-                census.category = category;
+            _ if self.is_quantized_linear(&main, &contents) => "Linear".into(),
+            _ if let Some((class, category)) = contents.network() => {
+                contents.category = category;
                 // Tables inside attention hold positions, and do not make a layer the start of a network.
-                census.counts[Tally::Embedding as usize] = 0;
+                contents.counts[Tally::Embedding as usize] = 0;
                 class.into()
             }
-            _ if inputs == 1 && census.lacks(&[Tally::Embedding]) && self.is_residual(children) => "Residual".into(),
+            _ if inputs == 1 && contents.lacks(&[Tally::Embedding]) && self.is_residual(children) => "Residual".into(),
             [_, _] | [_, _, _] if inputs == 1 && children.is_chain() => self.chain_class(&main).into(),
             _ => Class::default(),
         };
-        (class, census)
+        (class, contents)
     }
 
     /// An integer product with the operators that scale it.
-    fn is_quantized_linear(&self, members: &[PartId], census: &Census) -> bool {
-        let is_affine =
-            |word: Word| matches!(word.name, "matmul" | "mul" | "add") || word.name.ends_with("quantizelinear");
-        let is_integer =
-            |&part: &PartId| self.node(part).is_some_and(|node| self.model.op(node).name == "MatMulInteger");
-        census.count(Tally::Linear) == 1
+    fn is_quantized_linear(&self, members: &[PartId], contents: &Contents) -> bool {
+        let is_affine = |usage: Use| {
+            let is_conversion = matches!(usage.kind, Kind::Quantize | Kind::DynamicQuantize | Kind::Dequantize);
+            is_conversion || matches!(usage.kind, Kind::MatMul | Kind::Binary(Binary::Add | Binary::Multiply))
+        };
+        let is_integer = |&part: &PartId| {
+            self.node(part).map(|node| self.model.op(node)).is_some_and(|op| op.kind == Kind::MatMul && op.is_quantized)
+        };
+        contents.count(Tally::Linear) == 1
             && members.iter().any(is_integer)
-            && members.iter().all(|&part| self.word(part).is_some_and(is_affine))
+            && members.iter().all(|&part| self.usage(part).is_some_and(is_affine))
     }
 
     /// Whether the group's input, or a projection of it, is added to its result, perhaps before a last activation.
@@ -262,9 +250,9 @@ impl Parts<'_> {
     /// `Conv + BatchNorm + ReLU`, for a few simple layers of which one has weights.
     fn chain_class(&self, members: &[PartId]) -> String {
         let is_repeat = |part| self.draft(part).is_some_and(|draft| draft.kind != GroupKind::Module);
-        let is_simple = |part: PartId| self.all[part].census.counts.iter().sum::<u32>() == 1 && !is_repeat(part);
+        let is_simple = |part: PartId| self.all[part].contents.counts.iter().sum::<u32>() == 1 && !is_repeat(part);
         if !members.iter().all(|&part| is_simple(part))
-            || !members.iter().any(|&part| self.all[part].census.has_weights)
+            || !members.iter().any(|&part| self.all[part].contents.has_weights)
         {
             return String::new();
         }
@@ -276,18 +264,17 @@ impl Parts<'_> {
         let Some(node) = self.node(part) else {
             return self.draft(part).map(|draft| draft.class.clone()).unwrap_or_default();
         };
-        let census = &self.all[part].census;
-        match self.word_of(node).name {
-            _ if census.count(Tally::Linear) == 1 => "Linear".into(),
-            _ if census.count(Tally::Embedding) == 1 => "Embedding".into(),
-            "layernormalization" | "layernorm" => "LayerNorm".into(),
-            "rmsnormalization" | "simplifiedlayernormalization" | "rmsnorm" => "RMSNorm".into(),
-            "batchnormalization" | "batchnorm" => "BatchNorm".into(),
-            "instancenormalization" | "instancenorm" => "InstanceNorm".into(),
-            "relu" => "ReLU".into(),
-            "leakyrelu" => "LeakyReLU".into(),
-            "gelu" => "GELU".into(),
-            _ => self.model.op(node).name.clone().into(),
+        let contents = &self.all[part].contents;
+        let op = self.model.op(node);
+        let class: Class = match op.kind.title() {
+            _ if contents.count(Tally::Linear) == 1 => "Linear".into(),
+            _ if contents.count(Tally::Embedding) == 1 => "Embedding".into(),
+            Some(title) => title.into(),
+            None => op.name.clone().into(),
+        };
+        match self.fused_activation(node).and_then(Activation::title) {
+            Some(activation) => format!("{class} + {activation}").into(),
+            None => class,
         }
     }
 }

@@ -5,7 +5,8 @@ use std::{
     mem::discriminant,
 };
 
-use opscope_ir::{AttributeValue, Category, GraphId, Model, NodeId, Origin, SecondaryMap, Tensor, ValueId};
+use opscope_ir::{AttributeValue, Category, GraphId, Kind, Model, NodeId, Origin, SecondaryMap, Tensor, ValueId};
+use opscope_ops::{AttributeRole, set_of};
 
 use super::{
     Roles, sizes,
@@ -65,11 +66,9 @@ impl<'a> Fingerprints<'a> {
         let mut hasher = DefaultHasher::new();
         (node.op, node.outputs.len()).hash(&mut hasher);
         // Scales and zero points are calibrated for each layer, as weights are trained.
-        let quantized =
-            op.category == Category::Quantization || op.domain == "quantized" || op.name.starts_with("QLinear");
-        let attributes = node.attributes.iter();
-        let compared =
-            attributes.filter(|it| !(quantized && (it.name.ends_with("scale") || it.name.ends_with("zero_point"))));
+        let quantized = op.is_quantized || op.category == Category::Quantization;
+        let is_calibration = |name| quantized && set_of(op).attribute_role(op, name) == AttributeRole::Calibration;
+        let compared = node.attributes.iter().filter(|attribute| !is_calibration(&attribute.name));
         let unordered = compared.fold(0u64, |sum, attribute| {
             let mut hasher = DefaultHasher::new();
             attribute.name.hash(&mut hasher);
@@ -97,7 +96,7 @@ impl<'a> Fingerprints<'a> {
     fn picks_from_input(&self, node: NodeId) -> bool {
         let is_input = |value: ValueId| matches!(self.model[value].origin, Origin::Input);
         let is_scalar = |value| self.model.stored_tensor(value).is_some_and(|tensor| tensor.dims.is_empty());
-        self.model.op(node).standard() == Some("Gather")
+        self.model.op(node).kind == Kind::Gather
             && self.model[node].input(0).is_some_and(is_input)
             && self.model[node].input(1).is_some_and(is_scalar)
     }

@@ -1,9 +1,9 @@
 //! Layers that exporters spell out as several operators.
 
-use opscope_ir::Category;
+use opscope_ir::{Activation, Binary, Category, Kind, Reduction, Unary};
 use smallvec::SmallVec;
 
-use super::{GroupKind, classes::Word, parts::Parts, siblings::Siblings};
+use super::{GroupKind, classes::Use, parts::Parts, siblings::Siblings};
 
 /// More than the steps of any idiom.
 const LONGEST: usize = 16;
@@ -13,40 +13,79 @@ pub(super) struct Idiom {
     pub category: Category,
     /// How many values it reads.
     inputs: usize,
-    /// The operators in canonical order. `a|b` is either, `a?` is optional, and `mul'` has a constant operand.
-    steps: &'static [&'static str],
+    /// The operators in canonical order.
+    steps: &'static [Step],
 }
 
-const fn idiom(class: &'static str, category: Category, steps: &'static [&'static str]) -> Idiom {
+#[derive(Clone, Copy)]
+enum Step {
+    /// An operator of this kind. If it has two operands, both are data.
+    Is(Kind),
+    /// One whose other operand is a constant or a weight.
+    WithConstant(Kind),
+    AnyOf(&'static [Step]),
+    Optional(&'static Step),
+}
+
+use Step::{AnyOf, Is, Optional, WithConstant};
+
+const ADD: Step = Is(Kind::Binary(Binary::Add));
+const SUB: Step = Is(Kind::Binary(Binary::Subtract));
+const MUL: Step = Is(Kind::Binary(Binary::Multiply));
+const DIV: Step = Is(Kind::Binary(Binary::Divide));
+const SHIFT: Step = WithConstant(Kind::Binary(Binary::Add));
+const SCALE: Step = WithConstant(Kind::Binary(Binary::Multiply));
+const DIV_CONSTANT: Step = WithConstant(Kind::Binary(Binary::Divide));
+const POWER: Step = AnyOf(&[WithConstant(Kind::Binary(Binary::Power)), Is(Kind::Unary(Unary::Square))]);
+const SQUARE: Step = AnyOf(&[POWER, MUL]);
+const MEAN: Step = Is(Kind::Reduce(Reduction::Mean));
+const SQRT: Step = Is(Kind::Unary(Unary::Sqrt));
+const INVERT: Step = AnyOf(&[DIV_CONSTANT, Is(Kind::Unary(Unary::Reciprocal)), Is(Kind::Unary(Unary::Rsqrt))]);
+const TANH: Step = Is(Kind::Activation(Activation::Tanh));
+const SLICE: Step = Is(Kind::Slice);
+const NEGATE: Step = Is(Kind::Unary(Unary::Negate));
+
+const fn idiom(class: &'static str, category: Category, steps: &'static [Step]) -> Idiom {
     Idiom { class, category, inputs: 1, steps }
 }
 
 #[rustfmt::skip]
 const IDIOMS: &[Idiom] = &[
-    idiom("Linear", Category::Layer, &["matmul'", "add'"]),
-    idiom("LayerNorm", Category::Normalization, &["mean", "sub", "pow'|mul", "mean", "add'", "sqrt", "div", "mul'?", "add'?"]),
-    idiom("RMSNorm", Category::Normalization, &["pow'|mul", "mean", "add'", "sqrt", "div", "mul'?"]),
-    idiom("RMSNorm", Category::Normalization, &["pow'|mul", "mean", "add'", "sqrt?", "div'|reciprocal|rsqrt", "mul", "mul'?"]),
-    idiom("GELU", Category::Activation, &["div'|mul'", "erf", "add'", "mul'?", "mul", "mul'?"]),
-    idiom("GELU", Category::Activation, &["pow'|mul", "mul?", "mul'", "add", "mul'", "tanh", "add'", "mul'?", "mul", "mul'?"]),
-    idiom("SiLU", Category::Activation, &["sigmoid", "mul"]),
-    idiom("Hardswish", Category::Activation, &["hardsigmoid", "mul"]),
-    idiom("Mish", Category::Activation, &["softplus", "tanh", "mul"]),
-    idiom("Snake", Category::Activation, &["mul'", "sin", "pow'", "mul'", "add"]),
-    idiom("RoPE", Category::Math, &["slice", "neg", "slice", "concat", "mul'", "mul'", "add"]),
-    Idiom { class: "RoPE", category: Category::Math, inputs: 3, steps: &["slice", "neg", "slice", "concat", "mul", "mul", "add"] },
+    idiom("Linear", Category::Layer, &[WithConstant(Kind::MatMul), SHIFT]),
+    idiom("LayerNorm", Category::Normalization, &[MEAN, SUB, SQUARE, MEAN, SHIFT, SQRT, DIV, Optional(&SCALE), Optional(&SHIFT)]),
+    idiom("RMSNorm", Category::Normalization, &[SQUARE, MEAN, SHIFT, SQRT, DIV, Optional(&SCALE)]),
+    idiom("RMSNorm", Category::Normalization, &[SQUARE, MEAN, SHIFT, Optional(&SQRT), INVERT, MUL, Optional(&SCALE)]),
+    idiom("GELU", Category::Activation, &[AnyOf(&[DIV_CONSTANT, SCALE]), Is(Kind::Unary(Unary::Erf)), SHIFT, Optional(&SCALE), MUL, Optional(&SCALE)]),
+    idiom("GELU", Category::Activation, &[SQUARE, Optional(&MUL), SCALE, ADD, SCALE, TANH, SHIFT, Optional(&SCALE), MUL, Optional(&SCALE)]),
+    idiom("SiLU", Category::Activation, &[Is(Kind::Activation(Activation::Sigmoid)), MUL]),
+    idiom("Hardswish", Category::Activation, &[Is(Kind::Activation(Activation::HardSigmoid)), MUL]),
+    idiom("Mish", Category::Activation, &[Is(Kind::Activation(Activation::Softplus)), TANH, MUL]),
+    idiom("Snake", Category::Activation, &[SCALE, Is(Kind::Unary(Unary::Sin)), POWER, SCALE, ADD]),
+    idiom("RoPE", Category::Math, &[SLICE, NEGATE, SLICE, Is(Kind::Concat), SCALE, SCALE, ADD]),
+    Idiom { class: "RoPE", category: Category::Math, inputs: 3, steps: &[SLICE, NEGATE, SLICE, Is(Kind::Concat), MUL, MUL, ADD] },
 ];
 
+impl Step {
+    fn fits(self, usage: Use) -> bool {
+        match self {
+            Is(kind) => usage.kind == kind && !(usage.is_unary && matches!(kind, Kind::Binary(_))),
+            WithConstant(kind) => usage.kind == kind && usage.is_unary,
+            AnyOf(steps) => steps.iter().any(|step| step.fits(usage)),
+            Optional(step) => step.fits(usage),
+        }
+    }
+}
+
 impl Idiom {
-    /// How many of the words this idiom covers. Conversions of type may come between its steps.
-    fn length(&self, words: &[Option<Word>]) -> Option<usize> {
+    /// How many of the operators this idiom covers. Conversions of type may come between its steps.
+    fn length(&self, uses: &[Option<Use>]) -> Option<usize> {
         let mut end = 0;
         for step in self.steps {
-            let casts = words[end..].iter().take(2).take_while(|word| word.is_some_and(Word::is_cast)).count();
-            let word = words.get(end + casts).copied().flatten();
-            if word.is_some_and(|word| step.trim_end_matches('?').split('|').any(|name| word.is(name))) {
+            let casts = uses[end..].iter().take(2).take_while(|usage| usage.is_some_and(Use::is_cast)).count();
+            let usage = uses.get(end + casts).copied().flatten();
+            if usage.is_some_and(|usage| step.fits(usage)) {
                 end += casts + 1;
-            } else if !step.ends_with('?') {
+            } else if !matches!(step, Optional(_)) {
                 return None;
             }
         }
@@ -56,22 +95,22 @@ impl Idiom {
 
 /// The idiom that these parts are, apart from changes of layout and type.
 pub(super) fn recognise(parts: &Parts, siblings: &Siblings) -> Option<&'static Idiom> {
-    let words = siblings.parts.iter().map(|&part| parts.word(part)).filter(|word| !word.is_some_and(Word::is_layout));
-    let words: SmallVec<[_; LONGEST]> = words.take(LONGEST).collect();
+    let uses = siblings.parts.iter().map(|&part| parts.usage(part)).filter(|usage| !usage.is_some_and(Use::is_layout));
+    let uses: SmallVec<[_; LONGEST]> = uses.take(LONGEST).collect();
     let inputs = || siblings.signature(parts, 0..siblings.len()).1.len();
-    IDIOMS.iter().find(|idiom| idiom.length(&words) == Some(words.len()) && idiom.inputs == inputs())
+    IDIOMS.iter().find(|idiom| idiom.length(&uses) == Some(uses.len()) && idiom.inputs == inputs())
 }
 
 /// Makes a group of each idiom that no module stands for.
 pub(super) fn bundle(parts: &mut Parts, siblings: Siblings) -> Siblings {
-    let words: Vec<_> = siblings.parts.iter().map(|&part| parts.word(part)).collect();
+    let uses: Vec<_> = siblings.parts.iter().map(|&part| parts.usage(part)).collect();
     let mut last_reader: Vec<_> = (0..siblings.len()).collect();
     (0..siblings.len()).for_each(|to| siblings.producers(to).for_each(|from| last_reader[from] = to));
     let (mut found, mut start) = (Vec::new(), 0);
     while start < siblings.len() {
-        let is_opening = words[start].is_some_and(|word| !word.is_layout());
+        let is_opening = uses[start].is_some_and(|usage| !usage.is_layout());
         let fits = |idiom: &Idiom| {
-            let end = start + idiom.length(&words[start..])?;
+            let end = start + idiom.length(&uses[start..])?;
             let is_closed = (start..end - 1).all(|sibling| (sibling + 1..end).contains(&last_reader[sibling]));
             (is_closed && siblings.signature(parts, start..end).1.len() == idiom.inputs).then_some(end)
         };

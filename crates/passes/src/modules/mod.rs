@@ -17,7 +17,6 @@ mod classes;
 mod fingerprint;
 mod flow;
 mod idioms;
-mod kinds;
 mod names;
 mod neighbours;
 mod outline;
@@ -30,6 +29,7 @@ mod roles;
 mod siblings;
 mod sizes;
 mod stored;
+mod visibility;
 
 pub use outline::{Child, Group, GroupId, GroupKind, Outline, Repeat};
 pub use roles::{Role, Roles};

@@ -1,6 +1,10 @@
 //! Placing nodes by what is around them, where names say nothing or mislead.
 
-use opscope_ir::{Category, GraphId, NodeId};
+use opscope_ir::{
+    Binary::{Add, Divide, Multiply, Power, Subtract},
+    Category, GraphId, Kind, NodeId, Reduction,
+    Unary::{Reciprocal, Rsqrt, Sqrt, Square},
+};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -22,10 +26,18 @@ impl Placer<'_> {
         let mut pending = vec![last];
         while let Some(node) = pending.pop() {
             for &from in flow.producers(node) {
-                let is_step = match (&*model.op(last).name, &*model.op(from).name) {
-                    ("Add", "MatMul") => node == last && self.has_weights(from),
-                    ("Mul", "Add") => flow.producers(from).len() < 2 && !self.has_weights(from),
-                    ("Mul", "Cast" | "Div" | "Mul" | "Pow" | "Reciprocal" | "ReduceMean" | "Sqrt" | "Sub") => true,
+                let is_step = match (model.op(last).kind, model.op(from).kind) {
+                    (Kind::Binary(Add), Kind::MatMul) => node == last && self.has_weights(from),
+                    (Kind::Binary(Multiply), Kind::Binary(Add)) => {
+                        flow.producers(from).len() < 2 && !self.has_weights(from)
+                    }
+                    (
+                        Kind::Binary(Multiply),
+                        Kind::Cast
+                        | Kind::Binary(Divide | Multiply | Power | Subtract)
+                        | Kind::Unary(Reciprocal | Rsqrt | Sqrt | Square)
+                        | Kind::Reduce(Reduction::Mean),
+                    ) => true,
                     _ => false,
                 };
                 let is_private = || flow.consumers(from).iter().all(|&next| self.scope(next) == Some(scope));

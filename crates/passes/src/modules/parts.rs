@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{
     GroupKind, Roles,
-    classes::{Census, Class, Vocabulary},
+    classes::{Class, Contents},
     paths::{PathId, Paths},
     siblings::Siblings,
 };
@@ -23,7 +23,7 @@ pub(super) struct Part {
     pub hash: u64,
     /// The data that it reads from outside, each value once, in canonical order.
     pub inputs: SmallVec<[ValueId; 4]>,
-    pub census: Census,
+    pub contents: Contents,
     /// The group that it has become part of, and how many nodes come before it there.
     parent: Option<(PartId, u32)>,
     /// Scratch space for [`Siblings`].
@@ -49,7 +49,6 @@ pub(super) struct Parts<'a> {
     pub model: &'a Model,
     pub roles: &'a Roles,
     pub paths: &'a Paths,
-    pub vocabulary: Vocabulary,
     pub all: PrimaryMap<PartId, Part>,
     /// How many groups without a scope are being built, one inside the other.
     pub depth: usize,
@@ -58,8 +57,7 @@ pub(super) struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn new(model: &'a Model, roles: &'a Roles, paths: &'a Paths) -> Self {
-        let vocabulary = Vocabulary::new(model);
-        Self { model, roles, paths, vocabulary, all: PrimaryMap::new(), depth: 0, of_node: SecondaryMap::new() }
+        Self { model, roles, paths, all: PrimaryMap::new(), depth: 0, of_node: SecondaryMap::new() }
     }
 
     /// Adds a node that reads the given data, in order and with repetitions.
@@ -69,9 +67,16 @@ impl<'a> Parts<'a> {
             (known, number) if number == known => hash.rotate_left(1),
             (_, number) => hash_of((hash, number)),
         });
-        let census = self.census_of(node);
-        let part =
-            Part { content: Content::Node(node), size: 1, hash, inputs: inputs.values, census, parent: None, slot: 0 };
+        let contents = self.contents_of(node);
+        let part = Part {
+            content: Content::Node(node),
+            size: 1,
+            hash,
+            inputs: inputs.values,
+            contents,
+            parent: None,
+            slot: 0,
+        };
         let id = self.all.push(part);
         self.of_node[node] = Some(id);
         id
@@ -82,7 +87,7 @@ impl<'a> Parts<'a> {
         let siblings = Siblings::new(self, children);
         let (wiring, inputs) = siblings.signature(self, 0..siblings.len());
         let inputs: SmallVec<_> = inputs.iter().map(|link| link.value).collect();
-        let (class, census) = self.classify(kind, &siblings, inputs.len());
+        let (class, contents) = self.classify(kind, &siblings, inputs.len());
         let declared = scope.map_or("", |scope| &self.paths[scope].class);
         let hash = hash_of((wiring, kind, declared));
         let (id, mut size) = (self.all.next_key(), 0);
@@ -92,7 +97,7 @@ impl<'a> Parts<'a> {
         }
         let is_named = scope.is_some() || (kind != GroupKind::Module && self.module_name(siblings.parts[0]).is_some());
         let content = Content::Group(Box::new(Draft { kind, scope, is_named, class, children: siblings.parts }));
-        self.all.push(Part { content, size, hash, inputs, census, parent: None, slot: 0 })
+        self.all.push(Part { content, size, hash, inputs, contents, parent: None, slot: 0 })
     }
 
     /// The outermost part so far that makes a value, with the producer's place in it and the output's slot.

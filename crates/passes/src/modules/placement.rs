@@ -1,6 +1,6 @@
 //! Giving every visible node a scope.
 
-use opscope_ir::{Category, Model, NodeId, SecondaryMap, ValueId};
+use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -124,6 +124,5 @@ fn name_prefix(model: &Model, node: NodeId) -> Option<&str> {
 
 /// A quantizer is named after the value that it reads, but belongs to the layers that it serves.
 pub(super) fn is_quantizer(model: &Model, node: NodeId) -> bool {
-    let op = model.op(node);
-    op.category == Category::Quantization && op.name.ends_with("QuantizeLinear")
+    matches!(model.op(node).kind, Kind::Quantize | Kind::DynamicQuantize)
 }

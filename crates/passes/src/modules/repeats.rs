@@ -175,7 +175,7 @@ impl<'a> Finder<'a> {
         }
         let first = &self.siblings.parts[run.range.start..][..run.period];
         let is_module = run.period == 1 && self.parts.module_name(first[0]).is_some();
-        let has_weights = first.iter().any(|&part| self.parts.all[part].census.has_weights);
+        let has_weights = first.iter().any(|&part| self.parts.all[part].contents.has_weights);
         self.spared(run) >= if is_module { 2 } else { SPARED << u32::from(!has_weights) }
     }
 

@@ -1,11 +1,13 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
-use opscope_ir::{
-    AttributeValue, Category, GraphId, Model, NodeId, OpId, Origin, Owner, PrimaryMap, SecondaryMap, Type, ValueId,
-};
+use opscope_ir::{Category, GraphId, Kind, Model, NodeId, Origin, Owner, SecondaryMap, Type, ValueId};
+use opscope_ops::set_of;
 use rustc_hash::FxHashSet;
 
-use super::{kinds::Kind, stored::is_learned};
+use super::{
+    stored::is_learned,
+    visibility::{is_cheap, is_essential, measures_others, only_measures},
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -71,8 +73,7 @@ impl Roles {
                 roles.learned[id] = is_learned(model, id);
             }
         }
-        let kinds: PrimaryMap<OpId, _> = model.operators().values().map(Kind::of).collect();
-        let kept = values_kept_quantized(model, &kinds);
+        let kept = values_kept_quantized(model);
         let mut demands = SecondaryMap::new();
         for graph in graphs_outside_in(model) {
             let order = model.topological_order(graph);
@@ -82,7 +83,7 @@ impl Roles {
                 continue;
             }
             for &id in &order {
-                let (node, kind) = (&model[id], kinds[model[id].op]);
+                let (node, kind) = (&model[id], model.op(id).kind);
                 if let Some(source) = only_part(model, id, &ty).and_then(|part| roles.source(part)) {
                     roles.roles[id] = Role::Constant;
                     node.present_outputs().for_each(|value| roles.bases[value] = Basis::Passed(source));
@@ -94,7 +95,7 @@ impl Roles {
                 roles.classify(model, id, if is_idle { Kind::Identity } else { kind }, &kept);
             }
             roles.reveal_outputs(model, graph);
-            roles.hide_measured(model, graph, &order, &kinds, &mut demands);
+            roles.hide_measured(model, graph, &order, &mut demands);
             roles.orders[graph] = order;
         }
         roles
@@ -126,13 +127,12 @@ impl Roles {
         }
     }
 
-    /// The node itself or, for a TorchScript If that always takes a branch of one visible operator, that operator.
+    /// The node itself or, for an If that always takes a branch of one visible operator, that operator.
     /// `None` if that branch computes nothing.
     pub fn effective(&self, model: &Model, node: NodeId) -> Option<NodeId> {
-        let condition = Some(&model[node]).filter(|_| model.has_bodies(node)).and_then(|it| it.attribute("condition"));
-        let Some(&AttributeValue::Bool(holds)) = condition else { return Some(node) };
-        let taken = model[node].attribute(if holds { "then_branch" } else { "else_branch" });
-        let nodes = taken.into_iter().flat_map(AttributeValue::graphs).flat_map(|body| &model[body].nodes);
+        let taken = model.has_bodies(node).then(|| set_of(model.op(node)).only_branch(&model[node])).flatten();
+        let Some(taken) = taken else { return Some(node) };
+        let nodes = model[taken].nodes.iter();
         let mut visible =
             nodes.filter(|&&inner| self.is_visible(inner)).filter_map(|&inner| self.effective(model, inner));
         let first = visible.next()?;
@@ -163,7 +163,7 @@ impl Roles {
                 node.present_outputs().for_each(|value| self.learned[value] = is_learned(model, value));
                 (Role::Constant, Basis::Constants(node.output(0)))
             }
-            (Kind::Size, _) => (Role::ShapeArithmetic, Basis::Sizes(None)),
+            _ if only_measures(kind) => (Role::ShapeArithmetic, Basis::Sizes(None)),
             (Kind::Identity, Some(source)) => (Role::Constant, Basis::Passed(source)),
             (Kind::Identity, None) if let Some(input) = node.input(0) => {
                 (role_of(self.bases[input]), self.bases[input])
@@ -173,8 +173,9 @@ impl Roles {
             }
             (Kind::Dequantize, Some(source)) if self.is_pair(model, id) => (Role::Quantization, Basis::Passed(source)),
             (Kind::FakeQuantize, Some(source)) if fixed_scale() => (Role::Quantization, Basis::Passed(source)),
-            (Kind::Check, _) if self.only_checks(model, id) => (Role::ShapeArithmetic, Basis::Sizes(None)),
-            (Kind::Essential | Kind::Check, _) | (_, Some(_)) => return,
+            (Kind::If | Kind::Loop, _) if self.only_checks(model, id) => (Role::ShapeArithmetic, Basis::Sizes(None)),
+            (_, Some(_)) => return,
+            _ if is_essential(model.op(id)) => return,
             _ => match self.derived(model, id, kind) {
                 Some(basis) => (role_of(basis), basis),
                 None => return,
@@ -196,7 +197,7 @@ impl Roles {
         let is_harmless = |node: NodeId| {
             let results = model[node].bodies().flat_map(|(_, body)| model[body].outputs.iter().copied());
             model[node].present_outputs().all(|value| is_bookkeeping(&model[value].ty))
-                && (Kind::of(model.op(node)) == Kind::Size
+                && (only_measures(model.op(node).kind)
                     || model[node].present_inputs().chain(results).all(reads_no_data))
         };
         is_harmless(id) && graphs.iter().flat_map(|&graph| &model[graph].nodes).all(|&node| is_harmless(node))
@@ -210,7 +211,7 @@ impl Roles {
     /// The basis of a node's results, if it reads no data.
     fn derived(&self, model: &Model, id: NodeId, kind: Kind) -> Option<Basis> {
         let node = &model[id];
-        let inputs = || node.present_inputs().take(if kind == Kind::CastLike { 1 } else { usize::MAX });
+        let inputs = || node.present_inputs().take(if measures_others(kind) { 1 } else { usize::MAX });
         if inputs().any(|value| self.source(value).is_some()) || model.has_bodies(id) {
             return None;
         }
@@ -221,7 +222,7 @@ impl Roles {
             .reduce(|best, next| if next.1.elements() > best.1.elements() { next } else { best });
         // A position embedding reads only sizes, yet it is a layer.
         let is_table = largest.is_some_and(|(value, tensor)| model[value].weight().is_some() && tensor.dims.len() == 2);
-        if kind == Kind::Lookup && is_table && (sized || model.op(id).name == "embedding") {
+        if is_table && (kind == Kind::Embedding || kind == Kind::Gather && sized) {
             return None;
         }
         // A weight that is cut to size is still that weight; a table of angles made from one is not.
@@ -236,16 +237,12 @@ impl Roles {
         model: &Model,
         graph: GraphId,
         order: &[NodeId],
-        kinds: &PrimaryMap<OpId, Kind>,
         demands: &mut SecondaryMap<ValueId, Demand>,
     ) {
         model[graph].outputs.iter().for_each(|&output| demands[output] = Demand::Elements);
         for &node in order.iter().rev() {
             let demand = || model[node].present_outputs().map(|value| demands[value]).max();
-            if self.is_visible(node)
-                && matches!(kinds[model[node].op], Kind::Foldable | Kind::Cast)
-                && demand() == Some(Demand::Size)
-            {
+            if self.is_visible(node) && is_cheap(model.op(node)) && demand() == Some(Demand::Size) {
                 self.hide(model, node);
             }
             let own = if self.roles[node] == Role::ShapeArithmetic { Demand::Size } else { Demand::Elements };
@@ -274,7 +271,7 @@ impl Roles {
 fn only_part<'t>(model: &Model, node: NodeId, ty: impl Fn(ValueId) -> &'t Type) -> Option<ValueId> {
     let is_empty = |value| matches!(ty(value).shape(), Some([length]) if length.fixed() == Some(0));
     let [Some(first), Some(second)] = model[node].inputs[..] else { return None };
-    (model.op(node).name == "cat" && is_empty(first)).then_some(second)
+    (model.op(node).kind == Kind::Concat && is_empty(first)).then_some(second)
 }
 
 fn is_bookkeeping(ty: &Type) -> bool {
@@ -297,10 +294,10 @@ pub(super) fn graphs_outside_in(model: &Model) -> Vec<GraphId> {
 }
 
 /// The values that something other than a dequantization reads.
-fn values_kept_quantized(model: &Model, kinds: &PrimaryMap<OpId, Kind>) -> SecondaryMap<ValueId, bool> {
+fn values_kept_quantized(model: &Model) -> SecondaryMap<ValueId, bool> {
     let mut kept = SecondaryMap::new();
-    if kinds.values().any(|&kind| kind == Kind::Quantize) {
-        let readers = model.nodes.values().filter(|node| kinds[node.op] != Kind::Dequantize);
+    if model.operators().values().any(|op| op.kind == Kind::Quantize) {
+        let readers = model.nodes.values().filter(|node| model[node.op].kind != Kind::Dequantize);
         let outputs = model.graphs.values().flat_map(|graph| graph.outputs.iter().copied());
         readers.flat_map(|node| node.present_inputs()).chain(outputs).for_each(|value| kept[value] = true);
     }

@@ -27,7 +27,7 @@ fn define(s: &mut Sketch, name: &str, body: impl FnOnce(&mut Sketch, FunctionId,
 fn call(s: &mut Sketch, function: FunctionId, x: ValueId) -> ValueId {
     let y = s.op("", "Identity", &[x]);
     let (node, operator) = (s.node(y), Operator::new("lib", &s.model[function].name));
-    s.model[node].op = s.model.intern(Operator { function: Some(function), ..operator });
+    s.model[node].op = s.model.intern(operator.calling(function));
     y
 }
 

@@ -21,7 +21,7 @@ impl Overview<'_> {
             None => roles.is_constant(value).then(|| "constant".to_owned()),
         };
         for &(node, frame) in &finder.found {
-            view.add_card(Card { frame, tint: Tint::Quiet, weight: 0, ..operator::card(model, node, stored) });
+            view.add_card(Card { frame, tint: Tint::Quiet, weight: 0, ..operator::card(self.facts, node, stored) });
         }
         view.folded = view.folded.saturating_sub(finder.found.len());
         self.wire(finder.found.iter().map(|found| found.0), view);

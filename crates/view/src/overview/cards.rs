@@ -19,7 +19,7 @@ const LONGEST_PATH: usize = 26;
 impl Overview<'_> {
     pub(super) fn operator_card(&self, node: NodeId) -> Card {
         let load = self.load_of(node);
-        let mut card = operator::card(self.facts.model, node, |value| self.operand(value, self.twins.copies(node)));
+        let mut card = operator::card(self.facts, node, |value| self.operand(value, self.twins.copies(node)));
         card.operators = load.operators;
         card.file_index = card.file_index.filter(|_| load.operators == 1);
         card.share = self.share(load).map(|share| share as f32);
@@ -80,7 +80,7 @@ impl Overview<'_> {
             let weight = self.largest_weight(unit.inner).filter(|tensor| tensor.dims.len() > 1);
             details.extend(weight.map(text::tensor));
             let nodes = self.outline.visible(unit.inner).iter();
-            details.extend(nodes.filter_map(|&node| settings::stride(self.facts.model, node)).take(1));
+            details.extend(nodes.filter_map(|&node| settings::stride(self.facts, node)).take(1));
         } else if details[0].is_empty() && unit.repeat == 1 {
             details.extend(self.main_repeat(unit.inner));
         }

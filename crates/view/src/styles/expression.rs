@@ -1,7 +1,7 @@
 //! The `expression` style: what the outputs are computed from, back to variables and cuts.
 
-use opscope_ir::{AttributeValue, DType, Literal, Model, NodeId, SecondaryMap, Type, ValueId};
-use opscope_ops::EXPRESSION_DOMAIN;
+use opscope_ir::{DType, Model, NodeId, SecondaryMap, Type, ValueId};
+use opscope_ops::expr::{self, label};
 
 use super::{Arrow, ArrowKind, Figure, Look, Role};
 use crate::{Subject, text};
@@ -15,8 +15,8 @@ pub struct Cut {
 /// Whether the model is made of tensor expressions.
 pub fn is_expression(model: &Model) -> bool {
     let operators = model.operators();
-    model.metadata.format == EXPRESSION_DOMAIN
-        || !operators.is_empty() && operators.values().all(|op| op.domain == EXPRESSION_DOMAIN)
+    model.metadata.format == expr::DOMAIN
+        || !operators.is_empty() && operators.values().all(|op| op.domain == expr::DOMAIN)
 }
 
 pub fn expression_figure(model: &Model, types: &SecondaryMap<ValueId, Type>, cuts: &[Cut]) -> Figure {
@@ -106,31 +106,4 @@ impl<'a> Drawer<'a> {
         }
         uses
     }
-}
-
-/// AutoHOOT's labels, with the constants that it leaves out.
-fn label(model: &Model, node: NodeId) -> String {
-    let (operator, attributes) = (model.op(node), &model[node].attributes);
-    if let Some(equation) = model[node].attribute("equation").filter(|_| operator.name.eq_ignore_ascii_case("einsum")) {
-        return format!("Einsum(\"{}\")", Literal(equation));
-    }
-    if operator.domain != EXPRESSION_DOMAIN {
-        return operator.name.clone();
-    }
-    let arguments = attributes.iter().filter_map(|attribute| match (&*attribute.name, &attribute.value) {
-        ("copy", _) | ("order", AttributeValue::Int(2)) => None,
-        ("value" | "size" | "shape" | "constant" | "exponent", value) => Some(Literal(value).to_string()),
-        (name, value) => Some(format!("{name}={}", Literal(value))),
-    });
-    let arguments = arguments.collect::<Vec<_>>().join(", ");
-    let name = match operator.name.as_str() {
-        "Scalar" | "Constant" => return arguments,
-        "Identity" => "T.identity",
-        "Ones" => "T.ones",
-        "MatMul" => "Matmul",
-        "OnesLike" => "Oneslike",
-        "ZerosLike" => "Zeroslike",
-        name => name,
-    };
-    if arguments.is_empty() { name.to_owned() } else { format!("{name}({arguments})") }
 }

@@ -1,7 +1,7 @@
 //! What is known of each distinct operator.
 
 use opscope_ir::{self as ir, Literal, Port};
-use opscope_ops::{onnx, torch};
+use opscope_ops::set_of;
 use opscope_render::{Colours, tint_colours};
 use opscope_view::Tint;
 use serde::Serialize;
@@ -34,15 +34,11 @@ impl<'a> Operator<'a> {
             inputs: ports(&operator.inputs),
             outputs: ports(&operator.outputs),
             defaults: defaults(operator),
-            documentation: onnx::documentation(operator).or_else(|| torch::documentation(operator)),
+            documentation: set_of(operator).documentation(operator),
         }
     }
 }
 
 fn defaults(operator: &ir::Operator) -> Properties {
-    let attributes = onnx::schema(operator).into_iter().flat_map(|schema| &schema.attributes);
-    let of_onnx = attributes.filter_map(|attribute| Some((attribute.name, attribute.default.clone()?)));
-    let of_torch =
-        operator.inputs.iter().filter_map(|port| Some((&*port.name, torch::default_value(operator, &port.name)?)));
-    of_onnx.chain(of_torch).map(|(name, value)| (name.to_owned(), Literal(&value).to_string())).collect()
+    set_of(operator).defaults(operator).into_iter().map(|(name, value)| (name, Literal(&value).to_string())).collect()
 }

@@ -1,6 +1,6 @@
 //! What a node's domain, name and overload mean under the opsets in force.
 
-use opscope_ir::{Category, FunctionId, OpId, Opset, Port, Subject};
+use opscope_ir::{Category, FunctionId, OpId, Operator, Opset, Port, Subject};
 use opscope_onnx_proto::FunctionProtoLazyView;
 use opscope_ops::onnx::{self, LATEST_OPSET};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -54,7 +54,7 @@ impl<'a> ModelBuilder<'a> {
         let mut operator = onnx::operator(&domain, &name, opset.unwrap_or(LATEST_OPSET));
         operator.overload = overload;
         if let Some(Signature { function, inputs, outputs }) = signature {
-            (operator.function, operator.category) = (Some(*function), Category::Custom);
+            operator = Operator { category: Category::Custom, ..operator.calling(*function) };
             (operator.inputs, operator.outputs) = (inputs.clone(), outputs.clone());
         }
         if name.is_empty() {

@@ -1,21 +1,12 @@
 //! Reading a quantized operator as the float operator that it stands for.
 
-use opscope_ir::{Model, NodeId, Uses, ValueId};
+use opscope_ir::{Model, NodeId, Uses};
 
 use super::{
     linear::{Rescaling, only_reader, other_operand},
     site::Site,
 };
-
-/// A float operator, as a quantized node and its helpers compute it.
-pub struct FloatForm<'a> {
-    pub domain: &'static str,
-    pub name: &'a str,
-    /// In the float operator's order. The node's other inputs are scales and zero points.
-    pub operands: Vec<Option<ValueId>>,
-    /// The nodes that only rescale its result, of which the last gives the float operator's.
-    pub helpers: Vec<NodeId>,
-}
+use crate::FloatForm;
 
 pub fn float_form<'a>(model: &'a Model, uses: &Uses, id: NodeId) -> Option<FloatForm<'a>> {
     const MICROSOFT: &str = "com.microsoft";

@@ -125,7 +125,7 @@ impl Rescaling {
 
 pub fn only_reader(site: Site, uses: &Uses, name: &str) -> Option<Use> {
     match uses.of(site.model[site.id].output(0)?) {
-        [only] if site.model.op(only.node).standard() == Some(name) => Some(*only),
+        [only] if crate::onnx::standard(site.model.op(only.node)) == Some(name) => Some(*only),
         _ => None,
     }
 }
@@ -133,7 +133,7 @@ pub fn only_reader(site: Site, uses: &Uses, name: &str) -> Option<Use> {
 /// What makes the other input of a binary operator.
 pub fn other_operand(Site { model, .. }: Site, usage: Use, name: &str) -> Option<NodeId> {
     let other = model[usage.node].input(usize::from(usage.slot == 0))?;
-    model[other].producer().filter(|&node| model.op(node).standard() == Some(name))
+    model[other].producer().filter(|&node| crate::onnx::standard(model.op(node)) == Some(name))
 }
 
 /// `MatMulInteger` and `ConvInteger`.

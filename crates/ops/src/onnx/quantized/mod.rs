@@ -11,9 +11,12 @@ use std::{
     sync::Arc,
 };
 
-pub use float_form::{FloatForm, float_form};
+pub use float_form::float_form;
 use opscope_ir::{AttributeValue, Granularity, Model, OpId, Operator, PrimaryMap, Quantization, Tensor, Uses, ValueId};
 use site::Site;
+
+use super::Onnx;
+use crate::OperatorSet;
 
 /// Scales up to this size are compared by value, where two operators read the same codes.
 const COMPARED_BYTES: u64 = 1 << 20;
@@ -23,15 +26,6 @@ const STEPS: usize = 16;
 
 /// Values that a node reads or makes, each with its quantization.
 type Claims = Vec<(ValueId, Quantization)>;
-
-/// Gives each value the quantization that its operators imply, unless it has one.
-pub fn annotate_quantization(model: &mut Model) {
-    for (value, quantization) in implied_quantization(model) {
-        if model.quantization(value).is_none() {
-            model.set_quantization(value, quantization);
-        }
-    }
-}
 
 /// Every stored tensor that an operator reads as codes, and the activations whose scales are stored.
 pub fn implied_quantization(model: &Model) -> BTreeMap<ValueId, Quantization> {
@@ -81,7 +75,7 @@ fn rule(op: &Operator) -> Option<Rule> {
 /// The name, if this is one of ONNX's or onnxruntime's own operators.
 fn name(op: &Operator) -> Option<&str> {
     let is_own = matches!(&*op.domain, "" | "com.microsoft" | "com.ms.internal.nhwc");
-    (is_own && op.opset.is_some() && op.function.is_none()).then_some(&op.name)
+    (is_own && op.set == Onnx.name() && op.function.is_none()).then_some(&op.name)
 }
 
 /// Operators whose results are elements of their first input.

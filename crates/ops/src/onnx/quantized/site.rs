@@ -48,7 +48,8 @@ impl<'a> Site<'a> {
         let model = self.model;
         let widens = |node: &NodeId| {
             let target = Self { id: *node, ..self }.integer("to").and_then(crate::onnx::dtype);
-            model.op(*node).standard() == Some("Cast") && target.is_some_and(|to| to.is_float() && to.bits() >= 32)
+            crate::onnx::standard(model.op(*node)) == Some("Cast")
+                && target.is_some_and(|to| to.is_float() && to.bits() >= 32)
         };
         let value = value.ok_or("its operator has no scale for it")?;
         let value = model[value].producer().filter(widens).and_then(|cast| model[cast].input(0)).unwrap_or(value);

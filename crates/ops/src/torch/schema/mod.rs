@@ -88,6 +88,10 @@ pub enum Literal {
 }
 
 impl Schema {
+    pub fn returns_tensors(&self) -> bool {
+        self.returns.first().is_some_and(|result| result.ty.base_name() == "Tensor")
+    }
+
     pub fn argument(&self, name: &str) -> Option<&Argument> {
         self.arguments.iter().find(|argument| argument.name == name)
     }

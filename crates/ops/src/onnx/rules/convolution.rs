@@ -1,0 +1,132 @@
+//! Convolutions and pools.
+
+use opscope_ir::{Dim, Kind};
+
+use super::dims;
+use crate::{
+    Definition,
+    settings::{Convolution, Layout, Settings, Transposed, Windows},
+    shapes::{
+        Element::Like,
+        Inferred, Site,
+        algebra::{Dims, Listed, Padding, Product, Window, joined},
+        element::{INT32, WITH_INDICES},
+        require, rules,
+    },
+};
+
+pub fn define(name: &str) -> Option<Definition> {
+    Some(match name {
+        "Conv" => Definition::reading(Kind::Convolution, |site| convolution(site, 1, Some(2))).of_one_type(0..3),
+        "ConvInteger" => {
+            Definition::reading(Kind::Convolution, |site| convolution(site, 1, None)).giving(INT32).quantized()
+        }
+        "QLinearConv" => {
+            Definition::reading(Kind::Convolution, |site| convolution(site, 3, Some(8))).giving(&[Like(7)]).quantized()
+        }
+        "DeformConv" => Definition::reading(Kind::Convolution, |site| convolution(site, 1, Some(3))),
+        "ConvTranspose" => Definition::reading(Kind::Convolution, transposed),
+        "CausalConvWithState" => Definition::own(Kind::Convolution, causal),
+        "AveragePool" | "LpPool" => Definition::reading(Kind::Pool, pool),
+        "MaxPool" => Definition::reading(Kind::Pool, pool).giving(WITH_INDICES),
+        "GlobalAveragePool" | "GlobalLpPool" | "GlobalMaxPool" => Definition::reading(Kind::Pool, global_pool),
+        "MaxUnpool" => Definition::other(unpool),
+        "MaxRoiPool" => Definition::other(|site| regions(site, &dims(site.ints("pooled_shape").unwrap_or_default()))),
+        "RoiAlign" => Definition::other(|site| {
+            regions(site, &["output_height", "output_width"].map(|name| site.int(name).unwrap_or(1).into()))
+        }),
+        "Col2Im" => Definition::other(columns_to_image),
+        _ => return None,
+    })
+}
+
+fn windows(site: &Site, kernel: &[Dim]) -> Inferred<Windows> {
+    let rank = kernel.len();
+    let list = |name, count: usize| {
+        let values = site.ints(name).unwrap_or_default();
+        require!(values.is_empty() || values.len() == count, "{name} {values:?} do not fit {rank} spatial axes");
+        Ok(values)
+    };
+    let (strides, dilations, pads) = (list("strides", rank)?, list("dilations", rank)?, list("pads", 2 * rank)?);
+    let pad = |at: usize| pads.get(at).copied().unwrap_or(0);
+    let window = |(axis, kernel): (usize, &Dim)| Window {
+        kernel: kernel.clone(),
+        stride: strides.get(axis).copied().unwrap_or(1),
+        dilation: dilations.get(axis).copied().unwrap_or(1),
+        padding: match site.text("auto_pad") {
+            Some("SAME_UPPER" | "SAME_LOWER") => Padding::Same,
+            Some("VALID") => Padding::Explicit(0, 0),
+            _ => Padding::Explicit(pad(axis), pad(rank + axis)),
+        },
+        ceil: site.flag("ceil_mode"),
+    };
+    Ok(kernel.iter().enumerate().map(window).collect())
+}
+
+/// Some of onnxruntime's operators have the channels last.
+fn layout(site: &Site) -> Layout {
+    if site.flag("channels_last") || site.name().starts_with("Nhwc") {
+        Layout::ChannelsLast
+    } else {
+        Layout::ChannelsFirst
+    }
+}
+
+/// The weight has its channels last only in `NhwcConv` and its kin.
+fn read(site: &Site, weight: usize, bias: Option<usize>) -> Inferred<Convolution> {
+    let mut filter: Dims = site.shape(weight)?.into();
+    require!(filter.len() > 2, "the weight's shape {} has no spatial axes", Listed(&filter));
+    if site.name().starts_with("Nhwc") {
+        filter[1..].rotate_right(1);
+    }
+    let (windows, groups) = (windows(site, &filter[2..])?, site.int("group").unwrap_or(1));
+    Ok(Convolution { input: 0, bias, filter, windows, groups, layout: layout(site), transposed: None })
+}
+
+pub fn convolution(site: &Site, weight: usize, bias: Option<usize>) -> Inferred<Settings> {
+    read(site, weight, bias).map(Into::into)
+}
+
+fn transposed(site: &Site) -> Inferred<Settings> {
+    let output_padding = site.ints("output_padding").unwrap_or_default().into();
+    let output_lengths = dims(site.ints("output_shape").unwrap_or_default());
+    Ok(Convolution { transposed: Some(Transposed { output_padding, output_lengths }), ..read(site, 1, Some(2))? }
+        .into())
+}
+
+fn causal(site: &mut Site) -> Inferred {
+    let ([batch, channels, length], [_, _, kernel]) = (site.ranked(0)?, site.ranked(1)?);
+    site.set_shape(1, &[batch.clone(), channels.clone(), (&kernel - 1) * site.int("dilation").unwrap_or(1)])?;
+    site.set_product(Product::summing([batch, channels, length].into_iter().collect(), &kernel))
+}
+
+pub fn pool(site: &Site) -> Inferred<Settings> {
+    let kernel = dims(site.ints("kernel_shape").unwrap_or_default());
+    Ok(Settings::Pool { windows: windows(site, &kernel)?, layout: layout(site) })
+}
+
+pub fn global_pool(site: &Site) -> Inferred<Settings> {
+    Ok(Settings::Resize { lengths: site.shape(0)?.iter().skip(2).map(|_| Dim::ONE).collect(), layout: layout(site) })
+}
+
+fn unpool(site: &mut Site) -> Inferred {
+    if site.has(2) {
+        return site.set_shape(0, &site.integers(2)?);
+    }
+    let kernel = dims(site.ints("kernel_shape").unwrap_or_default());
+    let mut shape = rules::image(site, 0, Layout::ChannelsFirst, Some(kernel.len()))?;
+    for (dim, window) in shape[2..].iter_mut().zip(windows(site, &kernel)?) {
+        *dim = window.covered(dim, 0)?;
+    }
+    site.set_shape(0, &shape)
+}
+
+fn regions(site: &mut Site, pooled: &[Dim]) -> Inferred {
+    let ([_, channels, _, _], [count, _]) = (site.ranked(0)?, site.ranked(1)?);
+    site.set_shape(0, &joined(&[&[count, channels], pooled]))
+}
+
+fn columns_to_image(site: &mut Site) -> Inferred {
+    let ([batch, columns, _], image, block) = (site.ranked(0)?, site.integers(1)?, site.integers(2)?);
+    site.set_shape(0, &joined(&[&[batch, columns.floor_div(block.iter().product::<Dim>())], &image]))
+}
