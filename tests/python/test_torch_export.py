@@ -23,7 +23,7 @@ def rewritten(source, target, change):
     return target
 
 
-@pytest.mark.parametrize("version", ["23", "25"])
+@pytest.mark.parametrize("version", ["22", "23", "25"])
 def test_older_layouts_open(opscope, pt2, version):
     info = opscope.info(pt2(f"masked-torch{version}"), "--dim", "batch=5")
     assert [(weight["name"], weight["shape"]) for weight in info["weights"]] == [

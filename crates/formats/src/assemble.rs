@@ -1,6 +1,6 @@
 //! Filling in what a hand-made graph leaves unsaid.
 
-use opscope_ir::{Category, DType, GraphId, Model, Operator, Origin, Scope, ScopeId, SecondaryMap, limits};
+use opscope_ir::{Category, DType, GraphId, Model, Operator, Origin, Scope, ScopeId, SecondaryMap, WeightRole, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{ReadError, labels::mentioned};
@@ -28,6 +28,13 @@ pub fn category_named(name: &str) -> Result<Category, String> {
     Category::from_name(name.trim()).ok_or_else(|| {
         let names: Vec<_> = Category::ALL.iter().map(|category| category.name()).collect();
         format!("{name:?} is not a category; use one of {}", names.join(", "))
+    })
+}
+
+/// The role with this name, or a message that lists them all.
+pub fn role_named(name: &str) -> Result<WeightRole, String> {
+    WeightRole::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
+        format!("{name:?} is not a weight's role; use one of {}", WeightRole::ALL.map(WeightRole::name).join(", "))
     })
 }
 

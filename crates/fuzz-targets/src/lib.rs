@@ -31,6 +31,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "torchscript", seeds: seeds::torchscript, file: bundle::to_zip, job: jobs::model },
     Target { name: "pt2", seeds: seeds::pt2, file: bundle::to_zip, job: jobs::model },
     Target { name: "checkpoint", seeds: seeds::checkpoint, file: bundle::to_zip, job: jobs::model },
+    Target { name: "arrays", seeds: seeds::npz, file: bundle::to_zip, job: jobs::model },
+    Target { name: "pickle", seeds: seeds::pickle, file: ITSELF, job: jobs::model },
     Target { name: "safetensors", seeds: seeds::safetensors, file: with_header_length, job: jobs::model },
     Target { name: "json", seeds: seeds::json, file: ITSELF, job: jobs::model },
     Target { name: "netron", seeds: seeds::netron, file: ITSELF, job: jobs::model },

@@ -80,6 +80,10 @@ pub fn checkpoint() -> Seeds {
     small([fixtures("checkpoint", &[".pth"]), fixtures("fuzz", &[".pth"])].concat().into_iter().map(lean))
 }
 
+pub fn pickle() -> Seeds {
+    fixtures("checkpoint", &[".pkl"])
+}
+
 pub fn safetensors() -> Seeds {
     fixtures("fuzz", &[".safetensors"]).iter().map(|file| file[size_of::<u64>()..].to_vec()).collect()
 }

@@ -155,3 +155,37 @@ pub struct Notes {
     /// Whether the file asks viewers not to show it.
     pub hidden: bool,
 }
+
+/// What a weight is to training, where its source tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WeightRole {
+    Trainable,
+    /// A parameter that takes no gradient.
+    Frozen,
+    /// State that is no parameter, such as a running mean.
+    Buffer,
+    /// A plain attribute of a module, such as a weight that is derived from others before each call.
+    Unregistered,
+}
+
+impl WeightRole {
+    pub const ALL: [Self; 4] = [Self::Trainable, Self::Frozen, Self::Buffer, Self::Unregistered];
+
+    pub fn of_parameter(requires_grad: bool) -> Self {
+        if requires_grad { Self::Trainable } else { Self::Frozen }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Trainable => "trainable",
+            Self::Frozen => "frozen",
+            Self::Buffer => "buffer",
+            Self::Unregistered => "unregistered",
+        }
+    }
+
+    /// Whether it counts among the model's parameters.
+    pub fn is_counted(self) -> bool {
+        self != Self::Unregistered
+    }
+}

@@ -28,7 +28,7 @@ pub use dim::{Dim, identifier};
 pub use dtype::DType;
 pub use edit::{Editor, Operation};
 pub use files::{DataFile, FileError, Files};
-pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value};
+pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value, WeightRole};
 pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use kind::{Activation, Binary, Kind, Normalization, Reduction, Unary};
 pub use literal::{Literal, float_literal};

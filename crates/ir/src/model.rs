@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, ops::Index, ops::IndexMut, sync::Arc};
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::{
     Function, FunctionId, Graph, GraphId, Node, NodeId, OpId, Operator, Origin, Owner, Quantization, Scope, ScopeId,
-    Source, Tensor, Type, Value, ValueId, Weight,
+    Source, Tensor, Type, Value, ValueId, Weight, WeightRole,
 };
 
 /// Index it with any id: `model[node].name`.
@@ -19,6 +19,7 @@ pub struct Model {
     pub values: PrimaryMap<ValueId, Value>,
     pub functions: PrimaryMap<FunctionId, Function>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
+    pub weight_roles: SecondaryMap<ValueId, Option<WeightRole>>,
     /// The file's own encoding, for a format that is written by patching it. It does not follow edits.
     pub stored: Option<Arc<Stored>>,
     /// Apart from the values, since most models have none.
@@ -72,6 +73,7 @@ impl Model {
             values: PrimaryMap::new(),
             functions: PrimaryMap::new(),
             scopes: PrimaryMap::new(),
+            weight_roles: SecondaryMap::new(),
             stored: None,
             quantizations: BTreeMap::new(),
             operators: PrimaryMap::new(),

@@ -196,6 +196,7 @@ impl Inliner<'_> {
             ty: old.ty.clone(),
             notes: old.notes.clone(),
         });
+        self.old.weight_roles[value].inspect(|&role| self.new.weight_roles[copy] = Some(role));
         self.old.quantization(value).inspect(|&by| self.new.set_quantization(copy, by.clone()));
         frame.values.insert(value, Some(copy));
         copy

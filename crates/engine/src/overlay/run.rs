@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use npyz::{Endianness, TypeChar, TypeStr};
+use opscope_formats::numpy::{ElementType, Header};
 use opscope_ir::{DType, GraphId, NodeId, SecondaryMap, ValueId};
 use opscope_passes::weights::Statistics;
 use opscope_view::{Layers, Mark, Marking, Subject, Tint};
@@ -95,38 +95,18 @@ fn origin(model: &Model, run: &Run, node: NodeId) -> String {
 
 /// `None` for strings, objects and records.
 fn read_array(array: &mut impl Read) -> io::Result<Option<Statistics>> {
-    let Some(ty) = element_type(array)? else { return Ok(None) };
-    let family = match ty.type_char() {
-        TypeChar::Float => "float",
-        TypeChar::Int => "int",
-        TypeChar::Uint | TypeChar::Bool => "uint",
-        _ => return Ok(None),
-    };
-    let width = ty.size_field() as usize;
-    let Some(dtype) = DType::from_name(&format!("{family}{}", width.saturating_mul(8))) else { return Ok(None) };
+    let element = Header::read(array)?.element.filter(|element| !element.dtype.is_complex());
+    let Some(ElementType { dtype, is_big_endian }) = element else { return Ok(None) };
+    let width = dtype.bits() as usize / 8;
     let (mut statistics, mut bytes) = (Statistics::default(), Vec::new());
     while array.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes)? > 0 {
-        if ty.endianness() == Endianness::Big {
+        if is_big_endian {
             bytes.chunks_mut(width).for_each(<[u8]>::reverse);
         }
         statistics = statistics.merged(Statistics::of_numbers(&dtype.decode(&bytes, bytes.len() / width)));
         bytes.clear();
     }
     Ok(Some(statistics))
-}
-
-/// Reads the header, of which only `descr` matters. npyz would multiply out any shape, and overflow.
-fn element_type(array: &mut impl Read) -> io::Result<Option<TypeStr>> {
-    let (mut start, mut length, mut header) = ([0; 8], [0; 4], String::new());
-    array.read_exact(&mut start)?;
-    let [b'\x93', b'N', b'U', b'M', b'P', b'Y', version, _] = start else {
-        return Err(io::Error::other("it is no NumPy array"));
-    };
-    array.read_exact(&mut length[..if version == 1 { 2 } else { 4 }])?;
-    array.take(u32::from_le_bytes(length).min(u16::MAX.into()).into()).read_to_string(&mut header)?;
-    let (_, rest) = header.split_once("descr").ok_or_else(|| io::Error::other("its header names no type"))?;
-    let code = rest.trim_start_matches(['\'', '"', ':', ' ']).split(['\'', '"']).next();
-    Ok(code.and_then(|code| code.parse().ok()))
 }
 
 /// `3 NaN, -1.5 … 2, mean 0.25`

@@ -1,15 +1,19 @@
-//! What `torch.save` writes: weights, and no graph.
+//! What `torch.save` and `pickle.dump` write: weights, and a graph only for a `torch.fx.GraphModule`.
 
+mod fx;
 mod legacy;
+pub(crate) mod plain;
 pub(crate) mod shards;
 mod walk;
 
-use opscope_ir::{Diagnostic, Model, Subject};
+use opscope_ir::{Diagnostic, Model, Source, Subject, limits};
 
 use crate::{
     Claim, Input, Loaded, ReadError, ReadOptions,
     pickle::{Pickle, Tensors, TorchArchive},
 };
+
+const FORMAT: &str = "checkpoint";
 
 /// Longer strings beside the weights are no settings, and are left out of the metadata.
 const SETTING_BYTES: usize = 200;
@@ -25,7 +29,11 @@ pub fn claims(members: &[String]) -> Option<Claim> {
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
-    weights(input).map(without_graph)
+    weights(input).map(warn_unless_graph)
+}
+
+fn warn_unless_graph(loaded: Loaded) -> Loaded {
+    if loaded.model.nodes.is_empty() { without_graph(loaded) } else { loaded }
 }
 
 /// Adds the warning that every file of mere weights gets.
@@ -40,22 +48,45 @@ fn weights(input: &Input) -> Result<Loaded, ReadError> {
     match TorchArchive::with_member(input, "data.pkl") {
         Some(archive) => {
             let saved = archive.member("data.pkl")?;
-            collect(&Pickle::parse(saved.bytes())?, Tensors::new(archive.storages("data")))
+            collect(
+                FORMAT,
+                &Pickle::parse(saved.bytes())?,
+                Tensors::new(archive.storages("data")).with_arrays_in(&saved),
+            )
         }
         None => {
             let (saved, storages) = legacy::split(input)?;
-            collect(&saved, Tensors::new(storages))
+            collect(FORMAT, &saved, Tensors::new(storages).with_arrays_in(input))
         }
     }
 }
 
-fn collect<'p>(saved: &'p Pickle, mut tensors: Tensors<'p>) -> Result<Loaded, ReadError> {
-    let mut model = Model::new("checkpoint");
-    walk::add_weights(saved, &mut tensors, &mut model)?;
+/// Adds the arrays of a pickle that lies in a file of another format.
+pub(crate) fn add_pickled(model: &mut Model, name: &str, input: &Input) -> Result<(), ReadError> {
+    let pickle = Pickle::parse(input.bytes())?;
+    let mut tensors = Tensors::new(|_| Source::Missing("its storage is not in the file".into())).with_arrays_in(input);
+    walk::add_weights(&pickle, name, &mut tensors, model)?;
+    tensors.damage().map_or(Ok(()), |damage| Err(ReadError::new(damage.message)))
+}
+
+fn collect<'p>(format: &str, saved: &'p Pickle, mut tensors: Tensors<'p>) -> Result<Loaded, ReadError> {
+    let mut model = Model::new(format);
+    let modules = walk::add_weights(saved, "", &mut tensors, &mut model)?;
+    let mut diagnostics: Vec<_> = tensors.damage().into_iter().collect();
+    if let Some(code) = fx::attributes(saved.root()).and_then(|state| state.get("_code")?.as_str()) {
+        let mut with_graph = model.clone();
+        match fx::add_graph(&mut with_graph, code, &modules, limits::unfolding_steps(saved.size())) {
+            Ok(()) => model = with_graph,
+            Err(reason) => {
+                let message = format!("the GraphModule's code cannot be followed, because {reason}");
+                diagnostics.push(Diagnostic::warning(Subject::Model, message));
+            }
+        }
+    }
     let settings = saved.root().entries().filter_map(|(key, value)| {
         let is_short = [key, value].iter().all(|object| object.as_str().is_none_or(|text| text.len() <= SETTING_BYTES));
         is_short.then(|| key.scalar_text().zip(value.scalar_text()))?
     });
     model.metadata.properties.extend(settings);
-    Ok(Loaded { model, diagnostics: tensors.damage().into_iter().collect() })
+    Ok(Loaded { model, diagnostics })
 }

@@ -95,6 +95,7 @@ fn add_shard(whole: &mut Loaded, shard: Loaded, file: &str, names: &[&str]) {
     for (id, value) in &shard.model.values {
         if let Some(tensor) = value.weight().filter(|_| absent.remove(value.name.as_str())) {
             let weight = whole.model.add_weight(GraphId::MAIN, &value.name, tensor.clone());
+            whole.model.weight_roles[weight] = shard.model.weight_roles[id];
             shard.model.quantization(id).inspect(|&by| whole.model.set_quantization(weight, by.clone()));
         }
     }

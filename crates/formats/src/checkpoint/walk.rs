@@ -1,27 +1,46 @@
 //! Finding the tensors in whatever a training script saved, and naming each by its path.
 
-use opscope_ir::{GraphId, Model, Scope, ScopeId, limits};
-use rustc_hash::FxHashSet;
+use std::ops::Range;
 
+use opscope_ir::{GraphId, Model, Scope, ScopeId, WeightRole, limits};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::fx;
 use crate::{
     ReadError,
     pickle::{Object, ObjectId, Pickle, Tensors},
 };
 
-/// Adds a weight for each tensor, and a scope for each pickled module.
+/// The pickled modules, by dotted path.
+pub(super) type Modules<'p> = FxHashMap<String, Module<'p>>;
+
+pub(super) struct Module<'p> {
+    pub class: &'p str,
+    /// Its attributes, unless it saves itself in a way of its own.
+    pub state: Option<Object<'p>>,
+    pub scope: Option<ScopeId>,
+    /// Where its weights and those of its submodules are among the model's.
+    pub weights: Range<usize>,
+}
+
+/// Adds a weight for each tensor, named by its path after `name`, and a scope for each pickled module.
 pub(super) fn add_weights<'p>(
     pickle: &'p Pickle,
+    name: &str,
     tensors: &mut Tensors<'p>,
     model: &mut Model,
-) -> Result<(), ReadError> {
+) -> Result<Modules<'p>, ReadError> {
     let allowance = limits::unfolding_steps(pickle.size());
-    let (open, seen) = Default::default();
-    Walk { tensors, model, path: String::new(), open, seen, allowance }.visit(pickle.root(), Within::default())
+    let (modules, open, seen) = Default::default();
+    let mut walk = Walk { tensors, model, modules, path: name.to_owned(), open, seen, allowance };
+    walk.visit(pickle.root(), Within::default())?;
+    Ok(walk.modules)
 }
 
 struct Walk<'w, 'p> {
     tensors: &'w mut Tensors<'p>,
     model: &'w mut Model,
+    modules: Modules<'p>,
     path: String,
     /// The objects on the way to the present one.
     open: Vec<ObjectId>,
@@ -39,7 +58,7 @@ struct Within {
 
 impl<'p> Walk<'_, 'p> {
     fn visit(&mut self, object: Object<'p>, within: Within) -> Result<(), ReadError> {
-        if self.add_tensor(object)? {
+        if self.add_tensor(object, object.parameter_role().filter(|_| object.is_parameter()))? {
             return Ok(());
         }
         let is_container = object.entries().len() + object.items().len() > 0;
@@ -57,7 +76,8 @@ impl<'p> Walk<'_, 'p> {
             return Err(ReadError::too_deep("the checkpoint's objects"));
         }
         self.open.push(object.id());
-        match object.state() {
+        match fx::attributes(object).or(object.state()) {
+            _ if let Some(items) = object.array_items() => self.visit(items, within)?,
             Some(state) if object.entries().len() == 0 && self.is_module(state)? => {
                 self.module(object, state, within)?
             }
@@ -99,7 +119,7 @@ impl<'p> Walk<'_, 'p> {
 
     /// Names tensors as `state_dict` does, and leaves a module's hooks and settings alone.
     fn module(&mut self, module: Object<'p>, state: Object<'p>, outer: Within) -> Result<(), ReadError> {
-        let class = module.callee().map(|(_, class)| class).unwrap_or_default().to_owned();
+        let class = class_of(module).to_owned();
         self.spend(class.len() + self.path.len())?;
         let mut within = Within { scope: None, path_length: self.path.len() };
         if self.path.is_empty() {
@@ -109,14 +129,29 @@ impl<'p> Walk<'_, 'p> {
             within.scope = Some(self.model.scopes.push(Scope { parent: outer.scope, name, class }));
         }
         let members = |key| state.get(key).into_iter().flat_map(Object::entries);
-        for (key, value) in members("_parameters").chain(members("_buffers")).chain(state.entries()) {
+        let parameters = members("_parameters").map(|(key, value)| (key, value, value.parameter_role()));
+        let buffers = members("_buffers").map(|(key, value)| (key, value, Some(WeightRole::Buffer)));
+        let others = state.entries().map(|(key, value)| (key, value, Some(WeightRole::Unregistered)));
+        for (key, value, role) in parameters.chain(buffers).chain(others) {
             self.under(key.as_str().unwrap_or_default(), |walk| match value.callee() {
                 Some((_, "ScriptObject")) => walk.visit(value, within),
-                _ => walk.add_tensor(value).map(drop),
+                _ => walk.add_tensor(value, role).map(drop),
             })?;
         }
-        members("_modules")
-            .try_for_each(|(key, child)| self.under(key.as_str().unwrap_or_default(), |walk| walk.enter(child, within)))
+        members("_modules").try_for_each(|(key, child)| {
+            self.under(key.as_str().unwrap_or_default(), |walk| walk.submodule(child, within))
+        })
+    }
+
+    fn submodule(&mut self, module: Object<'p>, within: Within) -> Result<(), ReadError> {
+        let (first_weight, scope) = (self.model.main().weights.len(), self.model.scopes.next_key());
+        self.spend(self.path.len())?;
+        self.enter(module, within)?;
+        let scope = Some(scope).filter(|&scope| self.model.scopes.is_valid(scope)).or(within.scope);
+        let weights = first_weight..self.model.main().weights.len();
+        self.modules
+            .insert(self.path.clone(), Module { class: class_of(module), state: module.state(), scope, weights });
+        Ok(())
     }
 
     fn under(&mut self, key: &str, action: impl FnOnce(&mut Self) -> Result<(), ReadError>) -> Result<(), ReadError> {
@@ -128,11 +163,12 @@ impl<'p> Walk<'_, 'p> {
         Ok(())
     }
 
-    fn add_tensor(&mut self, object: Object<'p>) -> Result<bool, ReadError> {
+    fn add_tensor(&mut self, object: Object<'p>, role: Option<WeightRole>) -> Result<bool, ReadError> {
         let Some(tensor) = self.tensors.read(object) else { return Ok(false) };
         self.spend(self.path.len() + tensor.dims.len())?;
         let name = if self.path.is_empty() { "tensor" } else { &self.path };
         let weight = self.model.add_weight(GraphId::MAIN, name, tensor);
+        self.model.weight_roles[weight] = role;
         if let Some(quantization) = self.tensors.quantization(object) {
             self.model.set_quantization(weight, quantization);
         }
@@ -144,4 +180,8 @@ impl<'p> Walk<'_, 'p> {
         self.allowance = self.allowance.checked_sub(work).ok_or_else(spent)?;
         Ok(())
     }
+}
+
+fn class_of(module: Object<'_>) -> &str {
+    if fx::attributes(module).is_some() { "GraphModule" } else { module.callee().unwrap_or_default().1 }
 }

@@ -102,6 +102,8 @@ pub struct Value<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quantization: Option<Box<Quantization>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Text<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub notes: Option<Notes<'a>>,
 }
 

@@ -49,6 +49,9 @@ impl Values {
         };
         let origin = model[value].origin.clone();
         model[value] = Value { name: stored.name.into(), graph, origin, ty, notes: notes::decode(stored.notes) };
+        if let Some(role) = stored.role {
+            model.weight_roles[value] = Some(crate::role_named(&role)?);
+        }
         if let Some(stored) = stored.quantization {
             model.set_quantization(value, quantization::decode(*stored)?);
         }

@@ -163,6 +163,7 @@ impl Writer<'_> {
             shape: types::encode_shape(ty),
             ty: (!types::is_plain(ty)).then(|| types::encode(ty)),
             weight: weight.map(Box::new),
+            role: self.model.weight_roles[id].map(|role| role.name().into()),
             quantization: own_quantization.map(|by| Box::new(quantization::encode(by))),
             notes: notes::encode(&value.notes),
         }

@@ -5,11 +5,12 @@
 //! them must bound the walk.
 
 mod archive;
+mod arrays;
 mod parse;
 mod tensors;
 
 pub use archive::TorchArchive;
-pub use tensors::{Storage, Tensors, View};
+pub use tensors::{ON_META, Storage, Tensors, View};
 
 use crate::ReadError;
 
@@ -127,7 +128,11 @@ impl<'p> Object<'p> {
     }
 
     pub fn as_str(self) -> Option<&'p str> {
-        if let Item::Text(bytes) = self.item() { str::from_utf8(bytes).ok() } else { None }
+        str::from_utf8(self.as_bytes()?).ok()
+    }
+
+    pub fn as_bytes(self) -> Option<&'p [u8]> {
+        if let Item::Text(bytes) = self.item() { Some(bytes) } else { None }
     }
 
     /// A number, boolean or string as text.

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, Data, Diagnostic, Granularity, Quantization, Source, Subject, Tensor};
+use opscope_ir::{DType, Data, Diagnostic, Granularity, Quantization, Source, Subject, Tensor, WeightRole};
 use opscope_ops::torch;
 use rustc_hash::FxHashMap;
 
-use super::{Object, ObjectId};
+use super::{Object, ObjectId, arrays::Arrays};
+use crate::Input;
+
+pub const ON_META: &str = "the tensor was saved from the meta device";
 
 /// A buffer that a pickle refers to by key.
 pub struct Storage<'p> {
@@ -60,6 +63,7 @@ pub struct Tensors<'p> {
     by_object: FxHashMap<ObjectId, Arc<Tensor>>,
     /// Scales and zero points that are written out as numbers.
     lists: FxHashMap<ObjectId, Arc<Tensor>>,
+    arrays: Option<Arrays<'p>>,
     /// Why some tensors have lost their values, one reason each.
     damage: Vec<Arc<str>>,
 }
@@ -68,7 +72,12 @@ impl<'p> Tensors<'p> {
     /// `storage` gives the bytes that a storage's key stands for.
     pub fn new(storage: impl FnMut(&str) -> Source + 'p) -> Self {
         let (by_key, by_view, by_object, lists, damage) = Default::default();
-        Self { storage: Box::new(storage), by_key, by_view, by_object, lists, damage }
+        Self { storage: Box::new(storage), by_key, by_view, by_object, lists, arrays: None, damage }
+    }
+
+    /// Also finds the data that lies in the pickle itself, which was parsed from `input`.
+    pub fn with_arrays_in(self, input: &'p Input) -> Self {
+        Self { arrays: Some(Arrays::new(input)), ..self }
     }
 
     /// The tensor that an object stands for, if it is one. No tensor data is read.
@@ -76,14 +85,18 @@ impl<'p> Tensors<'p> {
         if let Some(known) = self.by_object.get(&object.id()) {
             return Some(known.clone());
         }
-        let (function, arguments) = rebuilder(object)?;
-        let tensor = match function {
-            "_rebuild_sparse_tensor" => Arc::new(self.sparse(arguments.item_at(1)?)?),
-            "_rebuild_meta_tensor_no_storage" => described(arguments, 0, "the tensor was saved from the meta device")?,
-            "_rebuild_wrapper_subclass" => {
+        let tensor = match rebuilder(object) {
+            None => {
+                let array = self.arrays.as_mut()?.read(object)?;
+                self.note_damage(&array.data);
+                array
+            }
+            Some(("_rebuild_sparse_tensor", arguments)) => Arc::new(self.sparse(arguments.item_at(1)?)?),
+            Some(("_rebuild_meta_tensor_no_storage", arguments)) => described(arguments, 0, ON_META)?,
+            Some(("_rebuild_wrapper_subclass", arguments)) => {
                 described(arguments, 1, "the tensor is of a subclass with its own encoding")?
             }
-            _ => self.dense(function, arguments)?,
+            Some((function, arguments)) => self.dense(function, arguments)?,
         };
         self.by_object.insert(object.id(), tensor.clone());
         Some(tensor)
@@ -130,7 +143,10 @@ impl<'p> Tensors<'p> {
     }
 
     fn dense(&mut self, function: &str, arguments: Object<'p>) -> Option<Arc<Tensor>> {
-        let storage = Storage::of(arguments.item_at(0)?)?;
+        let stored = arguments.item_at(0)?;
+        let embedded = self.arrays.as_mut().and_then(|arrays| arrays.storage(stored));
+        let storage = embedded.as_ref().map(|&(dtype, _)| Storage { key: "", dtype, start: 0 });
+        let storage = storage.or_else(|| Storage::of(stored))?;
         let (dims, strides) = (counts(arguments.item_at(2)?)?, counts(arguments.item_at(3)?)?);
         let dtype = match function {
             "_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_qtensor" => storage.dtype,
@@ -138,7 +154,17 @@ impl<'p> Tensors<'p> {
             _ => return None,
         };
         let offset = storage.start.checked_add(count(arguments.item_at(1)?)?)?;
-        Some(self.view(View { key: storage.key, dtype, offset, dims, strides }))
+        let view = View { key: storage.key, dtype, offset, dims, strides };
+        let Some((_, source)) = embedded else { return Some(self.view(view)) };
+        let data = view.data(&source);
+        self.note_damage(&data);
+        Some(Arc::new(Tensor { dtype, dims: view.dims, data }))
+    }
+
+    fn note_damage(&mut self, data: &Data) {
+        if let Data::Raw(Source::Missing(reason)) = data {
+            self.damage.push(reason.clone());
+        }
     }
 
     /// The tensor that a view of a storage is.
@@ -147,9 +173,7 @@ impl<'p> Tensors<'p> {
             return known.clone();
         }
         let data = view.data(self.by_key.entry(view.key).or_insert_with(|| (self.storage)(view.key)));
-        if let Data::Raw(Source::Missing(reason)) = &data {
-            self.damage.push(reason.clone());
-        }
+        self.note_damage(&data);
         let tensor = Arc::new(Tensor { dtype: view.dtype, dims: view.dims.clone(), data });
         self.by_view.insert(view, tensor.clone());
         tensor
@@ -193,6 +217,32 @@ impl View<'_> {
         } else {
             Data::Strided { source, offset: 0, strides: self.strides.clone() }
         }
+    }
+}
+
+impl Object<'_> {
+    /// Whether this is a `torch.nn.Parameter`.
+    pub fn is_parameter(self) -> bool {
+        matches!(
+            self.callee(),
+            Some(
+                ("torch.nn.parameter", "Parameter")
+                    | ("torch._utils", "_rebuild_parameter" | "_rebuild_parameter_with_state")
+            )
+        )
+    }
+
+    /// Whether a tensor that is known to be a parameter is trained.
+    pub fn parameter_role(self) -> Option<WeightRole> {
+        let requires_grad = match rebuilder(self)? {
+            _ if self.is_parameter() => self.arguments()?.item_at(1),
+            ("_rebuild_tensor_v2" | "_rebuild_tensor_v3", arguments) => arguments.item_at(4),
+            ("_rebuild_meta_tensor_no_storage", arguments) => arguments.item_at(3),
+            ("_rebuild_qtensor", arguments) => arguments.item_at(5),
+            ("_rebuild_wrapper_subclass", arguments) => arguments.item_at(7),
+            _ => None,
+        };
+        requires_grad?.as_bool().map(WeightRole::of_parameter)
     }
 }
 
@@ -248,7 +298,7 @@ fn count(object: Object) -> Option<u64> {
 }
 
 /// A tuple or a `torch.Size`. One long tuple can be shared by any number of tensors, so its length is bounded.
-fn counts(object: Object) -> Option<Vec<u64>> {
+pub(super) fn counts(object: Object) -> Option<Vec<u64>> {
     let tuple = object.arguments().and_then(|size| size.item_at(0)).unwrap_or(object);
     (tuple.items().len() <= opscope_ir::limits::NESTING).then(|| tuple.items().map(count).collect())?
 }

@@ -76,22 +76,24 @@ pub struct Union<T> {
     pub value: T,
 }
 
-/// Reads the tag of a union, leaving its value next. Torch 2.3 writes `{"$type": KIND, "$value": value}`.
-fn kind<'de, A: MapAccess<'de>>(map: &mut A) -> Result<String, A::Error> {
-    match map.next_key::<String>()? {
-        Some(key) if key == "$type" => {
-            let kind = map.next_value()?;
+/// The member of a union that is set, as `read` takes it from the map, given its tag.
+///
+/// Torch 2.2 spells every other member as `null`, and torch 2.3 writes `{"$type": KIND, "$value": value}`.
+fn member<'de, A: MapAccess<'de>, T>(
+    mut map: A,
+    read: impl Fn(&mut A, &str) -> Result<Option<T>, A::Error>,
+) -> Result<Option<Union<T>>, A::Error> {
+    while let Some(mut kind) = map.next_key::<String>()? {
+        if kind == "$type" {
+            kind = map.next_value()?;
             map.next_key::<IgnoredAny>()?.ok_or_else(|| A::Error::missing_field("$value"))?;
-            Ok(kind)
         }
-        Some(key) => Ok(key),
-        None => Err(A::Error::custom("an empty union")),
+        if let Some(value) = read(&mut map, &kind)? {
+            while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
+            return Ok(Some(Union { kind, value }));
+        }
     }
-}
-
-fn skip_rest<'de, A: MapAccess<'de>>(mut map: A) -> Result<(), A::Error> {
-    while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
-    Ok(())
+    Ok(None)
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Union<T> {
@@ -105,9 +107,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Union<T> {
                 f.write_str("a union")
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Union<T>, A::Error> {
-                let union = Union { kind: kind(&mut map)?, value: map.next_value()? };
-                skip_rest(map).map(|()| union)
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Union<T>, A::Error> {
+                member(map, |map, _| map.next_value())?.ok_or_else(|| A::Error::custom("an empty union"))
             }
         }
 
@@ -204,8 +205,33 @@ impl<'de> Visitor<'de> for OfKind<'_> {
             let pairs = std::iter::from_fn(|| map.next_entry().transpose()).map(|entry| entry.map(pair));
             return pairs.collect::<Result<_, _>>().map(Argument::List);
         }
-        let kind = kind(&mut map)?;
-        let argument = map.next_value_seed(OfKind(&kind))?;
-        skip_rest(map).map(|()| argument)
+        let set = member(map, |map, kind| map.next_value_seed(Nullable(OfKind(kind))))?;
+        Ok(set.map_or(Argument::Constant(AttributeValue::None), |union| union.value))
+    }
+}
+
+struct Nullable<'a>(OfKind<'a>);
+
+impl<'de> DeserializeSeed<'de> for Nullable<'_> {
+    type Value = Option<Argument>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_option(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Nullable<'_> {
+    type Value = Option<Argument>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.expecting(f)
+    }
+
+    fn visit_none<E>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        self.0.deserialize(deserializer).map(Some)
     }
 }

@@ -6,6 +6,7 @@ mod operators;
 mod program;
 mod signature;
 mod symbols;
+mod ties;
 mod weights;
 
 use graph::Builder;
@@ -59,8 +60,8 @@ pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     } else {
         parse_json(archive.member(&format!("models/{name}.json"))?.bytes())?
     };
-    if program.schema_version.major > NEWEST_SCHEMA {
-        let message = format!("export schema {} is newer than opscope knows", program.schema_version.major);
+    if program.schema_version.major() > NEWEST_SCHEMA {
+        let message = format!("export schema {} is newer than opscope knows", program.schema_version.major());
         diagnostics.push(Diagnostic::warning(Subject::Model, message));
     }
     let symbols = Symbols::new(&program);
@@ -72,6 +73,10 @@ pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let weights = Weights::read(&archive, name);
     let mut builder = Builder::new(model, symbols);
     let absent = builder.add_main_graph(&program.graph_module, &weights);
+    // A live module's weights are stand-ins too, but those that are tied are one object.
+    if options.lenders.is_empty() {
+        ties::restore(&mut builder.model);
+    }
     diagnostics.extend(weights.diagnostics.into_iter().chain(absent));
     Ok(Loaded { model: builder.model, diagnostics })
 }
@@ -91,7 +96,7 @@ fn programs<'a>(archive: &TorchArchive<'a>) -> Result<Vec<&'a str>, ReadError> {
 }
 
 fn describe(metadata: &mut Metadata, program: &Program, archive: &TorchArchive) {
-    metadata.format_version = format!("{}.{}", program.schema_version.major, program.schema_version.minor);
+    metadata.format_version = program.schema_version.to_string();
     metadata.producer = format!("pytorch {}", program.torch_version).trim_end().to_owned();
     metadata.opsets =
         program.opset_version.iter().map(|(domain, &version)| Opset { domain: domain.clone(), version }).collect();
@@ -106,6 +111,6 @@ fn describe(metadata: &mut Metadata, program: &Program, archive: &TorchArchive) 
 fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, ReadError> {
     serde_json::from_slice(json).map_err(|error| {
         ReadError::new(format!("the archive's JSON is not that of an exported program: {error}"))
-            .with_hint("the file is damaged, or older than torch 2.3; export the model again")
+            .with_hint("the file is damaged, or older than torch 2.2; export the model again")
     })
 }

@@ -1,6 +1,6 @@
 //! The JSON of an exported program, as `torch/_export/serde/schema.py` defines it. Unknown fields are skipped.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
@@ -20,9 +20,30 @@ pub struct Program {
 }
 
 #[derive(Deserialize)]
-pub struct Version {
-    pub major: u32,
-    pub minor: u32,
+#[serde(untagged)]
+pub enum Version {
+    Split {
+        major: u32,
+        minor: u32,
+    },
+    /// Up to torch 2.2.
+    Whole(u32),
+}
+
+impl Version {
+    pub fn major(&self) -> u32 {
+        let (Self::Split { major, .. } | Self::Whole(major)) = self;
+        *major
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Split { major, minor } => write!(f, "{major}.{minor}"),
+            Self::Whole(major) => write!(f, "{major}"),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -136,4 +157,5 @@ pub struct PayloadLayout {
     pub sizes: Vec<Argument>,
     pub strides: Vec<Argument>,
     pub storage_offset: Argument,
+    pub requires_grad: Option<bool>,
 }

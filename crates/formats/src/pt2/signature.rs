@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{AttributeValue, DType, Diagnostic, GraphId, Notes, Subject, Tensor, Type, ValueId};
+use opscope_ir::{AttributeValue, DType, Diagnostic, GraphId, Notes, Subject, Tensor, Type, ValueId, WeightRole};
 
 use super::{
     argument::Argument,
@@ -25,7 +25,12 @@ impl Builder {
                         absent.push(path);
                         without_data(&self.declared_type(&module.graph, name))
                     });
-                    frame.values.insert(name, self.model.add_weight(GraphId::MAIN, path, tensor));
+                    let weight = self.model.add_weight(GraphId::MAIN, path, tensor);
+                    self.model.weight_roles[weight] = match kind {
+                        "parameter" => weights.parameter_roles.get(path).copied(),
+                        _ => (kind == "buffer").then_some(WeightRole::Buffer),
+                    };
+                    frame.values.insert(name, weight);
                 }
                 ("custom_obj", Argument::Value(name)) => drop(frame.objects.insert(name, path)),
                 (_, Argument::Value(name)) => self.add_input(&mut frame, name),

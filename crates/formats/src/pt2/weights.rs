@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{Diagnostic, Subject, Tensor};
+use opscope_ir::{Diagnostic, Subject, Tensor, WeightRole};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -11,13 +11,15 @@ use super::{
 };
 use crate::{
     ReadError,
-    pickle::{Object, Pickle, Tensors, TorchArchive, View},
+    pickle::{ON_META, Object, Pickle, Tensors, TorchArchive, View},
 };
 
 #[derive(Default)]
 pub struct Weights {
     /// By dotted name. Tied ones share an `Arc`.
     pub tensors: FxHashMap<String, Arc<Tensor>>,
+    /// For each tensor, should it be a parameter.
+    pub parameter_roles: FxHashMap<String, WeightRole>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -50,11 +52,18 @@ impl Weights {
     /// From torch 2.9 on, each storage is a member of its own.
     fn add_indexed(&mut self, archive: &TorchArchive, index: &str, folder: &str) -> Result<(), ReadError> {
         let payloads: Payloads = super::parse_json(archive.member(index)?.bytes())?;
-        let mut tensors = Tensors::new(archive.storages(folder));
+        let (mut tensors, mut empty) = (Tensors::new(archive.storages(folder)), FxHashMap::default());
         for (name, payload) in &payloads.config {
+            let requires_grad = payload.tensor_meta.as_ref().and_then(|layout| layout.requires_grad);
+            self.parameter_roles.extend(requires_grad.map(|it| (name.clone(), WeightRole::of_parameter(it))));
+            let is_empty = || archive.member(&format!("{folder}/{}", payload.path_name)).is_ok_and(|it| it.size() == 0);
             match view(payload) {
                 Some(_) if payload.use_pickle => {
                     self.add_pickled(archive, &format!("{folder}/{}", payload.path_name), Some(name))?;
+                }
+                // All tensors without storage share one empty member, and are not tied by that.
+                Some(view) if !view.dims.contains(&0) && *empty.entry(view.key).or_insert_with(is_empty) => {
+                    self.tensors.insert(name.clone(), Arc::new(Tensor::without_data(view.dtype, view.dims, ON_META)));
                 }
                 Some(view) => drop(self.tensors.insert(name.clone(), tensors.view(view))),
                 None => {}
@@ -73,6 +82,7 @@ impl Weights {
         let mut tensors = Tensors::new(inner.storages("data"));
         let entries = pickle.root().entries().filter_map(|(key, value)| Some((Object::as_str(key)?, value)));
         for (name, object) in name.map(|name| (name, pickle.root())).into_iter().chain(entries) {
+            self.parameter_roles.extend(object.parameter_role().map(|role| (name.to_owned(), role)));
             self.tensors.extend(tensors.read(object).map(|tensor| (name.to_owned(), tensor)));
         }
         self.diagnostics.extend(tensors.damage());

@@ -26,6 +26,10 @@ pub const FORMATS: &[Format] = &[
     Format::new("sharded weights", &["index.json"], crate::checkpoint::shards::recognises, crate::checkpoint::shards::read)
         .with_folders(crate::checkpoint::shards::claims)
         .with_weight_files(crate::checkpoint::shards::weight_files),
+    // Their extensions are no mark of a model: inputs and results lie beside many.
+    Format::new("NumPy archives", &[], crate::numpy::recognises, crate::numpy::read),
+    Format::new("pickles of arrays", &[], crate::checkpoint::plain::recognises, crate::checkpoint::plain::read)
+        .without_signature(),
     Format::new("opscope's JSON", &[], crate::json::recognises, crate::json::read).without_signature(),
     Format::new("Netron's and Hidet's JSON", &["netron"], crate::netron::recognises, crate::netron::read)
         .without_signature(),

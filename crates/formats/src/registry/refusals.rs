@@ -70,10 +70,6 @@ pub fn unknown(input: &Input) -> ReadError {
         return ReadError::new("the file starts with nothing but zeros")
             .with_hint("the download may not have finished, or this is a model's weight file");
     }
-    if matches!(input.head(), [0x80, 2..=5, ..]) && input.read(input.size() - 1..input.size()) == "." {
-        return ReadError::new("this is a Python pickle that torch.save did not write")
-            .with_hint("load it in Python, then export the model to ONNX or save its weights with torch.save");
-    }
     if let Some(model) = [".data", "_data"].iter().find_map(|ending| input.name().strip_suffix(ending)) {
         return ReadError::new("this looks like a model's weight file, which holds no graph")
             .with_hint(format!("open {model}, which refers to it"));

@@ -69,6 +69,7 @@ impl<'a> Builder<'_, 'a> {
         for weight in &self.program.weights {
             let name = self.unique(weight.name.clone());
             let value = self.model.add_weight(GraphId::MAIN, name, weight.tensor.clone());
+            self.model.weight_roles[value] = weight.role;
             if let Some(quantization) = &weight.quantization {
                 self.model.set_quantization(value, quantization.clone());
             }

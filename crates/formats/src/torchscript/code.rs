@@ -5,12 +5,15 @@
 
 use std::{cell::OnceCell, ops::Range, rc::Rc};
 
-use opscope_ir::limits;
-use ruff_python_ast::{Expr, PySourceType, Stmt, StmtFunctionDef, token::TokenKind};
-use ruff_python_parser::{Mode, ParseErrorType};
-use rustc_hash::FxHashMap;
+use ruff_python_ast::{Expr, PySourceType, Stmt, StmtFunctionDef};
+use ruff_python_parser::ParseErrorType;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{ReadError, pickle::TorchArchive};
+use crate::{
+    ReadError,
+    pickle::TorchArchive,
+    python_source::{is_shallow, parse_expression},
+};
 
 /// Classes and functions by qualified name, such as `__torch__.torch.nn.modules.linear.Linear`.
 #[derive(Default)]
@@ -21,11 +24,15 @@ pub struct Code {
     pub size: usize,
 }
 
+#[derive(Default)]
 pub struct Class {
     /// `Module`, `NamedTuple`, `Enum`, `Interface`, `ModuleInterface` or nothing.
     pub base: String,
     pub methods: Vec<String>,
     pub fields: Vec<Field>,
+    /// The attributes that a module has registered as such.
+    pub parameters: FxHashSet<String>,
+    pub buffers: FxHashSet<String>,
 }
 
 pub struct Field {
@@ -80,7 +87,12 @@ impl Code {
                 let mut words = heading.split(['(', ')', ':']);
                 owner = format!("{package}.{}", words.next().unwrap_or_default());
                 let base = words.next().unwrap_or_default().to_owned();
-                self.classes.insert(owner.clone(), Class { base, methods: Vec::new(), fields: Vec::new() });
+                self.classes.insert(owner.clone(), Class { base, ..Class::default() });
+            } else if let Some((list @ ("__parameters__" | "__buffers__"), names)) = line.split_once(" = ")
+                && let Some(class) = self.classes.get_mut(&owner)
+            {
+                let names = names.split('"').skip(1).step_by(2).map(str::to_owned).collect();
+                *if list == "__buffers__" { &mut class.buffers } else { &mut class.parameters } = names;
             } else if let Some((class, (name, annotation))) = self.classes.get_mut(&owner).zip(line.split_once(" : ")) {
                 let (name, annotation) = (name.to_owned(), annotation.to_owned());
                 class.fields.push(Field { name, annotation, parsed: OnceCell::new() });
@@ -111,8 +123,7 @@ fn declarations(text: &str) -> Vec<(usize, Range<usize>)> {
 
 impl Field {
     pub fn annotation(&self) -> Option<&Expr> {
-        let parse = || ruff_python_parser::parse_expression(&self.annotation).ok().map(|parsed| parsed.into_expr());
-        self.parsed.get_or_init(|| is_shallow(&self.annotation).then(parse)?).as_ref()
+        self.parsed.get_or_init(|| parse_expression(&self.annotation)).as_ref()
     }
 }
 
@@ -139,52 +150,7 @@ fn parse(text: &str) -> Parsed {
     Parsed { definition: parsed.into_suite().into_iter().next().and_then(Stmt::function_def_stmt), fault }
 }
 
-/// Whether the syntax tree is sure to be shallow. The parser copes with any depth, but dropping its tree does not.
-///
-/// Each level takes at least one token, and only a comma or a closing bracket ends the levels since the last one.
-fn is_shallow(text: &str) -> bool {
-    /// `torch.relu(` is four.
-    const TOKENS_PER_LEVEL: usize = 5;
-    const TOKENS: usize = TOKENS_PER_LEVEL * limits::NESTING;
-    if text.len() <= TOKENS {
-        return true;
-    }
-    let mut lexer = ruff_python_parser::lexer::lex(text, Mode::Module);
-    let (mut blocks, mut keywords, mut tokens) = (0usize, 0, 0);
-    let mut brackets = Vec::new();
-    while blocks + keywords + tokens <= TOKENS {
-        tokens += 1;
-        match lexer.next_token() {
-            TokenKind::EndOfFile => return true,
-            TokenKind::Indent => blocks += 1,
-            TokenKind::Dedent => (blocks, tokens) = (blocks.saturating_sub(1), 0),
-            TokenKind::Newline => (keywords, tokens) = (0, 0),
-            TokenKind::Lpar => brackets.push((TokenKind::Rpar, tokens)),
-            TokenKind::Lsqb => brackets.push((TokenKind::Rsqb, tokens)),
-            TokenKind::Lbrace => brackets.push((TokenKind::Rbrace, tokens)),
-            TokenKind::Comma => tokens = brackets.last().map_or(0, |&(_, before)| before),
-            TokenKind::None | TokenKind::True | TokenKind::False => {}
-            // `lambda` and `yield` reach past commas.
-            kind if kind.is_non_soft_keyword() => keywords += 1,
-            kind => tokens = brackets.pop_if(|(closer, _)| *closer == kind).map_or(tokens, |(_, before)| before),
-        }
-    }
-    false
-}
-
 /// `Linear` for `__torch__.torch.nn.modules.linear.Linear`.
 pub fn bare_name(qualified: &str) -> &str {
     qualified.rsplit('.').next().unwrap_or_default()
-}
-
-/// The text of `a.b.c`, if the expression is no more than that.
-pub fn dotted_name(mut expression: &Expr) -> Option<String> {
-    let mut parts = Vec::new();
-    while let Expr::Attribute(attribute) = expression {
-        parts.push(attribute.attr.as_str());
-        expression = &attribute.value;
-    }
-    parts.push(expression.as_name_expr()?.id.as_str());
-    parts.reverse();
-    Some(parts.join("."))
 }

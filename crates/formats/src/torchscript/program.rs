@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Index, ops::IndexMut, rc::Rc, sync::Arc};
 
-use opscope_ir::{Attribute, AttributeValue, Quantization, Tensor, Type};
+use opscope_ir::{Attribute, AttributeValue, Quantization, Tensor, Type, WeightRole};
 use ruff_python_ast::Stmt;
 
 use super::code::Function;
@@ -62,6 +62,7 @@ pub struct Weight {
     pub name: String,
     pub tensor: Arc<Tensor>,
     pub quantization: Option<Quantization>,
+    pub role: Option<WeightRole>,
 }
 
 /// A stored module, or another stored object.

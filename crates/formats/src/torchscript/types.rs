@@ -6,7 +6,8 @@ use opscope_ir::{AttributeValue, DType, TensorType, Type, limits};
 use opscope_ops::torch::{NONE, NUMBER};
 use ruff_python_ast::Expr;
 
-use super::code::{Code, dotted_name};
+use super::code::Code;
+use crate::python_source::dotted_name;
 
 pub const TENSOR: Type = Type::Tensor(TensorType { dtype: None, shape: None });
 pub const BOOL: Type = Type::Scalar(DType::Bool);

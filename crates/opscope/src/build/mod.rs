@@ -20,7 +20,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use attribute::{Attribute, AttributeValue};
 pub use node::{Node, Port};
-use opscope_formats::{Loaded, ScopePaths, category_named, imply_outputs, operator_named, structural_faults};
+use opscope_formats::{
+    Loaded, ScopePaths, category_named, imply_outputs, operator_named, role_named, structural_faults,
+};
 use opscope_ir::{self as ir, GraphId, Owner, ValueId, limits};
 use opscope_ops::torch;
 pub use types::{Dim, Tensor, Type};
@@ -123,6 +125,14 @@ impl Builder {
             self.model[self.visible(weight)?].weight().ok_or_else(|| Error::new("only a weight can be tied"))?;
         let id = self.model.add_weight(self.graph(), name, tensor.clone());
         Ok(self.handle(id))
+    }
+
+    /// Says what a weight is to training: `trainable`, `frozen` or `buffer`.
+    pub fn set_role(&mut self, weight: Value, role: &str) -> Result<()> {
+        let id = self.visible(weight)?;
+        self.model[id].weight().ok_or_else(|| Error::new("only a weight has a role"))?;
+        self.model.weight_roles[id] = Some(role_named(role).map_err(Error::new)?);
+        Ok(())
     }
 
     /// Adds a node to the current graph and returns one value for each [`Node::output`].

@@ -75,6 +75,10 @@ impl Builder {
         self.step(|builder| builder.tied_weight(&name, weight.inner)).map(|inner| Value { inner, name })
     }
 
+    fn set_role(&mut self, weight: Value, role: &str) -> PyResult<()> {
+        self.step(|builder| builder.set_role(weight.inner, role))
+    }
+
     fn add(&mut self, node: Node<'_>) -> PyResult<Vec<Value>> {
         let (names, node) = (node.output_names(), node.try_into()?);
         let results = self.step(|builder| builder.add(node))?;

@@ -10,15 +10,16 @@ import torch
 
 from ...build import Builder, Symbol, Tensor, Value
 from ..lending import Lender
-from .tensors import dtype_name, identity, is_dense, lender
+from .tensors import dtype_name, identity, is_dense, lender, weight_roles
 
 
 class TorchBuilder(Builder):
     """A builder that takes live tensors and stacks of modules."""
 
-    def __init__(self, class_name: str) -> None:
+    def __init__(self, class_name: str, module: torch.nn.Module | None) -> None:
         super().__init__(class_name=class_name, producer=f"pytorch {torch.__version__}")
         self.lenders: dict[str, Lender] = {}
+        self._roles = weight_roles(module) if module is not None else {}
         self._weights: dict[str, Value] = {}
         self._tied: dict[Hashable, Value] = {}
 
@@ -30,6 +31,8 @@ class TorchBuilder(Builder):
             self._weights[name] = self.weight(
                 name, self._tied.get(key) or Tensor(dtype_name(tensor.dtype), tensor.shape)
             )
+            if name in self._roles:
+                self._inner.set_role(self._weights[name], self._roles[name])
             self._tied.setdefault(key, self._weights[name])
             if is_dense(tensor):
                 self.lenders[name] = lender(tensor)

@@ -21,7 +21,7 @@ _INPUT_CHECKS = "_guards_fn"
 
 
 def read(module: torch.fx.GraphModule, reader: Reader) -> Model:
-    builder = TorchBuilder(type(module).__name__)
+    builder = TorchBuilder(type(module).__name__, module)
     _Walk(builder, module, "").run()
     return replace(reader, lenders=builder.lenders).finish(builder)
 

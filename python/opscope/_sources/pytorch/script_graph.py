@@ -37,7 +37,7 @@ class _Walk:
     def __init__(self, graph: torch.Graph, module: torch.nn.Module | None) -> None:
         inputs, outputs, nodes = list(graph.inputs()), list(graph.outputs()), list(graph.nodes())
         owner = inputs.pop(0) if inputs and inputs[0].type().kind() == "ClassType" else None
-        self.builder = TorchBuilder(str(owner.type()).rpartition(".")[2] if owner else "")
+        self.builder = TorchBuilder(str(owner.type()).rpartition(".")[2] if owner else "", module)
         self._module = module
         self._values: dict[torch.Value, Value] = {}
         self._constants: dict[torch.Value, Any] = {owner: Symbol("self")} if owner else {}

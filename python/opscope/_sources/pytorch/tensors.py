@@ -30,7 +30,7 @@ class Loans:
         if key not in self._loans:
             stand_in = torch.empty((), dtype=value.dtype, device=self._device).expand(value.shape)
             # Export's serializer insists that a parameter stay one, and lets any other tensor be one.
-            self._loans[key] = lender(value), torch.nn.Parameter(stand_in, requires_grad=False)
+            self._loans[key] = lender(value), torch.nn.Parameter(stand_in, requires_grad=value.requires_grad)
         self.lenders[name], stand_in = self._loans[key]
         return stand_in
 
@@ -43,6 +43,12 @@ class Loans:
 def named_weights(module: torch.nn.Module) -> list[tuple[str, torch.Tensor]]:
     """Parameters and buffers, under each of their names."""
     return [*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)]
+
+
+def weight_roles(module: torch.nn.Module) -> dict[str, str]:
+    """What each parameter and buffer is to training, by name."""
+    roles = {name: "trainable" if weight.requires_grad else "frozen" for name, weight in named_weights(module)}
+    return roles | {name: "buffer" for name, _ in module.named_buffers(remove_duplicate=False)}
 
 
 def is_dense(value: Any) -> bool:

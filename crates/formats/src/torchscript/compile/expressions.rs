@@ -5,8 +5,9 @@ use ruff_python_ast::{Expr, ExprSlice, ExprSubscript, Number, UnaryOp};
 use ruff_text_size::Ranged;
 
 use super::{Compiler, Result, constants, operators::Arguments, state::Place, unfollowable};
+use crate::python_source::dotted_name;
 use crate::torchscript::{
-    code::{Function, bare_name, dotted_name},
+    code::{Function, bare_name},
     program::{Instruction, Known, Var},
     types,
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{AttributeValue, DType, Quantization, Tensor, Type};
+use opscope_ir::{AttributeValue, DType, Quantization, Tensor, Type, WeightRole};
 use opscope_ops::torch::DEVICE;
 
 use super::{Compiler, Result, Stop, operators::Arguments, state::Place};
@@ -136,7 +136,14 @@ impl<'a> Compiler<'a> {
             }
         } else {
             for (name, member) in state.entries().filter_map(|(name, member)| Some((name.as_str()?, member))) {
+                let role = self.code.classes.get(&*class).and_then(|class| match class.buffers.contains(name) {
+                    true => Some(WeightRole::Buffer),
+                    false => member.parameter_role().filter(|_| class.parameters.contains(name)),
+                });
                 let member = self.restore(member, &member_path(&path, name), tensors)?;
+                if let Known::Weight(index) = self.known(member) {
+                    self.program.weights[index].role = role;
+                }
                 self.state.set(Place::Attribute(instance, name), member);
             }
         }
@@ -148,7 +155,7 @@ impl<'a> Compiler<'a> {
     fn weight(&mut self, tensor: Arc<Tensor>, path: &str, quantization: Option<Quantization>) -> Var {
         let var = self.variable(types::TENSOR, Known::Weight(self.program.weights.len()));
         self.weights_by_tensor.entry(Arc::as_ptr(&tensor)).or_insert(var);
-        self.program.weights.push(Weight { var, name: path.to_owned(), tensor, quantization });
+        self.program.weights.push(Weight { var, name: path.to_owned(), tensor, quantization, role: None });
         var
     }
 
