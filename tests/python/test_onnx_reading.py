@@ -42,6 +42,8 @@ def zipped(members, compression=zipfile.ZIP_DEFLATED):
 
 
 LINEAR = linear().SerializeToString()
+# Parameters in attributes, in a body and in a constant.
+STORED_ELSEWHERE = {"ml-forest.onnx": 12 + 160 + 280, "nested-loop-if-scan.onnx": 4, "sparse-initializers.onnx": 3}
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.name)
@@ -52,7 +54,7 @@ def test_info_agrees_with_onnx(opscope, path):
     shapes |= {sparse.values.name: list(sparse.dims) for sparse in graph.sparse_initializer}
     assert info["ops"] == Counter(f"{node.domain}::{node.op_type}".removeprefix("::") for node in graph.node)
     assert {weight["name"]: weight["shape"] for weight in info["weights"]} == shapes
-    assert info["parameters"] == sum(map(math.prod, shapes.values()))
+    assert info["parameters"] == sum(map(math.prod, shapes.values())) + STORED_ELSEWHERE.get(path.name, 0)
     assert [value["name"] for value in info["inputs"]] == [i.name for i in graph.input if i.name not in shapes]
     assert [value["name"] for value in info["outputs"]] == [output.name for output in graph.output]
     assert info["functions"] == len(model.functions)

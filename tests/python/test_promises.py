@@ -63,6 +63,7 @@ def test_json_keys(opscope, fixtures, tmp_path):
         runs += [("info", ["info", model, "--json"], 0), ("info --nodes", ["info", model, "--nodes", "--json"], 0)]
         runs += [(kind, ["export", model, "--format", kind, "-o", "-"], 0) for kind in ("json", "layout")]
     runs += [("info", ["info", fixtures / "torchscript/early-exit-scripted-torch28.pt", "--json"], 0)]
+    runs += [("info", ["info", fixtures / "pt2/roles.pt2", "--json"], 0)]
     for model in resnet, t5:
         first = json.loads(opscope("info", model, "--nodes", "--json").stdout)["nodes"][-3]
         runs += [("show", ["show", model, name, "--json"], 0) for name in (first["name"], first["outputs"][0]["name"])]

@@ -37,6 +37,8 @@ def check(pair, model, inputs, quantizer):
     pair.save(model, new)
     [real] = run(new, inputs)
     pair.assert_decodes({"w": real})
+    info = pair.opscope.info(pair.new)
+    assert info["parameters"] - info["quantization_parameters"] == real.size
 
 
 def by_default(**options):
@@ -191,6 +193,7 @@ def test_weights_in_a_kernels_own_layout_are_counted_and_not_decoded(pair):
         model, graph_of([make_node("MatMulNBits", ["x", *stored], ["y"], domain=MICROSOFT, **sizes)], inputs, stored)
     )
     pair.assert_no_figure("w", "one execution provider")
+    assert pair.opscope.info(pair.new)["parameters"] == 48 * 6 + 6 * 3
 
 
 def test_a_packed_weight_keeps_its_meaning_in_graph_json(pair):

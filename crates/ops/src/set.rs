@@ -108,6 +108,11 @@ pub trait OperatorSet: Sync {
         None
     }
 
+    /// The attributes that hold an operator's weights, as lists of floats or as tensors.
+    fn learned_attributes(&self, _operator: &Operator) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether a node may matter though nothing reads its results.
     fn may_have_effects(&self, _operator: &Operator, _node: &Node) -> bool {
         false

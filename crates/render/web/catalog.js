@@ -22,6 +22,7 @@
  *   parameters: number, bytes: number, macs: number }} Group
  * @typedef {{ format: string, properties: Properties, main: number, plain: boolean, inputs: number[],
  *   outputs: number[], operators: number, parameters: number, bytes: number, macs: Amount, uncounted: number,
+ *   parts: [string, number][],
  *   dimensions: { name: string, value: number | null, nominal: number }[], warnings: [string, number][] }} Summary
  */
 

@@ -31,6 +31,7 @@ export function modelPage(app) {
       "Size",
       properties([
         ["parameters", summary.parameters > 0 && grouped(summary.parameters)],
+        ...summary.parts.map(([kind, count]) => /** @type {[string, string]} */ ([kind, grouped(count)])),
         ["weights", summary.bytes > 0 && bytes(summary.bytes)],
         ["MACs", ...amount(summary.macs, compact)],
         ["not counted", summary.uncounted > 0 && counted(summary.uncounted, "operator")],

@@ -51,11 +51,7 @@ pub fn file_index(model: &Model, node: NodeId) -> Option<u32> {
 /// A weight's shape, or a small constant's value.
 pub fn stored(model: &Model, value: ValueId) -> String {
     let literal = || text::attribute(&model[model[value].producer()?].attributes.first()?.value);
-    model
-        .stored_tensor(value)
-        .map(|tensor| text::tensor(tensor))
-        .or_else(|| Some(format!("= {}", literal()?)))
-        .unwrap_or_default()
+    model.weight(value).map(text::weight).or_else(|| Some(format!("= {}", literal()?))).unwrap_or_default()
 }
 
 /// The main path is the one that does the most real work.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use opscope_ir::{AttributeValue, DType, Data, Dim, Tensor, Type};
+use opscope_ir::{AttributeValue, DType, Data, Dim, Tensor, Type, Weight};
 
 /// Longer lists are cut, and longer tensors show their shape instead of their values.
 const LISTED: usize = 6;
@@ -86,6 +86,17 @@ fn container(kind: &str, element: &Type) -> String {
 pub(crate) fn is_at_hand(tensor: &Tensor) -> bool {
     let in_memory = matches!(&tensor.data, Data::Raw(source) | Data::Varints(source) if source.is_in_memory());
     in_memory && tensor.dims.len() <= 1 && tensor.elements() <= LISTED as u64
+}
+
+/// Like [`tensor`], with a packed or transposed weight as the one that it stands for.
+pub fn weight(weight: Weight) -> String {
+    match weight.quantization {
+        Some(by) if by.packing.is_some() || by.transposed => {
+            let shape = value_type(&Tensor::without_data(weight.dtype(), weight.dims(), "").ty(), Some(weight.dtype()));
+            format!("{} {shape}", weight.type_name())
+        }
+        _ => tensor(weight.tensor),
+    }
 }
 
 /// A few numbers as they are, and anything else by its shape. No file is read for it.

@@ -3,6 +3,7 @@
 mod costs;
 mod modules;
 mod nodes;
+mod parameters;
 mod report;
 mod text;
 
@@ -17,6 +18,7 @@ pub(crate) use report::ValueRow;
 pub(crate) use text::{shortened, values as value_section};
 
 use crate::{Model, json::document, progress};
+pub(crate) use parameters::ParameterReport;
 
 /// What a model takes, gives and is made of. It displays as the text of `opscope info`.
 #[derive(Debug)]
@@ -41,7 +43,7 @@ impl Info {
 
     /// The number of elements in the main graph's weights. A tied weight counts once.
     pub fn parameters(&self) -> u64 {
-        self.report.parameters
+        self.report.stored.parameters
     }
 
     /// The multiply-accumulates of one run; `None` while a dimension is unset or a shape unknown.

@@ -1,15 +1,12 @@
 //! The facts of `info`, in the shape of its JSON.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::collections::BTreeMap;
 
 use opscope_ir::{self as ir, Dim, GraphId, OpId, SecondaryMap, Type};
 use serde::Serialize;
 
-use super::costs::CostReport;
 use super::modules::{self, ModuleRow};
+use super::{costs::CostReport, parameters::ParameterReport};
 use crate::Model;
 
 #[derive(Debug, Serialize)]
@@ -31,9 +28,8 @@ pub struct Report {
     pub ops: BTreeMap<String, u64>,
     pub ops_total: BTreeMap<String, u64>,
     pub weights: Vec<ValueRow>,
-    pub weights_by_dtype: BTreeMap<&'static str, WeightTotal>,
-    pub parameters: u64,
-    pub weight_bytes: u64,
+    #[serde(flatten)]
+    pub stored: ParameterReport,
     pub modules: Vec<ModuleRow>,
     #[serde(flatten)]
     pub costs: CostReport,
@@ -58,13 +54,6 @@ pub enum Length {
     Unknown,
 }
 
-#[derive(Debug, Default, Serialize)]
-pub struct WeightTotal {
-    pub tensors: u64,
-    pub parameters: u64,
-    pub bytes: u64,
-}
-
 impl Report {
     pub fn new(model: &Model) -> Self {
         let (ir, metadata) = (&model.ir, &model.ir.metadata);
@@ -74,8 +63,6 @@ impl Report {
             values.iter().map(|&id| ValueRow::new(&ir[id].name, model.shapes().ty(id))).collect()
         };
         let is_sized = model.analysis.overrides != Default::default();
-        let weights_by_dtype = weight_totals(ir);
-        let total = |part: fn(&WeightTotal) -> u64| weights_by_dtype.values().map(part).fold(0, u64::saturating_add);
         let domain = |opset: &ir::Opset| if opset.domain.is_empty() { "ai.onnx".into() } else { opset.domain.clone() };
         Self {
             format: metadata.format.clone(),
@@ -95,9 +82,7 @@ impl Report {
             ops: operator_counts(ir, &[GraphId::MAIN]),
             ops_total: operator_counts(ir, &graphs),
             weights: rows(&ir.main().weights),
-            parameters: total(|total| total.parameters),
-            weight_bytes: total(|total| total.bytes),
-            weights_by_dtype,
+            stored: ParameterReport::new(model),
             modules: modules::rows(model),
             costs: CostReport::new(model),
             warnings: model.warnings().map(str::to_owned).collect(),
@@ -134,17 +119,4 @@ fn operator_counts(model: &ir::Model, graphs: &[GraphId]) -> BTreeMap<String, u6
         *counts.entry(model[op].key.clone()).or_default() += count;
     }
     counts
-}
-
-fn weight_totals(model: &ir::Model) -> BTreeMap<&'static str, WeightTotal> {
-    let mut totals = BTreeMap::<_, WeightTotal>::new();
-    let mut seen = HashSet::new();
-    let tensors = model.main().weights.iter().filter_map(|&value| model[value].weight());
-    for tensor in tensors.filter(|tensor| seen.insert(Arc::as_ptr(tensor))) {
-        let total = totals.entry(tensor.dtype.name()).or_default();
-        total.tensors += 1;
-        total.parameters = total.parameters.saturating_add(tensor.elements());
-        total.bytes = total.bytes.saturating_add(tensor.byte_size());
-    }
-    totals
 }

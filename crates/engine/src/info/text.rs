@@ -39,7 +39,7 @@ fn summary(report: &Report) -> Option<String> {
         ("Producer", report.producer.clone()),
         ("Description", report.description.clone()),
         ("Operators", operator_total(report)),
-        ("Parameters", format!("{} ({})", grouped(report.parameters), bytes(report.weight_bytes))),
+        ("Parameters", report.stored.summary()),
     ];
     let name = if report.name.is_empty() { "Model".into() } else { shortened(&report.name) };
     let table = pairs(facts.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (*label, value)));
@@ -95,7 +95,7 @@ fn operators(report: &Report) -> Option<String> {
 
 /// Totals by element type, and the weights themselves where they are all that the file holds.
 fn weights(report: &Report) -> Option<String> {
-    let mut totals: Vec<_> = report.weights_by_dtype.iter().collect();
+    let mut totals: Vec<_> = report.stored.weights_by_dtype.iter().collect();
     totals.sort_by_key(|(_, total)| Reverse(total.bytes));
     let mut table = Table::default();
     for (dtype, total) in totals {

@@ -3,6 +3,7 @@
 mod category;
 mod constraints;
 mod dtypes;
+mod learned;
 mod quantized;
 mod rules;
 mod schema;

@@ -94,6 +94,10 @@ impl OperatorSet for Onnx {
         rules::activation(node.attribute("activation").filter(|_| operator.kind.multiplies())?.as_str()?)
     }
 
+    fn learned_attributes(&self, operator: &Operator) -> &'static [&'static str] {
+        super::learned::learned_attributes(operator)
+    }
+
     fn implied_quantization(&self, model: &Model) -> BTreeMap<ValueId, Quantization> {
         quantized::implied_quantization(model)
     }

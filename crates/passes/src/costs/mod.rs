@@ -1,6 +1,7 @@
 //! What each operator, and the whole model, costs in arithmetic and memory.
 
 mod memory;
+mod parameters;
 mod total;
 mod weights;
 
@@ -9,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 use crate::shapes::{Shapes, Symbol};
 pub use memory::Peak;
+pub(crate) use parameters::in_attributes;
+pub use parameters::{Array, Parameters};
 pub use total::Total;
 pub use weights::Weights;
 
@@ -18,9 +21,10 @@ pub use weights::Weights;
 /// has those of one run.
 #[derive(Debug)]
 pub struct Costs {
+    parameters: Parameters,
     weights: Weights,
     owned: SecondaryMap<NodeId, Weights>,
-    /// Whether a value is a weight or a constant, perhaps behind `Identity`, and so no activation.
+    /// Whether a value is a weight or a constant, or is made from those alone, and so is no activation.
     is_stored: SecondaryMap<ValueId, bool>,
     nominal: FxHashMap<String, f64>,
 }
@@ -34,13 +38,19 @@ pub struct Estimate {
 
 impl Costs {
     pub fn new(model: &Model, shapes: &Shapes) -> Self {
-        let weights::Attribution { total, owned, is_stored } = weights::attribute(model);
+        let parameters = Parameters::new(model);
+        let total = parameters.arrays(model).iter().map(|array| array.size).sum();
+        let weights::Attribution { owned, is_stored } = weights::attribute(model, &parameters);
         let inputs = shapes.symbols().iter().filter(|symbol| symbol.is_input);
         let nominal = inputs.map(|symbol| (symbol.name.clone(), symbol.nominal)).collect();
-        Self { weights: total, owned, is_stored, nominal }
+        Self { parameters, weights: total, owned, is_stored, nominal }
     }
 
-    /// The main graph's weights, with tied ones counted once.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// All parameters, with tied ones counted once.
     pub fn weights(&self) -> Weights {
         self.weights
     }

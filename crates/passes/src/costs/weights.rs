@@ -1,11 +1,13 @@
 //! Parameters and their bytes, each charged to one operator.
 
-use std::{ops::Add, sync::Arc};
+use std::{iter::Sum, ops::Add, sync::Arc};
 
-use opscope_ir::{GraphId, Model, NodeId, SecondaryMap, Tensor, ValueId};
+use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId, Weight};
 use rustc_hash::FxHashSet;
 
-/// Stored tensors, with sparse ones at their dense size.
+use super::parameters::{Parameters, graphs_in_use, in_attributes};
+
+/// Stored tensors, with sparse ones at their dense size and packed ones by their logical elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Weights {
     pub parameters: u64,
@@ -13,8 +15,8 @@ pub struct Weights {
 }
 
 impl Weights {
-    fn of(tensor: &Tensor) -> Self {
-        Self { parameters: tensor.elements(), bytes: tensor.byte_size() }
+    pub fn of(weight: Weight) -> Self {
+        Self { parameters: weight.elements(), bytes: weight.tensor.byte_size() }
     }
 }
 
@@ -29,39 +31,52 @@ impl Add for Weights {
     }
 }
 
+impl Sum for Weights {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
+    }
+}
+
 pub(super) struct Attribution {
-    pub total: Weights,
     pub owned: SecondaryMap<NodeId, Weights>,
     pub is_stored: SecondaryMap<ValueId, bool>,
 }
 
-pub(super) fn attribute(model: &Model) -> Attribution {
-    let mut counted = FxHashSet::default();
-    let tensors = model.main().weights.iter().filter_map(|&weight| model[weight].weight());
-    let distinct = tensors.filter(|tensor| counted.insert(Arc::as_ptr(tensor)));
-    let total = distinct.map(|tensor| Weights::of(tensor)).fold(Weights::default(), Add::add);
-
+pub(super) fn attribute(model: &Model, parameters: &Parameters) -> Attribution {
     let (mut owned, mut is_stored) = (SecondaryMap::<_, Weights>::new(), SecondaryMap::new());
-    // The weight that a value is, perhaps behind `Identity`.
-    let mut weight_behind = SecondaryMap::<ValueId, Option<&Arc<Tensor>>>::new();
-    for &weight in model.graphs.values().flat_map(|graph| &graph.weights) {
-        (weight_behind[weight], is_stored[weight]) = (model[weight].weight(), true);
-    }
-    counted.clear();
-    for node in model.graphs_within(GraphId::MAIN).into_iter().flat_map(|graph| &model[graph].nodes).copied() {
-        let (operator, outputs) = (model.op(node), model[node].present_outputs());
-        if operator.is_constant() {
-            outputs.for_each(|output| is_stored[output] = true);
-        } else if let Some(input) = model[node].input(0).filter(|_| operator.is_identity()) {
-            outputs.for_each(|output| {
-                (weight_behind[output], is_stored[output]) = (weight_behind[input], is_stored[input])
-            });
-        } else {
-            let read = model[node].present_inputs().filter_map(|input| weight_behind[input]);
-            for tensor in read.filter(|tensor| counted.insert(Arc::as_ptr(tensor))) {
-                owned[node] = owned[node] + Weights::of(tensor);
+    // The parameter that a value is, behind `Identity`.
+    let mut originals = SecondaryMap::<ValueId, Option<ValueId>>::new();
+    let mut counted = FxHashSet::default();
+    model.graphs.values().flat_map(|graph| &graph.weights).for_each(|&weight| is_stored[weight] = true);
+    for node in graphs_in_use(model).into_iter().flat_map(|graph| &model[graph].nodes).copied() {
+        let (operator, inputs) = (model.op(node), || model[node].present_inputs());
+        let is_folded = inputs().next().is_some() && inputs().all(|input| is_stored[input]) && folds(model, node);
+        if is_folded || operator.is_constant() {
+            model[node].present_outputs().for_each(|output| is_stored[output] = true);
+        }
+        let parameter = |value| {
+            let is_own = is_stored[value] && parameters.contains(model, value);
+            if is_own { Some(value) } else { originals[value] }
+        };
+        if operator.is_identity() {
+            if let Some((original, output)) = model[node].input(0).and_then(parameter).zip(model[node].output(0)) {
+                originals[output] = Some(original);
             }
+            continue;
+        }
+        let is_new = |&value: &ValueId| counted.insert(model.stored_tensor(value).map(Arc::as_ptr));
+        let read = inputs().filter_map(parameter).filter(is_new).filter_map(|value| model.weight(value));
+        let size: Weights = read.map(Weights::of).chain(in_attributes(model, node).map(|array| array.size)).sum();
+        if size != Weights::default() {
+            owned[node] = size;
         }
     }
-    Attribution { total, owned, is_stored }
+    Attribution { owned, is_stored }
+}
+
+/// Whether a node's results are the same in every run if its inputs are. A fill is scratch space or state.
+fn folds(model: &Model, node: NodeId) -> bool {
+    let varies =
+        matches!(model.op(node).kind, Kind::Unknown | Kind::Random | Kind::Dropout | Kind::Fill | Kind::FillLike);
+    !varies && !model.has_bodies(node)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{GraphId, Model, NodeId, Origin, SecondaryMap, ValueId};
+use opscope_ir::{GraphId, Model, NodeId, Origin, Owner, SecondaryMap};
 
 use super::{
     Child, Group, GroupId, GroupKind, Outline, Role,
@@ -11,6 +11,7 @@ use super::{
     parts::{Draft, PartId, Parts},
     stored::is_setting,
 };
+use crate::costs::{Parameters, Weights, in_attributes};
 
 pub(super) struct Assembler<'a> {
     parts: &'a Parts<'a>,
@@ -145,10 +146,14 @@ impl<'a> Assembler<'a> {
     pub fn finish(self) -> Outline {
         let (model, roles, mut outline) = (self.parts.model, self.parts.roles, self.outline);
         let mut operators = SecondaryMap::<NodeId, u64>::with_default(1);
+        let parameters = Parameters::new(model);
+        // Settings that are stored as weights count only in the total.
+        let is_listed =
+            |value| parameters.contains(model, value) && (model[value].weight().is_none() || !is_setting(model, value));
         for (node, home) in outline.homes.iter().filter_map(|(node, home)| Some((node, (*home)?))) {
             let weights = |reader: NodeId| {
                 let stored = model[reader].present_inputs().filter_map(|value| roles.stored(value));
-                stored.filter(|&value| is_parameter(model, value))
+                stored.filter(|&value| is_listed(value))
             };
             outline.groups[home].weights.extend(weights(node));
             if model.has_bodies(node) {
@@ -164,13 +169,9 @@ impl<'a> Assembler<'a> {
             group.weights.sort_unstable();
             group.weights.dedup();
         }
-        outline.count_parameters(model);
+        outline.count_parameters(model, &parameters);
         outline
     }
-}
-
-fn is_parameter(model: &Model, value: ValueId) -> bool {
-    model[value].weight().is_some() && !is_setting(model, value)
 }
 
 impl Outline {
@@ -187,23 +188,47 @@ impl Outline {
         (group.name, group.path, group.class, group.synthetic) = (name, path, class, synthetic);
     }
 
-    /// Adds each tensor once to every group around its readers. A root has all weights of its graph, read or not.
-    pub(super) fn count_parameters(&mut self, model: &Model) {
+    /// Adds each tensor once to every group around its readers. The main root has all parameters, read or not.
+    pub(super) fn count_parameters(&mut self, model: &Model, parameters: &Parameters) {
         let read = self.groups.iter().flat_map(|(id, group)| group.weights.iter().map(move |&weight| (weight, id)));
         let roots = self.roots.iter().filter_map(|(graph, root)| Some((graph, (*root)?)));
         let held = roots.flat_map(|(graph, root)| model[graph].weights.iter().map(move |&weight| (weight, root)));
-        let mut uses: Vec<_> = read.chain(held).filter_map(|(value, id)| Some((model[value].weight()?, id))).collect();
-        uses.sort_unstable_by_key(|&(tensor, _)| Arc::as_ptr(tensor));
+        let uses = read.chain(held).filter(|&(value, _)| parameters.contains(model, value));
+        let mut uses: Vec<_> =
+            uses.filter_map(|(value, id)| Some((Arc::as_ptr(model.stored_tensor(value)?), value, id))).collect();
+        uses.sort_unstable_by_key(|&(tensor, value, _)| (tensor, value));
         let mut counted = SecondaryMap::new();
-        for (tensor, reader) in uses {
-            let mut next = Some(reader);
-            while let Some(id) = next.filter(|&id| counted[id] != Some(Arc::as_ptr(tensor))) {
-                counted[id] = Some(Arc::as_ptr(tensor));
-                let group = &mut self.groups[id];
-                group.parameters = group.parameters.saturating_add(tensor.elements());
-                group.weight_bytes = group.weight_bytes.saturating_add(tensor.byte_size());
-                next = group.parent;
+        for (tensor, value, reader) in uses {
+            let (size, mut next) = (model.weight(value).map(Weights::of).unwrap_or_default(), Some(reader));
+            while let Some(id) = next.filter(|&id| counted[id] != Some(tensor)) {
+                counted[id] = Some(tensor);
+                next = self.add_parameters(id, size);
             }
         }
+        for node in model.nodes.keys() {
+            for array in in_attributes(model, node) {
+                let owner = |node: &NodeId| match model[model[*node].graph].owner {
+                    Owner::Node(owner) => Some(owner),
+                    Owner::Model | Owner::Function(_) => None,
+                };
+                for holder in std::iter::successors(Some(node), owner) {
+                    let mut next = self.homes[holder];
+                    while let Some(id) = next {
+                        next = self.add_parameters(id, array.size);
+                    }
+                }
+            }
+        }
+        let total: Weights = parameters.arrays(model).iter().map(|array| array.size).sum();
+        let main = self.root(GraphId::MAIN);
+        (self.groups[main].parameters, self.groups[main].weight_bytes) = (total.parameters, total.bytes);
+    }
+
+    /// Returns the group's parent.
+    fn add_parameters(&mut self, id: GroupId, size: Weights) -> Option<GroupId> {
+        let group = &mut self.groups[id];
+        group.parameters = group.parameters.saturating_add(size.parameters);
+        group.weight_bytes = group.weight_bytes.saturating_add(size.bytes);
+        group.parent
     }
 }

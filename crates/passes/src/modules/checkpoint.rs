@@ -25,7 +25,7 @@ struct Tree<'a> {
 pub(super) fn outline(model: &Model) -> Outline {
     let mut outline = Outline::default();
     outline.roots[GraphId::MAIN] = Some(Tree::new(model).add_module(&mut outline, PathId::TOP, None));
-    outline.count_parameters(model);
+    outline.count_parameters(model, &crate::costs::Parameters::new(model));
     outline
 }
 

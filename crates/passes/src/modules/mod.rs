@@ -33,4 +33,5 @@ mod visibility;
 
 pub use outline::{Child, Group, GroupId, GroupKind, Outline, Repeat};
 pub use roles::{Role, Roles};
+pub(crate) use stored::NUMBER_LIST;
 pub use stored::{is_learned, is_setting};

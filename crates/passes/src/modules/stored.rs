@@ -5,7 +5,7 @@ use opscope_ir::{DType, Model, ValueId};
 /// Axes, shapes and paddings are no longer than this.
 const INDEX_LIST: u64 = 64;
 /// Exponents, bounds and scale factors are no longer than this.
-const NUMBER_LIST: u64 = 8;
+pub const NUMBER_LIST: u64 = 8;
 
 /// Whether a weight or constant is a setting, such as a target shape or an epsilon.
 pub fn is_setting(model: &Model, value: ValueId) -> bool {

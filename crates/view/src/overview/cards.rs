@@ -77,8 +77,8 @@ impl Overview<'_> {
             if let Some(layer) = layer.filter(|layer| !details[0].contains(&layer.name)) {
                 details[0] = legible(&format!("{} + {}", layer.name, details[0]), 36);
             }
-            let weight = self.largest_weight(unit.inner).filter(|tensor| tensor.dims.len() > 1);
-            details.extend(weight.map(text::tensor));
+            let weight = self.largest_weight(unit.inner).filter(|weight| weight.dims().len() > 1);
+            details.extend(weight.map(text::weight));
             let nodes = self.outline.visible(unit.inner).iter();
             details.extend(nodes.filter_map(|&node| settings::stride(self.facts, node)).take(1));
         } else if details[0].is_empty() && unit.repeat == 1 {

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use opscope_ir::{Category, DType, Tensor};
+use opscope_ir::{Category, DType, Weight};
 use opscope_passes::modules::{Child, GroupId, is_learned};
 use rustc_hash::FxBuildHasher;
 
@@ -69,11 +69,10 @@ impl Overview<'_> {
     }
 
     /// Buffers of indices, such as BERT's token types, can be larger than the table that they index.
-    pub(super) fn largest_weight(&self, id: GroupId) -> Option<&Tensor> {
-        let own = self.outline[id].weights.iter().filter_map(|&weight| self.facts.model.stored_tensor(weight));
+    pub(super) fn largest_weight(&self, id: GroupId) -> Option<Weight<'_>> {
+        let own = self.outline[id].weights.iter().filter_map(|&weight| self.facts.model.weight(weight));
         let inner = self.outline.subgroups(id).filter_map(|inner| self.largest_weight(inner));
-        own.map(|tensor| &**tensor)
-            .filter(|tensor| tensor.dtype != DType::Int64)
+        own.filter(|weight| weight.dtype() != DType::Int64)
             .chain(inner)
             .reduce(|best, next| if next.elements() > best.elements() { next } else { best })
     }

@@ -21,6 +21,8 @@ pub struct Summary<'a> {
     outputs: Vec<usize>,
     operators: usize,
     parameters: u64,
+    /// The kinds among the parameters, each with its count.
+    parts: Vec<(&'static str, u64)>,
     bytes: u64,
     macs: Amount,
     /// How many operators have costs that are not known.
@@ -53,6 +55,7 @@ impl<'a> Summary<'a> {
             outputs: indices(&ir.main().outputs),
             operators: ir.graphs_within(GraphId::MAIN).into_iter().map(|graph| ir[graph].nodes.len()).sum(),
             parameters: weights.parameters,
+            parts: crate::info::ParameterReport::new(model).parts(),
             bytes: weights.bytes,
             macs: Amount::new(model, &macs.known),
             uncounted: macs.left_out,

@@ -1,6 +1,6 @@
 //! Attributes of every kind.
 
-use opscope_ir::{Attribute, AttributeValue, Notes};
+use opscope_ir::{Attribute, AttributeValue, DType, Notes};
 use opscope_onnx_proto::{AttributeProtoLazyView, attribute_proto::AttributeType as Kind};
 
 use super::{Reader, Result, decode, decode_merged, text};
@@ -21,7 +21,10 @@ impl<'a> Reader<'a> {
         let doc = proto.doc_string.filter(|doc| !doc.is_empty());
         let notes = doc.map(|doc| Box::new(Notes { doc: text(doc), ..Notes::default() }));
         let attribute = Attribute { name, value, notes };
-        if small && attribute.value.graphs().next().is_none() {
+        // Weights that share a tensor are tied, and equal ones need not be.
+        let may_be_weight =
+            attribute.value.as_tensor().is_some_and(|it| it.dtype != DType::Int64 && !it.dims.is_empty());
+        if small && !may_be_weight && attribute.value.graphs().next().is_none() {
             self.attributes.insert(message, attribute.clone());
         }
         Ok(attribute)

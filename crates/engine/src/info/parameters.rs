@@ -1,0 +1,81 @@
+//! The parameters in `info`, in all and by kind.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use opscope_ir::WeightRole;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use crate::{
+    Model,
+    styled::numbers::{bytes, grouped},
+};
+
+#[derive(Debug, Default, Serialize)]
+pub struct ParameterReport {
+    pub weights_by_dtype: BTreeMap<&'static str, WeightTotal>,
+    pub parameters: u64,
+    pub weight_bytes: u64,
+    /// `null` unless the source tells them apart.
+    parameters_by_role: Option<ByRole>,
+    /// How many of the parameters are scales, zero points and the like.
+    quantization_parameters: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct WeightTotal {
+    pub tensors: u64,
+    pub parameters: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct ByRole {
+    trainable: u64,
+    frozen: u64,
+    buffers: u64,
+    other: u64,
+}
+
+impl ParameterReport {
+    pub fn new(model: &Model) -> Self {
+        // Only an expanded function shows what the weights that it is handed are.
+        let model = model.expanded();
+        let (ir, costs) = (&model.ir, model.costs());
+        let scales: FxHashSet<_> = ir.quantizations().flat_map(|(_, by)| by.tensors()).map(Arc::as_ptr).collect();
+        let (mut report, mut roles) = (Self::default(), ByRole::default());
+        (report.parameters, report.weight_bytes) = (costs.weights().parameters, costs.weights().bytes);
+        for array in costs.parameters().arrays(ir) {
+            let add = |total: &mut u64| *total = total.saturating_add(array.size.parameters);
+            let of_type = report.weights_by_dtype.entry(array.type_name).or_default();
+            (of_type.tensors, of_type.bytes) = (of_type.tensors + 1, of_type.bytes.saturating_add(array.size.bytes));
+            add(&mut of_type.parameters);
+            add(match array.value.and_then(|value| ir.weight_roles[value]) {
+                Some(WeightRole::Trainable) => &mut roles.trainable,
+                Some(WeightRole::Frozen) => &mut roles.frozen,
+                Some(WeightRole::Buffer) => &mut roles.buffers,
+                Some(WeightRole::Unregistered) | None => &mut roles.other,
+            });
+            if array.value.and_then(|value| ir.stored_tensor(value)).is_some_and(|it| scales.contains(&Arc::as_ptr(it)))
+            {
+                add(&mut report.quantization_parameters);
+            }
+        }
+        Self { parameters_by_role: (roles.other < report.parameters).then_some(roles), ..report }
+    }
+
+    /// The kinds among the total, each with its count.
+    pub fn parts(&self) -> Vec<(&'static str, u64)> {
+        let roles = self.parameters_by_role.iter().flat_map(|&ByRole { trainable, frozen, buffers, other }| {
+            [("trainable", trainable), ("frozen", frozen), ("in buffers", buffers), ("other", other)]
+        });
+        roles.chain([("scales and zero points", self.quantization_parameters)]).filter(|part| part.1 > 0).collect()
+    }
+
+    /// `25,610,205 (102 MB), of which 25,557,032 trainable, 53,173 in buffers`
+    pub fn summary(&self) -> String {
+        let total = format!("{} ({})", grouped(self.parameters), bytes(self.weight_bytes));
+        let parts: Vec<_> = self.parts().iter().map(|&(kind, count)| format!("{} {kind}", grouped(count))).collect();
+        if parts.is_empty() { total } else { format!("{total}, of which {}", parts.join(", ")) }
+    }
+}
