@@ -257,6 +257,16 @@ def test_scales_that_do_not_fit_are_an_error(pair):
     assert "'w' cannot be decoded" in pair.opscope("check", pair.new, status=1).stdout
 
 
+@pytest.mark.parametrize(("count", "status"), [(3, 0), (5, 1)])
+@pytest.mark.parametrize("batch", [4, "batch"])
+def test_an_activations_scales_must_fit_too(pair, count, status, batch):
+    node = make_node("DequantizeLinear", ["x", "s"], ["y"], axis=1)
+    model = graph_of([node], {"x": np.zeros((4, 3), "u1")}, {"s": normal(count)})
+    model.graph.input[0].CopyFrom(onnx.helper.make_tensor_value_info("x", TensorProto.UINT8, [batch, 3]))
+    pair.save(model)
+    pair.opscope("check", pair.old, status=status)
+
+
 def test_statistics_and_show_give_real_values_beside_the_stored_ones(pair):
     stored = {"s": np.float32(0.5), "z": np.int8(-3)}
     old, new = product_through([make_node("DequantizeLinear", ["w", "s", "z"], ["d"])], stored)

@@ -166,10 +166,12 @@ pub enum WeightRole {
     Buffer,
     /// A plain attribute of a module, such as a weight that is derived from others before each call.
     Unregistered,
+    /// Scales, zero points or settings of another weight's quantization, in a file without operators to say so.
+    Quantization,
 }
 
 impl WeightRole {
-    pub const ALL: [Self; 4] = [Self::Trainable, Self::Frozen, Self::Buffer, Self::Unregistered];
+    pub const ALL: [Self; 5] = [Self::Trainable, Self::Frozen, Self::Buffer, Self::Unregistered, Self::Quantization];
 
     pub fn of_parameter(requires_grad: bool) -> Self {
         if requires_grad { Self::Trainable } else { Self::Frozen }
@@ -181,6 +183,7 @@ impl WeightRole {
             Self::Frozen => "frozen",
             Self::Buffer => "buffer",
             Self::Unregistered => "unregistered",
+            Self::Quantization => "quantization",
         }
     }
 

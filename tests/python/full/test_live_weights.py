@@ -1,6 +1,7 @@
 """Counts and values of weights, against torch and the quantizers that need it."""
 
 import io
+import json
 
 import numpy as np
 import opscope as package
@@ -9,7 +10,8 @@ import torch
 import torchvision
 from live_modules import script, trace
 from onnxruntime.quantization import matmul_nbits_quantizer as nbits
-from quantized_models import Examples, Pair, arrays_of, normal
+from quantized_models import Examples, Pair, arrays_of, normal, snr
+from safetensors.torch import save_file
 from test_quantized_blocks import by_default, check, product
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -72,7 +74,7 @@ def test_every_source_tells_the_roles(source):
 def test_a_pickled_graph_of_aten_operators_has_shapes_and_costs(opscope, tmp_path):
     program = torch.export.export(Net().eval(), (EXAMPLE,))
     torch.save(make_fx(Net().eval())(EXAMPLE), path := tmp_path / "graph.pt")
-    info, exact = opscope.info(path, "--input-shape", "x_1=2,3,8,8"), package.load(program).info()
+    info, exact = opscope.info(path, "--input-shape", "arg0_1=2,3,8,8"), package.load(program).info()
     assert (info["macs"], info["outputs"][0]["shape"], info["warnings"]) == (exact["macs"], [1, 4], [])
 
 
@@ -130,3 +132,33 @@ def test_gptq(opscope, tmp_path, options, symmetric):
     pair = Pair(opscope, tmp_path)
     quantizer = by_default(is_symmetric=symmetric, block_size=32, algo_config=algorithm)
     check(pair, *product(64, 10), lambda _: quantizer(str(pair.old)))
+
+
+@pytest.mark.parametrize("codebook", ["nf4", "fp4"])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_bitsandbytes_checkpoint(opscope, tmp_path, codebook, is_nested):
+    from bitsandbytes import functional
+
+    weight = torch.from_numpy(normal(300, 512))
+    codes, state = functional.quantize_4bit(weight, quant_type=codebook, compress_statistics=is_nested)
+    stored = {f"fc.weight.{name}": tensor for name, tensor in state.as_dict(packed=True).items()}
+    save_file({"fc.weight": codes, **stored}, new := tmp_path / "new.safetensors")
+    save_file({"fc.weight": weight}, old := tmp_path / "old.safetensors")
+    real = functional.dequantize_4bit(codes, state).numpy()
+    opscope("weights", new, "fc.weight", "--dequantize", "-o", tmp_path / "real.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "real.npy"), real, rtol=2e-3)
+    [change] = json.loads(opscope("diff", old, new, "--json", status=1).stdout)["changes"]
+    assert change["snr_db"] == pytest.approx(snr(weight.numpy(), real), abs=0.01)
+    info = opscope.info(new)
+    assert info["parameters"] - info["quantization_parameters"] == weight.numel()
+
+
+def test_an_mxfp4_checkpoint(opscope, tmp_path):
+    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+    torch.manual_seed(0)
+    blocks, scales = torch.randint(256, (2, 5, 3, 16)).byte(), torch.randint(120, 130, (2, 5, 3)).byte()
+    save_file({"up_blocks": blocks, "up_scales": scales}, path := tmp_path / "w.safetensors")
+    opscope("weights", path, "up_blocks", "--dequantize", "-o", tmp_path / "real.npy")
+    real = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32)
+    np.testing.assert_array_equal(np.load(tmp_path / "real.npy"), real, strict=True)

@@ -87,7 +87,7 @@ def test_external_data_that_was_not_loaded_is_read_from_a_given_folder(tmp_path)
     onnx.save(proto, tmp_path / "net.onnx", save_as_external_data=True, location="net.data")
     bare = onnx.load(tmp_path / "net.onnx", load_external_data=False)
     with pytest.warns(opscope.Warning, match="net.data"):
-        assert opscope.load(bare).info()["parameters"] == 160_001
+        assert opscope.load(bare).info()["parameters"] == 5 * 160_000 + 1
     np.testing.assert_array_equal(opscope.load(bare, data_folder=tmp_path).weight("w"), values)
 
 

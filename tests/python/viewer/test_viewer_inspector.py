@@ -7,6 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import expect
+from quantized_models import MICROSOFT, graph_of
 from viewer_driver import SOFTMAX, decoder, words
 
 
@@ -108,3 +109,14 @@ def test_names_stay_text(show, tmp_path, name):
     expect(viewer.inspector.locator("header")).to_contain_text(name)
     assert viewer.page.title() == "<!--<script>.json · opscope"
     assert viewer.page.locator("img").count() == 0
+
+
+def test_a_quantized_weight(serve, visit, tmp_path):
+    stored = {"codes": np.full((8, 1, 8), 0x9B, "u1"), "scales": np.full(8, 0.25, "f4")}
+    node = helper.make_node("MatMulNBits", ["x", *stored], ["y"], K=16, N=8, block_size=16, domain=MICROSOFT)
+    onnx.save(graph_of([node], {"x": np.ones((1, 16), "f4")}, stored), tmp_path / "packed.onnx")
+    viewer = visit(serve(tmp_path / "packed.onnx").url)
+    expect(viewer.section("Size")).to_contain_text(words("parameters 136 scales and zero points 8"))
+    viewer.go("value=codes")
+    expect(viewer.inspector).to_contain_text("uint4[16, 8], transposed and packed")
+    expect(viewer.section("Values")).to_contain_text(words("min 0.25 max 0.75"))

@@ -18,8 +18,8 @@ pub struct ParameterReport {
     pub weight_bytes: u64,
     /// `null` unless the source tells them apart.
     parameters_by_role: Option<ByRole>,
-    /// How many of the parameters are scales, zero points and the like.
-    quantization_parameters: u64,
+    /// How many of the parameters are scales, zero points and the like; `null` if that cannot be told.
+    quantization_parameters: Option<u64>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -43,7 +43,11 @@ impl ParameterReport {
         let model = model.expanded();
         let (ir, costs) = (&model.ir, model.costs());
         let scales: FxHashSet<_> = ir.quantizations().flat_map(|(_, by)| by.tensors()).map(Arc::as_ptr).collect();
-        let (mut report, mut roles) = (Self::default(), ByRole::default());
+        let is_scale = |value| {
+            ir.weight_roles[value] == Some(WeightRole::Quantization)
+                || ir.stored_tensor(value).is_some_and(|tensor| scales.contains(&Arc::as_ptr(tensor)))
+        };
+        let (mut report, mut roles, mut in_scales) = (Self::default(), ByRole::default(), 0);
         (report.parameters, report.weight_bytes) = (costs.weights().parameters, costs.weights().bytes);
         for array in costs.parameters().arrays(ir) {
             let add = |total: &mut u64| *total = total.saturating_add(array.size.parameters);
@@ -54,14 +58,15 @@ impl ParameterReport {
                 Some(WeightRole::Trainable) => &mut roles.trainable,
                 Some(WeightRole::Frozen) => &mut roles.frozen,
                 Some(WeightRole::Buffer) => &mut roles.buffers,
-                Some(WeightRole::Unregistered) | None => &mut roles.other,
+                Some(WeightRole::Unregistered | WeightRole::Quantization) | None => &mut roles.other,
             });
-            if array.value.and_then(|value| ir.stored_tensor(value)).is_some_and(|it| scales.contains(&Arc::as_ptr(it)))
-            {
-                add(&mut report.quantization_parameters);
+            if array.value.is_some_and(is_scale) {
+                add(&mut in_scales);
             }
         }
-        Self { parameters_by_role: (roles.other < report.parameters).then_some(roles), ..report }
+        let is_told = ir.nodes.is_empty() || ir.quantizations().all(|(_, by)| by.as_affine().is_some());
+        let parameters_by_role = (roles.other < report.parameters).then_some(roles);
+        Self { parameters_by_role, quantization_parameters: is_told.then_some(in_scales), ..report }
     }
 
     /// The kinds among the total, each with its count.
@@ -69,7 +74,10 @@ impl ParameterReport {
         let roles = self.parameters_by_role.iter().flat_map(|&ByRole { trainable, frozen, buffers, other }| {
             [("trainable", trainable), ("frozen", frozen), ("in buffers", buffers), ("other", other)]
         });
-        roles.chain([("scales and zero points", self.quantization_parameters)]).filter(|part| part.1 > 0).collect()
+        roles
+            .chain([("scales and zero points", self.quantization_parameters.unwrap_or(0))])
+            .filter(|part| part.1 > 0)
+            .collect()
     }
 
     /// `25,610,205 (102 MB), of which 25,557,032 trainable, 53,173 in buffers`

@@ -3,6 +3,7 @@
 mod fx;
 mod legacy;
 pub(crate) mod plain;
+mod quantized;
 pub(crate) mod shards;
 mod walk;
 
@@ -36,8 +37,9 @@ fn warn_unless_graph(loaded: Loaded) -> Loaded {
     if loaded.model.nodes.is_empty() { without_graph(loaded) } else { loaded }
 }
 
-/// Adds the warning that every file of mere weights gets.
+/// Finishes a file of mere weights: only their names tell which are quantized, and it gets a warning.
 pub fn without_graph(mut loaded: Loaded) -> Loaded {
+    quantized::annotate(&mut loaded.model);
     let message = "this file holds weights and no graph; to see the operators, load it into its model and save \
                    that with torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")";
     loaded.diagnostics.insert(0, Diagnostic::warning(Subject::Model, message));

@@ -79,6 +79,17 @@ impl Scaling {
     }
 }
 
+impl Affine {
+    /// Whether it has the right number of scales and plain zero points for codes of this shape.
+    pub fn fits(&self, dims: &[u64]) -> bool {
+        let mut lists = std::iter::once(&self.scales).chain(&self.zero_points);
+        match Grid::new(&self.granularity, dims) {
+            Ok(grid) => lists.all(|list| [1, grid.groups()].contains(&list.elements())),
+            Err(error) => !matches!(error, DataError::Invalid(_)),
+        }
+    }
+}
+
 impl Grid {
     fn new(granularity: &Granularity, dims: &[u64]) -> Result<Self, DataError> {
         match granularity {

@@ -22,7 +22,7 @@ pub fn check(model: &Model, shapes: &Shapes, from_reader: &[Diagnostic]) -> Vec<
     findings.add_conflicts(shapes);
     let errors = || from_reader.iter().filter(|fault| fault.severity == Severity::Error);
     numbers::check(&mut findings, &uses, errors().next().is_some());
-    quantization::check(&mut findings);
+    quantization::check(&mut findings, shapes);
     // A misspelt name or a cycle leaves operators dangling, which is no fault of theirs.
     let is_miswired = errors().any(|fault| match fault.subject {
         Subject::Value(value) => model.stored_tensor(value).is_none(),

@@ -1,15 +1,15 @@
-//! Quantizations that do not fit their weights.
+//! Quantizations that do not fit their values.
 
 use std::sync::Arc;
 
-use opscope_ir::{DataError, Diagnostic, Subject, Tensor};
+use opscope_ir::{Affine, DataError, Diagnostic, Granularity, Subject, Tensor, Type};
 use rustc_hash::FxHashSet;
 
 use super::Findings;
-use crate::weights::Statistics;
+use crate::{shapes::Shapes, weights::Statistics};
 
 /// Data that is missing or short is reported elsewhere, and so are NaNs in scales that are weights of their own.
-pub(super) fn check(findings: &mut Findings) {
+pub(super) fn check(findings: &mut Findings, shapes: &Shapes) {
     let model = findings.model;
     if model.quantizations().next().is_none() {
         return;
@@ -25,8 +25,23 @@ pub(super) fn check(findings: &mut Findings) {
         if let Some(Err(DataError::Invalid(reason))) = model.weight(value).map(|weight| weight.decoder()) {
             report(format!("the quantized weight '{name}' cannot be decoded: {reason}"));
         }
+        let lengths = || shapes.ty(value).shape()?.iter().map(|dim| u64::try_from(dim.fixed()?).ok()).collect();
+        let activation = quantization.as_affine().filter(|_| model.weight(value).is_none());
+        if let Some(affine) = activation.filter(|_| quantization.packing.is_none())
+            && let Some(dims) = lengths().or_else(|| along_axis(affine, shapes.ty(value)))
+            && !affine.fits(&dims)
+        {
+            report(format!("the scales or zero points of '{name}' do not fit its shape {}", shapes.ty(value)));
+        }
         if quantization.tensors().any(|scales| searched.insert(Arc::as_ptr(scales)) && is_not_finite(scales)) {
             report(format!("a scale of '{name}' is NaN or infinite"));
         }
     }
+}
+
+/// A shape that is as good as the real one for scales along one axis, if that axis has a fixed length.
+fn along_axis(affine: &Affine, ty: &Type) -> Option<Vec<u64>> {
+    let Granularity::Axis(axis) = affine.granularity else { return None };
+    let lengths = ty.shape()?.iter().enumerate();
+    lengths.map(|(other, dim)| if other == axis { u64::try_from(dim.fixed()?).ok() } else { Some(1) }).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, DataError, GraphId, NodeId, Scheme, SecondaryMap, Tensor, ValueId, Weight};
+use opscope_ir::{DType, DataError, GraphId, NodeId, Scheme, SecondaryMap, Tensor, ValueId, Weight, WeightRole};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -77,8 +77,9 @@ impl Pairs {
         let noise = |change: &Change| change.distance.map_or(f64::NEG_INFINITY, |distance| distance.rank());
         changed.sort_by(|a, b| noise(a).total_cmp(&noise(b)));
         for (side, (kind, network)) in [(Kind::Removed, old), (Kind::Added, new)].into_iter().enumerate() {
-            // The settings of an operator come and go with it.
+            // The settings of an operator come and go with it, and scales with their codes.
             let rest = self.rest(side, network, &readers[side]).into_iter();
+            let rest = rest.filter(|&weight| network.model.weight_roles[weight] != Some(WeightRole::Quantization));
             for weight in rest.filter(|&weight| readers[side][weight].is_none() || is_learned(network.model, weight)) {
                 let (name, part) = (network.model[weight].name.clone(), Part::Weight(weight, readers[side][weight]));
                 comparison.changes.push(Change::new(kind, part, name, network.tensor(weight).ty().to_string()));
