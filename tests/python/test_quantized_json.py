@@ -6,7 +6,7 @@ import json
 import jsonschema
 import numpy as np
 import pytest
-from conftest import ROOT
+from surface import ROOT
 
 
 def tensor(dtype, data):

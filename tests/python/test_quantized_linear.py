@@ -28,6 +28,8 @@ WEIGHTS = {
 }
 # The axis along which each is quantized by channel.
 AXES = {"conv": 0, "up": 1, "fc": 0, "square": 1, "turned": 0, "product": 1}
+# What each layer with a bias reads. An integer operator gives the bias the product of its two scales.
+INPUTS = {"conv": "x", "fc": "c", "square": "d"}
 
 
 @pytest.fixture
@@ -53,13 +55,17 @@ def network():
 
 def by_names(model, floats, axes=None):
     """The real values of each weight, from the codes, scales and zero points that the quantizer names after it."""
-    stored, found = {name: array.astype("f8") for name, array in arrays_of(model).items()}, {}
+    stored = {name.replace("_Transposed", ""): array.astype("f8") for name, array in arrays_of(model).items()}
+    found = {}
     for name, original in floats.items():
         if f"{name}_quantized" not in stored:
             continue
         scale, zero = (
             stored.get(f"{name}_quantized_{part}", stored.get(f"{name}_{part}")) for part in ("scale", "zero_point")
         )
+        if scale is None:
+            weight = name.removesuffix("_bias")
+            scale, zero = stored[f"{INPUTS[weight]}_scale"] * stored[f"{weight}_scale"], np.zeros(1)
         codes, forms = stored[f"{name}_quantized"], []
         for form in [codes, codes.T] if codes.ndim == 2 else [codes]:
             along = [-1 if axis == (axes or {}).get(name, 0) else 1 for axis in range(form.ndim)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{Affine, DataError, Diagnostic, Granularity, Subject, Tensor, Type};
+use opscope_ir::{Affine, DataError, Diagnostic, Dim, Granularity, Subject, Tensor, Type};
 use rustc_hash::FxHashSet;
 
 use super::Findings;
@@ -25,7 +25,7 @@ pub(super) fn check(findings: &mut Findings, shapes: &Shapes) {
         if let Some(Err(DataError::Invalid(reason))) = model.weight(value).map(|weight| weight.decoder()) {
             report(format!("the quantized weight '{name}' cannot be decoded: {reason}"));
         }
-        let lengths = || shapes.ty(value).shape()?.iter().map(|dim| u64::try_from(dim.fixed()?).ok()).collect();
+        let lengths = || shapes.ty(value).shape()?.iter().map(length).collect::<Option<Vec<_>>>();
         let activation = quantization.as_affine().filter(|_| model.weight(value).is_none());
         if let Some(affine) = activation.filter(|_| quantization.packing.is_none())
             && let Some(dims) = lengths().or_else(|| along_axis(affine, shapes.ty(value)))
@@ -43,5 +43,9 @@ pub(super) fn check(findings: &mut Findings, shapes: &Shapes) {
 fn along_axis(affine: &Affine, ty: &Type) -> Option<Vec<u64>> {
     let Granularity::Axis(axis) = affine.granularity else { return None };
     let lengths = ty.shape()?.iter().enumerate();
-    lengths.map(|(other, dim)| if other == axis { u64::try_from(dim.fixed()?).ok() } else { Some(1) }).collect()
+    lengths.map(|(other, dim)| if other == axis { length(dim) } else { Some(1) }).collect()
+}
+
+fn length(dim: &Dim) -> Option<u64> {
+    dim.fixed()?.try_into().ok()
 }
