@@ -4,7 +4,6 @@ import io
 import json
 
 import numpy as np
-import opscope as package
 import pytest
 import torch
 import torchvision
@@ -15,6 +14,8 @@ from safetensors.torch import save_file
 from test_quantized_blocks import by_default, check, product
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
+
+import opscope as package
 
 
 def by_torch(module):
