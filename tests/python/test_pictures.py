@@ -168,8 +168,8 @@ def test_a_png_too_large_to_hold_is_scaled_down_with_a_warning(opscope, tmp_path
     assert Image.open(tmp_path / "picture.png").height == 32767
 
 
-@pytest.mark.parametrize(("half", "has_stubs"), [(300, False), (5100, True)])
-def test_only_a_huge_picture_cuts_its_longest_edges(opscope, tmp_path, half, has_stubs):
+@pytest.mark.parametrize(("half", "has_stubs"), [(300, False), (1000, True), (5100, True)])
+def test_only_a_picture_of_very_many_long_edges_cuts_the_longest(opscope, tmp_path, half, has_stubs):
     down = [("Relu", f"v{i}", f"v{i + 1}") for i in range(half)]
     up = [("Add", f"v{half + i} v{half - 1 - i}", f"v{half + i + 1}") for i in range(half)]
     scene = layout(opscope, save(tmp_path / "m.onnx", down + up, inputs=["v0"], outputs=[f"v{2 * half}"]), "--flat")

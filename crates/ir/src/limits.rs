@@ -67,12 +67,8 @@ pub const DECLARED_TOGETHER: usize = 1000;
 /// How many keys of a JSON table's records are read.
 pub const TABLE_COLUMNS: usize = 256;
 
-/// Up to this many operators in a picture, every edge is drawn whole, and none as a stub.
-pub const WHOLE_EDGE_OPERATORS: usize = 10_000;
-
-/// How many ranks those edges may pass in all. Each takes some 80 bytes, and 10,000 operators with one result each
-/// stay below this.
-pub const WHOLE_EDGE_RANKS: u64 = 50_000_000;
+/// How many ranks the edges of a picture may pass in all, however few its boxes, before the longest become stubs.
+pub const WHOLE_EDGE_RANKS: u64 = 250_000;
 
 /// How large a sparse or broadcast tensor may be when dense, for its values to be read from `stored` bytes.
 pub fn dense_bytes(stored: usize) -> u64 {

@@ -1,4 +1,4 @@
-//! Finds the edges that would make a huge picture cost more than its size.
+//! Finds the edges that would make a picture cost more than its size.
 
 use crate::{
     Diagram, Size, cycles,
@@ -11,8 +11,8 @@ const CELLS_PER_BLOCK: u64 = 12;
 /// An edge this short is cheaper than the two ends of a stub.
 const SHORTEST_STUB: u32 = 8;
 
-/// The `(net, target)` pairs that the caller should replace by stubs, in order. There are none unless all
-/// trunks together pass more than `tolerated` ranks.
+/// The `(net, target)` pairs that the caller should replace by stubs, in order. The trunks that are left
+/// pass `tolerated` ranks together, or a few for each box if that is more, so that cost never falls as a graph grows.
 pub fn overlong_edges(diagram: &Diagram, tolerated: u64) -> Vec<(usize, usize)> {
     // With its label, a box takes at most two ranks.
     if 2 * diagram.nets.len() as u64 * diagram.blocks.len() as u64 <= tolerated {
@@ -40,8 +40,8 @@ pub fn overlong_edges(diagram: &Diagram, tolerated: u64) -> Vec<(usize, usize)> 
     let mut trunks: Vec<_> =
         diagram.nets.iter().map(|net| lengths(net).into_iter().max().unwrap_or(0)).zip(0..).collect();
     let mut cells: u64 = trunks.iter().map(|trunk| u64::from(trunk.0)).sum();
-    let budget = CELLS_PER_BLOCK * diagram.blocks.len() as u64;
-    if cells <= budget.max(tolerated) {
+    let budget = tolerated.max(CELLS_PER_BLOCK * diagram.blocks.len() as u64);
+    if cells <= budget {
         return Vec::new();
     }
     trunks.sort_unstable();

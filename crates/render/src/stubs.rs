@@ -1,6 +1,6 @@
-//! In a huge picture, the longest edges are cut: both ends lead to a tag with the same number.
+//! Where edges are very many and long, the longest are cut: both ends lead to a tag with the same number.
 
-use opscope_ir::limits::{WHOLE_EDGE_OPERATORS, WHOLE_EDGE_RANKS};
+use opscope_ir::limits::WHOLE_EDGE_RANKS;
 use opscope_layout::{Block, Diagram, Net, overlong_edges};
 use opscope_view::{Card, Form, Tint, View};
 use rustc_hash::FxHashMap;
@@ -26,8 +26,7 @@ pub struct Leg {
 impl Stubs {
     pub fn cut(view: &View, diagram: &mut Diagram) -> Self {
         let mut stubs = Self::default();
-        let tolerated = if view.operators() <= WHOLE_EDGE_OPERATORS { WHOLE_EDGE_RANKS } else { 0 };
-        for (number, edges) in (1..).zip(overlong_edges(diagram, tolerated).chunk_by(|a, b| a.0 == b.0)) {
+        for (number, edges) in (1..).zip(overlong_edges(diagram, WHOLE_EDGE_RANKS).chunk_by(|a, b| a.0 == b.0)) {
             let wire = edges[0].0;
             let mut tag = |diagram: &mut Diagram, beside: u32| {
                 let mut tag = Card::new(Form::Pill, Tint::Quiet, &format!("#{number}"));

@@ -92,12 +92,11 @@ def test_a_huge_graph_passes_through_every_job(opscope, folder, graph, operators
     assert json.loads(report.stdout)["error_count"] == errors
 
 
-def test_the_most_nested_skips_without_stubs_are_drawn(opscope, folder):
+def test_nested_skips_cost_little_at_any_count(opscope, folder):
     onnx.save(extremes.skips(10_000), path := folder / "skips.onnx")
-    # It holds 2 GB, but the cap also counts the blocks that the allocator has reserved and freed.
-    figure = json.loads(opscope("export", path, "--flat", "--format", "layout", "-o", "-", **within(6000)).stdout)
+    figure = json.loads(opscope("export", path, "--flat", "--format", "layout", "-o", "-", **within(600)).stdout)
     assert len(figure["edges"]) == 15_001
-    assert not any(edge.get("stub") for edge in figure["edges"])
+    assert 0 < sum(bool(edge.get("stub")) for edge in figure["edges"]) < 5000
 
 
 def test_five_gigabytes_of_external_weights_are_never_held(opscope, folder):
