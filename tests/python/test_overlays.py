@@ -1,6 +1,7 @@
 """`--color-by`, `--data` and `--values`, with tables as people save them and with real runs."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -92,9 +93,11 @@ def test_closed_groups_add_up_and_stray_rows_are_reported(draw, table):
         (f"node,ms\n{A},1\n{B},fast\n", 'line 3: "fast" in the column "ms" is not a number'),
         (f"layer,ms\n{A},inf\n{B},1\n", 'line 2: "inf" in the column "ms" is not a number'),
         (json.dumps({A: "1.5 ms", B: 1}), 'entry 1: "1.5 ms"'),
+        (f'node,ms,note\n{A},1,"6 inch\n{B},2,x\n', "line 2 opens a quote"),
+        (f'node,ms,note\n{A},1,"6 inch\n{B},2,"7 inch\n', "line 2 opens a quote"),
         (f"node,a,b\n{A},1,2\n", "one of a, b"),
         (f"{A},1\n", "no header"),
-        ("node,ms\nother,1\n", "no row holds the name of a node"),
+        ("node,ms\nother,1\n", "no row holds the name of a node or module"),
         (f"node,ms\n{A},\n", "no column of the table holds numbers"),
         ("\n", "the file is empty"),
         ('[{"name": ', "not valid JSON"),
@@ -102,6 +105,51 @@ def test_closed_groups_add_up_and_stray_rows_are_reported(draw, table):
 )
 def test_a_doubtful_table_is_refused_with_its_cause(opscope, model, table, content, cause):
     assert cause in opscope("export", model, "-o", "-", "--data", table(content), status=2).stderr
+
+
+def test_a_cell_may_have_several_lines(draw, table):
+    assert not draw("--data", table(f'node,ms,note\n{A},1,"slow,\nand hot"\n{B},2,x\n'))[1]
+
+
+def test_three_decimals_beside_whole_numbers_are_remarked_on(draw, table):
+    assert "1.250 in the column" in draw("--data", table(f"node\tms\n{A}\t1.250\n{B}\t980\n"))[1]
+    assert not draw("--data", table(f"node\tms\n{A}\t1.250\n{B}\t9.800\n"))[1]
+
+
+@pytest.mark.parametrize("heading", ["name", "layer"])
+def test_columns_may_be_named_by_numbers(draw, table, heading):
+    texts, _ = draw("--flat", "--data", table(f"{heading},1,8\n{A},5,3\n{B},5,1\n"), "--color-by", 8)
+    assert [text for text in texts if text.endswith("%")] == ["3 · 75%", "1 · 25%"]
+
+
+def test_a_modules_number_includes_the_rows_inside_it(opscope, fixtures, table):
+    def amounts(rows, *flags):
+        done = opscope("export", fixtures / "onnx/resnet-qdq-int8.onnx", "-o", "-", "--data", table(rows), *flags)
+        texts = [text.text for text in ElementTree.fromstring(done.stdout).findall(".//{*}text")]
+        return [text for text in texts if re.fullmatch(r"\d+ · \d+%", text)], done.stderr, texts
+
+    rows = "module,ms\nlayer1.0,30\nlayer1.1,20\nlayer2.0,40\nlayer2.0.conv2,15\nfc,10\n"
+    assert amounts(rows, "--depth", 0)[:2] == (["50 · 50%", "40 · 40%", "10 · 10%"], "")
+    flat, _, texts = amounts(rows, "--flat")
+    assert flat == ["15 · 15%", "10 · 10%"]
+    assert "Modules that have no box of their own here account for 75%" in texts
+    assert amounts(rows)[0] == ["30 · 30%", "20 · 20%", "15 · 15%", "10 · 10%"]
+    assert "add up to more than their own, and count: layer2.0" in amounts(rows.replace("15", "45"))[1]
+
+
+def test_the_table_that_info_writes_reads_back(opscope, tmp_path, table):
+    text = """<ir_version: 10, opset_import: ["": 21, "local": 1]> g (float[n,4] x, float[4,4] w) => (float[] y) {
+            ["=first"] a = MatMul(x, w)  b, c = Split <num_outputs = 2> (a)  d = MatMul(a, w)
+            [call] y = local.Twice(d, w) }
+        <domain: "local", opset_import: ["": 21]> Twice (x, w) => (y) { t = MatMul(x, w)  y = MatMul(t, w) }"""
+    (path := tmp_path / "net.onnxtxt").write_text(text)
+    rows = opscope("info", path, "--csv").stdout
+    assert "'=first" in rows and "16*n" in rows
+    done = opscope(
+        "export", path, "-o", "-", "--depth", 0, "--dim", "n=10", "--data", table(rows), "--color-by", "macs"
+    )
+    assert re.findall(r"\d+ · \d+%", done.stdout) == ["160 · 25%", "160 · 25%", "320 · 50%"]
+    assert not done.stderr
 
 
 @pytest.mark.parametrize("level", ["ORT_DISABLE_ALL", "ORT_ENABLE_ALL"])

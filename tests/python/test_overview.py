@@ -352,3 +352,22 @@ def test_boxes_give_the_shape_of_the_weight_that_they_use(opscope):
     model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
     svg = opscope("export", "-", "--depth", 0, "-o", "-", stdin=model.SerializeToString()).stdout
     assert "3×4<" in svg and "from 448×4<" in svg and "1×512" not in svg
+
+
+def test_an_edge_out_of_a_repeat_within_a_repeat_is_that_of_the_drawn_instance(opscope):
+    nodes, weights, value = [], [], "x"
+    for block in range(8):
+        for step in range(3):
+            stem = f"/blocks.{block}/conv{step}/Conv"
+            weights.append({"name": f"{stem}.w", "dtype": "float32", "shape": [8, 8, 1, 1], "weight": {}})
+            nodes.append({"name": stem, "op": "Conv", "inputs": [value, f"{stem}.w"], "outputs": [f"{stem}.y"]})
+            value = f"/blocks.{block}/Relu{step}"
+            nodes.append({"name": value, "op": "Relu", "inputs": [f"{stem}.y"], "outputs": [value]})
+        pool, window = f"/blocks.{block}/MaxPool", {"kernel_shape": [2, 2], "strides": [2, 2]}
+        nodes.append({"name": pool, "op": "MaxPool", "inputs": [value], "outputs": [pool], "attributes": window})
+        value = pool
+    values = [{"name": "x", "dtype": "float32", "shape": [1, 8, 1024, 1024]}, *weights]
+    graph = {"opsets": [{"domain": "", "version": 21}], "inputs": ["x"], "values": values, "nodes": nodes}
+    scene = json.loads(opscope("export", "-", "--format", "layout", "-o", "-", stdin=json.dumps(graph)).stdout)
+    [first_pool, *_] = [node["id"] for node in scene["nodes"] if node["label"] == "MaxPool"]
+    assert [edge["label"]["text"] for edge in scene["edges"] if edge["to"] == first_pool] == ["1×8×1024×1024"]

@@ -1,6 +1,6 @@
 //! What is laid over a view from outside the model: measurements, the values of a run, or changes.
 
-use std::fmt;
+use std::{fmt, sync::OnceLock};
 
 use opscope_ir::{Category, Model, NodeId, Owner, ValueId};
 use opscope_passes::modules::{GroupId, GroupKind, Outline};
@@ -34,6 +34,10 @@ pub struct Layers {
     pub focus: Vec<GroupId>,
     /// Whether all other groups stay closed.
     pub closes_others: bool,
+    /// The groups to keep closed, as there is nothing to see in them.
+    pub closed: Vec<GroupId>,
+    /// The positions of the marks by the group that holds their subject, so that a part costs only what is in it.
+    pub marks_by_group: OnceLock<FxHashMap<Option<GroupId>, Vec<usize>>>,
 }
 
 /// Tints for some cards, which leaves the others grey.
@@ -93,6 +97,7 @@ impl Layers {
     pub fn opening(&self, overview: &Overview<'_>, usual: impl FnOnce() -> Opening) -> Opening {
         let mut opening = if self.closes_others && !self.focus.is_empty() { Opening::default() } else { usual() };
         self.focus.iter().for_each(|&group| overview.expand(&mut opening, group));
+        self.closed.iter().for_each(|&group| overview.collapse(&mut opening, group));
         opening
     }
 
@@ -111,7 +116,7 @@ impl Layers {
             }
         }
         if let Some(marking) = &self.marking {
-            marking.apply(&cards, &mut view);
+            marking.apply(self.marks_within(marking, overview), &cards, &mut view);
         }
         for wire in &mut view.wires {
             if let Some(label) = wire.value.and_then(|value| self.labels.get(&value)) {
@@ -125,15 +130,31 @@ impl Layers {
         view.footnotes.extend(self.footnotes.iter().map(|note| legible(note, LONGEST_FOOTNOTE)));
         view
     }
+
+    /// The positions of the marks that a view could show, in order.
+    fn marks_within(&self, marking: &Marking, overview: Option<&Overview<'_>>) -> Vec<usize> {
+        let Some(overview) = overview else { return (0..marking.marks.len()).collect() };
+        let by_group = self.marks_by_group.get_or_init(|| {
+            let mut by_group = FxHashMap::<_, Vec<_>>::default();
+            (0..)
+                .zip(&marking.marks)
+                .for_each(|(at, mark)| by_group.entry(overview.home(mark.subject)).or_default().push(at));
+            by_group
+        });
+        let homes = overview.groups().iter().copied().map(Some).chain([None]);
+        let mut within: Vec<_> = homes.filter_map(|home| by_group.get(&home)).flatten().copied().collect();
+        within.sort_unstable();
+        within
+    }
 }
 
 impl Marking {
-    fn apply(&self, cards: &Cards<'_>, view: &mut View) {
-        let (mut marks, mut undrawn) = (vec![Vec::new(); view.cards.len()], 0);
-        for mark in &self.marks {
-            match cards.of(mark.subject) {
-                Some(card) => marks[card as usize].push(mark),
-                None => undrawn += 1,
+    fn apply(&self, within: Vec<usize>, cards: &Cards<'_>, view: &mut View) {
+        let (mut marks, mut undrawn) = (vec![Vec::new(); view.cards.len()], self.marks.len() as u64);
+        for mark in within.into_iter().map(|at| &self.marks[at]) {
+            if let Some(card) = cards.of(mark.subject) {
+                marks[card as usize].push(mark);
+                undrawn -= 1;
             }
         }
         let is_coloured = view.legend.is_some();
@@ -188,7 +209,8 @@ fn state_amounts(quantity: &Quantity, overlay: &Overlay<'_>, cards: &Cards<'_>, 
     let model = cards.model;
     let counts = |node: NodeId| !quantity.includes_bodies || model[model[node].graph].owner == Owner::Model;
     let measured = || quantity.amounts.iter().filter(|&(node, &amount)| amount != 0.0 && counts(node));
-    let total: f64 = measured().map(|(_, amount)| amount.abs()).sum();
+    let modules = || quantity.of_modules.iter().map(|&(module, amount)| (module, amount.abs()));
+    let total: f64 = measured().map(|(_, amount)| amount.abs()).chain(modules().map(|(_, amount)| amount)).sum();
     for (amount, card) in overlay.amounts(view).into_iter().zip(&mut view.cards) {
         let amount = amount.unwrap_or_default();
         let share = (amount.abs() / total).min(1.0);
@@ -202,6 +224,12 @@ fn state_amounts(quantity: &Quantity, overlay: &Overlay<'_>, cards: &Cards<'_>, 
         measured().filter(|&(node, _)| cards.of(Subject::Node(node)).is_none()).map(|(_, a)| a.abs()).sum();
     if undrawn > 0.0 {
         view.footnotes.push(format!("Operators that have no box here account for {}", percent(undrawn / total)));
+    }
+    let is_closed = |module| cards.overview.is_some_and(|it| cards.of(Subject::Group(it.drawn_for(module))).is_some());
+    let unshown: f64 = modules().filter(|&(module, _)| !is_closed(module)).map(|(_, amount)| amount).sum();
+    if unshown > 0.0 {
+        view.footnotes
+            .push(format!("Modules that have no box of their own here account for {}", percent(unshown / total)));
     }
 }
 

@@ -11,10 +11,23 @@ pub struct Quantity {
     /// The heading of the legend.
     pub title: String,
     pub amounts: SecondaryMap<NodeId, f64>,
+    /// What modules have beyond the amounts of all that is in them.
+    pub of_modules: Vec<(GroupId, f64)>,
     /// Whether the amount of an operator with bodies already counts all that runs in them.
     pub includes_bodies: bool,
     /// Words an amount, with its unit.
     pub spell: fn(f64) -> String,
+}
+
+impl Quantity {
+    pub fn new(
+        title: &str,
+        amounts: SecondaryMap<NodeId, f64>,
+        includes_bodies: bool,
+        spell: fn(f64) -> String,
+    ) -> Self {
+        Self { title: title.to_owned(), amounts, of_modules: Vec::new(), includes_bodies, spell }
+    }
 }
 
 /// The key to a view's colours.

@@ -34,7 +34,7 @@ impl Model {
             Cost::Parameters => ("Parameters", |amount| round(amount, ["", "K", "M", "B", "T"])),
             Cost::Memory => ("Memory of results", |amount| round(amount, [" B", " kB", " MB", " GB", " TB"])),
         };
-        Quantity { title: title.to_owned(), amounts, includes_bodies: cost == Cost::Macs, spell }
+        Quantity::new(title, amounts, cost == Cost::Macs, spell)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The summary of a model. `report` gathers the facts, which are also its JSON; `text` words them for people.
 
 mod costs;
+pub(crate) mod csv;
 mod modules;
 mod nodes;
 mod parameters;
@@ -15,7 +16,7 @@ pub(crate) use nodes::title as graph_title;
 pub use report::Length;
 use report::Report;
 pub(crate) use report::ValueRow;
-pub(crate) use text::{shortened, values as value_section};
+pub(crate) use text::{ends as value_section, shortened};
 
 use crate::{Model, json::document, progress};
 pub(crate) use parameters::ParameterReport;

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{
     costs::{Stopped, node_name},
+    csv::{BETWEEN_OUTPUTS, HEADER, inert},
     report::{Length, ValueRow},
     text::shortened,
 };
@@ -91,7 +92,7 @@ impl Row {
     }
 
     fn each_output(&self, part: fn(&ValueRow) -> &str) -> String {
-        self.outputs.iter().map(|output| part(&output.value)).collect::<Vec<_>>().join("; ")
+        self.outputs.iter().map(|output| part(&output.value)).collect::<Vec<_>>().join(BETWEEN_OUTPUTS)
     }
 
     fn cells(&self) -> [Cell; 6] {
@@ -132,11 +133,6 @@ impl Row {
     }
 }
 
-/// Keeps a spreadsheet from running a model's text as a formula.
-fn inert(text: &str) -> String {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.to_owned() }
-}
-
 impl NodeTable {
     /// The document that `opscope info --nodes --json` prints.
     pub fn to_json(&self) -> String {
@@ -150,10 +146,8 @@ impl NodeTable {
 
     /// The table that `opscope info --nodes --csv` prints.
     pub fn to_csv(&self) -> String {
-        let header =
-            ["name", "op", "graph", "outputs", "types", "parameters", "weight_bytes", "macs", "activation_bytes"];
         let mut writer = csv::Writer::from_writer(Vec::new());
-        for record in [header.map(str::to_owned)].into_iter().chain(self.nodes.iter().map(Row::record)) {
+        for record in [HEADER.map(str::to_owned)].into_iter().chain(self.nodes.iter().map(Row::record)) {
             writer.write_record(record).expect("writing to memory succeeds");
         }
         String::from_utf8_lossy(&writer.into_inner().expect("writing to memory succeeds")).into_owned()

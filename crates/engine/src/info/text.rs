@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::{
     costs::{costs, dimensions, stopped},
     report::{Report, ValueRow},
@@ -19,6 +21,8 @@ const SECTIONS: &[fn(&Report) -> Option<String>] =
 /// Longer lists and texts are cut; the JSON has them whole.
 pub const ROWS_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 80;
+/// Fewer than this are clearer apart.
+const SMALLEST_FAMILY: usize = 4;
 const BAR_WIDTH: usize = 24;
 
 pub fn render(report: &Report) -> String {
@@ -65,17 +69,38 @@ fn operator_total(report: &Report) -> String {
 }
 
 fn inputs(report: &Report) -> Option<String> {
-    values("Inputs", &report.inputs)
+    ends("Inputs", &report.inputs)
 }
 
 fn outputs(report: &Report) -> Option<String> {
-    values("Outputs", &report.outputs)
+    ends("Outputs", &report.outputs)
 }
 
-pub fn values(title: &str, rows: &[ValueRow]) -> Option<String> {
+/// Those of one type that differ from a number on, as a key-value cache's do, share a row.
+pub fn ends(title: &str, rows: &[ValueRow]) -> Option<String> {
+    let stem = |row: &'_ ValueRow| row.name.find(|c: char| c.is_ascii_digit()).map(|end| row.name[..end].to_owned());
+    let mut sizes = FxHashMap::<_, usize>::default();
+    rows.iter().filter_map(|row| Some((stem(row)?, &row.ty))).for_each(|family| *sizes.entry(family).or_default() += 1);
+    let mut seen = FxHashSet::default();
+    let lines = rows.iter().filter_map(|row| {
+        match stem(row).map(|stem| (stem, &row.ty)).filter(|family| sizes[family] >= SMALLEST_FAMILY) {
+            Some(family) => {
+                seen.insert(family.clone()).then(|| (format!("{}* × {}", family.0, sizes[&family]), &*row.ty))
+            }
+            None => Some((row.name.clone(), &*row.ty)),
+        }
+    });
+    typed(title, lines.collect())
+}
+
+fn values(title: &str, rows: &[ValueRow]) -> Option<String> {
+    typed(title, rows.iter().map(|row| (row.name.clone(), &*row.ty)).collect())
+}
+
+fn typed(title: &str, rows: Vec<(String, &str)>) -> Option<String> {
     let mut table = Table::default();
-    for row in rows.iter().take(ROWS_SHOWN) {
-        table.row([Cell::left(shortened(&row.name)), Cell::left(&row.ty).styled(ACCENT)]);
+    for (name, ty) in rows.iter().take(ROWS_SHOWN) {
+        table.row([Cell::left(shortened(name)), Cell::left(ty).styled(ACCENT)]);
     }
     note_rest(&mut table, rows.len());
     (!table.is_empty()).then(|| section(title, "", table))

@@ -27,6 +27,12 @@ pub fn mark<'a>(cells: impl Iterator<Item = &'a str>, may_group_by_points: bool)
     doubtful.map_or(Ok('.'), Err)
 }
 
+/// A cell such as `1.250` beside whole numbers such as `980`, where nothing shows the decimal mark.
+pub fn may_be_thousands<'a>(mut cells: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let doubtful = mark(cells.clone(), true).err();
+    doubtful.filter(|_| cells.any(|cell| cell.parse::<i64>().is_ok()))
+}
+
 /// The other mark may part thousands, as may spaces and apostrophes. A percentage keeps its figure.
 pub fn parse(cell: &str, mark: char) -> Option<f64> {
     let cell = cell.trim_start_matches('\'').trim_end_matches('%').trim().replace('−', "-");

@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 pub struct Grid {
     pub rows: Vec<Row>,
-    /// Whether `1.234` may mean a thousand and more, as it does where commas are decimal.
-    pub may_group_by_points: bool,
+    /// JSON has none.
+    pub delimiter: Option<u8>,
 }
 
 pub struct Row {
@@ -37,7 +37,7 @@ pub fn from_csv(text: &str) -> Vec<Grid> {
         };
         // Reading valid UTF-8 from memory with any number of cells cannot fail.
         let rows = reader.from_reader(text.as_bytes()).into_records().flatten().map(row);
-        Grid { rows: rows.filter(|row| !row.is_rule()).collect(), may_group_by_points: delimiter == b';' }
+        Grid { rows: rows.filter(|row| !row.is_rule()).collect(), delimiter: Some(delimiter) }
     };
     [b',', b';', b'\t', b'|'].into_iter().filter(|delimiter| text.as_bytes().contains(delimiter)).map(read).collect()
 }
@@ -111,5 +111,5 @@ fn tabulate(json: &Value) -> Grid {
         rows.push(Row { place: format!("entry {}", index + 1), cells });
     }
     rows.insert(0, Row { place: String::new(), cells: header });
-    Grid { rows, may_group_by_points: false }
+    Grid { rows, delimiter: None }
 }

@@ -2,7 +2,9 @@
 
 mod decimals;
 mod grid;
+mod modules;
 mod names;
+mod own_table;
 mod profile;
 mod run;
 mod table;
@@ -47,7 +49,7 @@ impl Model {
         let (model, mut layers) = (self.expanded(), Layers::default());
         match (data, color_by.as_deref()) {
             (Some(file), column) => {
-                read_data(model, file, column, &mut layers, warnings).map_err(|error| error.about(&file.name))?;
+                read_data(self, file, column, &mut layers, warnings).map_err(|error| error.about(&file.name))?;
             }
             (None, Some(column)) => layers.quantity = Some(model.quantity(cost_named(column)?)),
             (None, None) => {}
@@ -70,7 +72,7 @@ fn cost_named(name: &str) -> Result<Cost> {
 }
 
 fn read_data(
-    model: &Model,
+    stored: &Model,
     file: &Attachment,
     column: Option<&str>,
     layers: &mut Layers,
@@ -88,13 +90,14 @@ fn read_data(
     if text.trim().is_empty() {
         return Err(Error::new("the file is empty"));
     }
-    let names = Names::new(&model.ir);
+    let names = Names::new(&stored.expanded().ir);
     let measured = match text.trim_start().starts_with(['{', '[']).then(|| json_lines(&text)).transpose()? {
-        Some(json) if profile::is_profile(&json) => profile::read(&json, column, &names)?,
-        Some(json) => table::read(grid::from_json(&json), column, &names)?,
-        None => table::read(grid::from_csv(&text), column, &names)?,
+        Some(json) if profile::is_profile(&json) => profile::read(&json, column, stored, &names)?,
+        Some(json) => table::read(grid::from_json(&json), column, stored, &names)?,
+        None => table::read(grid::from_csv(&text), column, stored, &names)?,
     };
-    warnings.extend(measured.unmatched.iter().map(|report| format!("{}: {report}", file.name)));
+    warnings.extend(measured.warnings.iter().map(|report| format!("{}: {report}", file.name)));
+    layers.closed = measured.closed;
     layers.footnotes.extend(measured.footnotes);
     (layers.quantity, layers.states_amounts) = (Some(measured.quantity), true);
     Ok(())
@@ -110,8 +113,10 @@ fn json_lines(text: &str) -> Result<Value> {
 /// A number for each operator, from a file.
 struct Measured {
     quantity: opscope_view::Quantity,
-    /// A sentence on what matched no node.
-    unmatched: Option<String>,
+    /// Such as on what matched no node.
+    warnings: Vec<String>,
+    /// The modules that have a number, and nothing with one inside.
+    closed: Vec<opscope_passes::modules::GroupId>,
     footnotes: Vec<String>,
 }
 

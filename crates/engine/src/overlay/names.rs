@@ -29,6 +29,10 @@ impl<'a> Names<'a> {
         self.nodes.get(name).copied().or_else(|| self.model[self.value(name)?].producer())
     }
 
+    pub fn is_node(&self, name: &str) -> bool {
+        self.nodes.contains_key(name)
+    }
+
     pub fn value(&self, name: &str) -> Option<ValueId> {
         self.values.get(name).copied()
     }

@@ -1,18 +1,21 @@
-//! Reading one column of a table that is keyed by node name.
+//! Reading one column of a table that is keyed by the names of nodes or modules.
 
-use opscope_ir::{NodeId, SecondaryMap};
+use opscope_ir::{NodeId, SecondaryMap, limits::TABLE_COLUMNS};
+use opscope_passes::modules::GroupId;
 use opscope_view::{Quantity, legible};
+use rustc_hash::FxHashMap;
 
 use super::{
     Measured, decimals,
     grid::{Grid, Row},
+    modules,
     names::{Names, listed},
-    significant,
+    own_table, significant,
 };
-use crate::{Control, Error, Result, styled::numbers::counted};
+use crate::{Control, Error, Model, Result, info::csv, styled::numbers::counted};
 
 /// A column with such a heading is the key, if it names any node.
-const KEY_HEADINGS: [&str; 4] = ["name", "node", "node name", "node_name"];
+const KEY_HEADINGS: [&str; 5] = ["name", "module", "node", "node name", "node_name"];
 
 struct Table<'a> {
     header: &'a Row,
@@ -21,57 +24,105 @@ struct Table<'a> {
     key: usize,
 }
 
-pub fn read(grids: Vec<Grid>, wanted: Option<&str>, names: &Names<'_>) -> Result<Measured> {
-    let keyed = grids.iter().rev().filter_map(|grid| Some((grid, key_column(grid, names)?)));
+/// What a row may be about.
+struct Keys<'a> {
+    names: &'a Names<'a>,
+    modules: FxHashMap<&'a str, Vec<GroupId>>,
+}
+
+impl Keys<'_> {
+    /// An exporter may name a value after the module that computes it, and then the module is meant.
+    fn modules(&self, name: &str) -> Option<&[GroupId]> {
+        self.modules.get(name).filter(|_| !self.names.is_node(name)).map(Vec::as_slice)
+    }
+
+    fn knows(&self, name: &str) -> bool {
+        self.names.node(name).is_some() || self.modules(name).is_some()
+    }
+}
+
+pub fn read(mut grids: Vec<Grid>, wanted: Option<&str>, stored: &Model, names: &Names<'_>) -> Result<Measured> {
+    let is_own = grids.iter_mut().any(|grid| own_table::restore(grid, stored));
+    let keys = Keys { names, modules: modules::by_name(stored) };
+    let keyed = grids.iter().rev().filter_map(|grid| Some((grid, key_column(grid, &keys)?)));
     let Some((grid, (_, key))) = keyed.max_by_key(|&(_, (matches, _))| matches) else {
-        return Err(names.advise(Error::new("no row holds the name of a node and a number")));
+        return Err(names.advise(Error::new("no row holds the name of a node or module and a number")));
     };
-    let table = Table::new(grid, key, names)?;
+    refuse_open_quote(grid, key, &keys)?;
+    let table = Table::new(grid, key, wanted, &keys)?;
     let column = table.column(wanted)?;
     let title = table.header.cell(column);
     if table.body.iter().all(|row| decimals::is_blank(row.cell(column))) {
         return Err(Error::new(format!("the column {title:?} is empty")));
     }
-    let mark =
-        decimals::mark(table.body.iter().map(|row| row.cell(column)), grid.may_group_by_points).map_err(|cell| {
-            Error::new(format!("{cell} in the column {title:?} may have three decimals or be over a thousand"))
-                .with_hint("save the column without thousands separators, or with another number of decimals")
-        })?;
-    let (mut amounts, mut unmatched) = (SecondaryMap::<NodeId, f64>::new(), Vec::new());
+    let cells = || table.body.iter().map(|row| row.cell(column));
+    let mark = decimals::mark(cells(), grid.delimiter == Some(b';')).map_err(|cell| {
+        Error::new(format!("{cell} in the column {title:?} may have three decimals or be over a thousand"))
+            .with_hint("save the column without thousands separators, or with another number of decimals")
+    })?;
+    let (mut amounts, mut of_modules) = (SecondaryMap::<NodeId, f64>::new(), FxHashMap::<GroupId, f64>::default());
+    let mut unmatched = Vec::new();
     for row in &table.body {
         let (name, cell) = (row.cell(key), row.cell(column));
-        match names.node(name) {
-            None if name.is_empty() => unmatched.push(&*row.place),
-            None => unmatched.push(name),
-            Some(_) if decimals::is_blank(cell) => {}
-            Some(node) => {
-                amounts[node] += decimals::parse(cell, mark).ok_or_else(|| {
-                    Error::new(format!("{}: {cell:?} in the column {title:?} is not a number", row.place))
-                        .with_hint("write numbers without units, and with one decimal mark throughout")
-                })?;
+        let number = || {
+            decimals::parse(cell, mark).ok_or_else(|| {
+                Error::new(format!("{}: {cell:?} in the column {title:?} is not a number", row.place))
+                    .with_hint("write numbers without units, and with one decimal mark throughout")
+            })
+        };
+        match (keys.modules(name), names.node(name)) {
+            (None, None) => unmatched.push(if name.is_empty() { &*row.place } else { name }),
+            _ if decimals::is_blank(cell) => {}
+            (Some(calls), _) => {
+                let each = number()? / calls.len() as f64;
+                calls.iter().for_each(|&call| *of_modules.entry(call).or_default() += each);
             }
+            (None, Some(node)) => amounts[node] += number()?,
         }
     }
-    let summary = format!("node matches {} of the table", counted(unmatched.len() as u64, "row"));
-    let summary = Some(summary).filter(|_| !unmatched.is_empty());
-    Ok(Measured {
-        quantity: Quantity { title: legible(title, 60), amounts, includes_bodies: false, spell: significant },
-        unmatched: summary.as_ref().map(|summary| format!("no {summary}: {}", listed(&unmatched))),
-        footnotes: summary.map(|summary| format!("No {summary}")).into_iter().collect(),
-    })
+    let quantity = Quantity::new(&legible(title, 60), amounts, is_own && title == csv::WITH_BODIES, significant);
+    let mut measured = Measured { quantity, warnings: Vec::new(), closed: Vec::new(), footnotes: Vec::new() };
+    if !unmatched.is_empty() {
+        let summary = format!("node matches {} of the table", counted(unmatched.len() as u64, "row"));
+        measured.warnings.push(format!("no {summary}: {}", listed(&unmatched)));
+        measured.footnotes.push(format!("No {summary}"));
+    }
+    // With tabs or bars, nothing tells in which country the table was saved.
+    if let Some(cell) = decimals::may_be_thousands(cells()).filter(|_| matches!(grid.delimiter, Some(b'\t' | b'|'))) {
+        let warning =
+            format!("{cell} in the column {title:?} is read with three decimals, though it could be over a thousand");
+        measured.warnings.push(warning);
+    }
+    if !of_modules.is_empty() {
+        modules::add(stored.expanded(), &of_modules, &mut measured);
+    }
+    Ok(measured)
+}
+
+/// A quote that is not closed makes one cell of the rows that follow it.
+fn refuse_open_quote(grid: &Grid, key: usize, keys: &Keys<'_>) -> Result<()> {
+    let Some(delimiter) = grid.delimiter.map(char::from) else { return Ok(()) };
+    let is_row =
+        |line: &str| line.contains(delimiter) && line.split(delimiter).nth(key).is_some_and(|it| keys.knows(it.trim()));
+    let holds_rows = |cell: &String| !keys.knows(cell) && cell.lines().skip(1).any(is_row);
+    match grid.rows.iter().find(|row| row.cells.iter().any(holds_rows)) {
+        Some(row) => Err(Error::new(format!("{} opens a quote that takes in the rows after it", row.place))
+            .with_hint("close the quote, and write a quote within a cell twice")),
+        None => Ok(()),
+    }
 }
 
 fn is_key_heading(cell: &str) -> bool {
     KEY_HEADINGS.iter().any(|heading| cell.eq_ignore_ascii_case(heading))
 }
 
-/// The column that names the most nodes, after their number.
-fn key_column(grid: &Grid, names: &Names<'_>) -> Option<(usize, usize)> {
+/// The column that names the most nodes or modules, after their number.
+fn key_column(grid: &Grid, keys: &Keys<'_>) -> Option<(usize, usize)> {
     let mut scores = Vec::<(usize, bool)>::new();
     for row in grid.rows.iter().filter(|row| row.cells.len() > 1) {
         scores.resize(scores.len().max(row.cells.len()), (0, false));
         for (cell, score) in row.cells.iter().zip(&mut scores) {
-            score.0 += usize::from(names.node(cell).is_some());
+            score.0 += usize::from(keys.knows(cell));
             score.1 |= is_key_heading(cell);
         }
     }
@@ -83,20 +134,24 @@ fn key_column(grid: &Grid, names: &Names<'_>) -> Option<(usize, usize)> {
 
 impl<'a> Table<'a> {
     /// The header is a row of words above the first node with a number. Any above it are titles.
-    fn new(grid: &'a Grid, key: usize, names: &Names<'_>) -> Result<Self> {
+    fn new(grid: &'a Grid, key: usize, wanted: Option<&str>, keys: &Keys<'_>) -> Result<Self> {
         let beside =
             |row: &'a Row| row.cells.iter().enumerate().filter(move |&(column, _)| column != key).map(|cell| cell.1);
         let has_numbers = |row: &'a Row| beside(row).any(|cell| decimals::is_number(cell));
         let words =
             |row: &'a Row| beside(row).filter(|cell| !decimals::is_blank(cell) && !decimals::is_number(cell)).count();
-        let is_data = |row: &'a Row| names.node(row.cell(key)).is_some() && has_numbers(row);
+        let is_data = |row: &'a Row| keys.knows(row.cell(key)) && has_numbers(row);
         let above = &grid.rows[..grid.rows.iter().position(is_data).unwrap_or(grid.rows.len().min(1))];
         // A row of units, or a first row whose number is bad, has words too.
         let likeness = |row: &'a Row| {
-            (row.place.is_empty(), is_key_heading(row.cell(key)), names.node(row.cell(key)).is_none(), words(row))
+            (row.place.is_empty(), is_key_heading(row.cell(key)), !keys.knows(row.cell(key)), words(row))
+        };
+        // Columns may be named by numbers, such as batch sizes.
+        let may_be_header = |row: &'a Row| {
+            words(row) > 0 || is_key_heading(row.cell(key)) || beside(row).any(|cell| wanted == Some(cell))
         };
         let Some((place, header)) =
-            above.iter().enumerate().filter(|(_, row)| words(row) > 0).max_by_key(|(_, row)| likeness(row))
+            above.iter().enumerate().filter(|(_, row)| may_be_header(row)).max_by_key(|(_, row)| likeness(row))
         else {
             return Err(Error::new("the table has no header").with_hint("add a first row that names the columns"));
         };
@@ -130,6 +185,11 @@ impl<'a> Table<'a> {
                 Err(Error::new("no column of the table holds numbers").with_hint("write them without units"))
             }
             (None, ..) => Err(choose(Error::new("the table has several columns of numbers"))),
+            (Some(wanted), [], _) if self.header.place.is_empty() && self.header.cells.len() > TABLE_COLUMNS => {
+                Err(Error::new(format!(
+                    "{wanted:?} is not among the first {TABLE_COLUMNS} columns, which is opscope's limit for JSON"
+                )))
+            }
             (Some(wanted), [], _) => Err(choose(Error::new(format!("the table has no column {wanted:?}")))),
             (Some(wanted), ..) => Err(Error::new(format!("the table has several columns called {wanted:?}"))),
         }

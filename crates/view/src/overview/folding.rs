@@ -48,6 +48,12 @@ impl Folding {
         self.shown.get(&group).copied().or_else(|| outline.subgroups(group).next()).filter(|_| is_folded)
     }
 
+    /// Whether a group is in the drawn instance of every repeat around it.
+    pub(super) fn draws(&self, outline: &Outline, group: GroupId) -> bool {
+        instances_around(outline, group)
+            .all(|(instance, repeat)| self.shown(outline, repeat).is_none_or(|it| it == instance))
+    }
+
     /// One id for a group and its counterparts in all other instances, so that they open and close together.
     pub fn canonical(&self, outline: &Outline, group: GroupId) -> GroupId {
         let folded = instances_around(outline, group).filter(|&(_, repeat)| self.shown(outline, repeat).is_some());

@@ -134,6 +134,10 @@ impl<'a> Overview<'a> {
         let nodes = self.groups.iter().flat_map(|&group| own_nodes(self.outline, group));
         let mut overlay = Overlay::new(self.facts.model, quantity, nodes.map(|node| (node, self.twins.node(node))));
         overlay.groups = totals(self.outline, &self.groups, |node| overlay.closed[node]);
+        for &(module, amount) in &quantity.of_modules {
+            let around = self.outline.ancestors(self.drawn_for(module));
+            around.for_each(|group| overlay.groups[group] += amount);
+        }
         overlay
     }
 

@@ -11,6 +11,28 @@ impl Overview<'_> {
         !matches!(subject, Subject::Node(node) if !self.facts.roles.is_visible(node))
     }
 
+    /// A group's counterpart in the drawn instances of the repeats around it.
+    pub(crate) fn drawn_for(&self, group: GroupId) -> GroupId {
+        let outline = self.outline;
+        let Some(&node) = outline.visible(group).first() else { return group };
+        let levels = outline.ancestors(outline.group_of(node)).take_while(|&inner| inner != group).count();
+        outline.ancestors(outline.group_of(self.twins.node(node))).nth(levels).unwrap_or(group)
+    }
+
+    /// The groups in the picture, with those of bodies.
+    pub(crate) fn groups(&self) -> &[GroupId] {
+        &self.groups
+    }
+
+    /// The group that holds something, unless it is a value.
+    pub(crate) fn home(&self, subject: Subject) -> Option<GroupId> {
+        match subject {
+            Subject::Node(node) => Some(self.outline.group_of(node)),
+            Subject::Group(group) => Some(group),
+            Subject::Value(_) | Subject::None => None,
+        }
+    }
+
     /// Nearest first: the counterpart in the drawn instance of a repeat, then the groups around it.
     pub(crate) fn stand_ins(&self, subject: Subject) -> Vec<Subject> {
         let outline = self.outline;

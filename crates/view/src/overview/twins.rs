@@ -118,7 +118,10 @@ impl Twins {
                     continue;
                 }
                 let crossed = outline.ancestors(outline.group_of(from)).take_while(|&group| group != meeting);
-                self.exits.record((outline, folding), (source, carrier), crossed);
+                // In another instance of a repeat around both ends, the same edge may carry another shape.
+                if folding.draws(outline, meeting) {
+                    self.exits.record((outline, folding), (source, carrier), crossed);
+                }
             }
             if self.gathered.insert((twin, carrier)) || (twin == node && source == carrier) {
                 self.inputs[twin].push(carrier);
