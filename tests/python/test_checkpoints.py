@@ -119,7 +119,9 @@ def test_no_tensor_data_is_read(opscope, tmp_path):
 )
 def test_safetensors_element_types(opscope, tmp_path, stored, dtype, size):
     entry = {"dtype": stored, "shape": [4], "data_offsets": [0, size]}
-    info = opscope.info(write_safetensors(tmp_path / "m", {"room": [8]}, w=entry, __metadata__={"format": "pt"}))
+    path = write_safetensors(tmp_path / "m", {}, w=entry, __metadata__={"format": "pt"})
+    path.write_bytes(path.read_bytes() + bytes(size))
+    info = opscope.info(path)
     assert (info["format"], info["weights"][0]["dtype"], len(info["warnings"])) == ("safetensors", dtype, 1)
 
 
@@ -178,3 +180,21 @@ def test_diff_pairs_weights_behind_a_wrappers_prefix(opscope, tmp_path, was, now
         ("changed", f"{was}*", f"{now}*"),
         ("changed", f"{was}head.weight", f"{now}head.weight"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("start", "offsets", "size", "fault"),
+    [
+        (" \n", [(0, 4), (4, 8)], 8, None),
+        ("", [(4, 8), (0, 4)], 8, None),
+        ("", [(0, 4), (2, 6)], 6, "'b' overlaps 'a'"),
+        ("", [(0, 4), (8, 12)], 12, "4 bytes before 'b' belong to no weight"),
+        ("", [(0, 4), (4, 8)], 10, "the last 2 bytes belong to no weight"),
+    ],
+)
+def test_safetensors_must_fill_their_file_exactly(opscope, tmp_path, start, offsets, size, fault):
+    entries = {name: {"dtype": "F32", "shape": [1], "data_offsets": at} for name, at in zip("ab", offsets, strict=True)}
+    header = (start + json.dumps(entries)).encode()
+    (path := tmp_path / "m.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(size))
+    findings = json.loads(opscope("check", path, "--json", status=int(bool(fault))).stdout)["findings"]
+    assert [found["message"] for found in findings if found["severity"] == "error"] == ([fault] if fault else [])

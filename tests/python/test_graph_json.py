@@ -68,3 +68,15 @@ def test_an_opset_gives_a_hand_written_graph_shapes(opscope):
     }
     values = json.loads(exported(opscope, "-", stdin=json.dumps(graph)))["values"]
     assert values[-1] == {"name": "y", "graph": 0, "dtype": "float32", "shape": ["batch", 6]}
+
+
+@pytest.mark.parametrize("form", ["netron", "hidet"])
+@pytest.mark.parametrize(
+    "name",
+    ["pt2/tied-torch216.pt2", "pt2/lenet-dynamic-torch216.pt2", "torchscript/bert-traced-torch28.pt"],
+)
+def test_netrons_json_keeps_tied_weights_and_costs(opscope, fixtures, name, form):
+    before = opscope.info(fixtures / name)
+    written = opscope("export", fixtures / name, "--format", form, "-o", "-").stdout
+    after = json.loads(opscope("info", "-", "--json", stdin=written).stdout)
+    assert (after["parameters"], after["formulas"]["macs"]) == (before["parameters"], before["formulas"]["macs"])

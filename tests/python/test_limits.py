@@ -209,3 +209,17 @@ def test_a_safetensors_header_past_the_limit_names_it(opscope, tmp_path):
         file.write(struct.pack("<Q", 100_000_008) + b"{")
         file.truncate(100_000_016)
     assert "limit is 100 MB" in opscope("info", path, status=2).stderr
+
+
+@pytest.mark.parametrize(("count", "status"), [(1000, 0), (1001, 2)])
+def test_a_declaration_of_too_many_variables_names_the_limit(opscope, tmp_path, count, status):
+    (path := tmp_path / "wide.expr").write_text(", ".join(f"A{i}" for i in range(count)) + ": [2]\nA0 + A1")
+    assert ("more than 1000 names" in opscope("info", path, status=status).stderr) == bool(status)
+
+
+def test_a_column_past_the_limit_names_it(opscope, fixtures, tmp_path):
+    record = {"name": "/fc/Gemm", **{f"c{i}": i for i in range(300)}}
+    (table := tmp_path / "wide.json").write_text(json.dumps([record]))
+    model = fixtures / "onnx/resnet-qdq-int8.onnx"
+    done = opscope("export", model, "-o", "-", "--data", table, "--color-by", "c299", status=2)
+    assert "first 256 columns" in done.stderr

@@ -5,7 +5,8 @@
 use std::sync::Arc;
 
 use opscope_ir::{
-    DType, Data, Diagnostic, GraphId, Model, Source, Subject, Tensor, limits::SAFETENSORS_HEADER_BYTES as HEADER_BYTES,
+    DType, Data, Diagnostic, GraphId, Model, Source, Subject, Tensor, ValueId,
+    limits::SAFETENSORS_HEADER_BYTES as HEADER_BYTES,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -31,7 +32,8 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
 fn header_length(input: &Input) -> Option<u64> {
     let (length, rest) = input.head().split_first_chunk()?;
     let length = u64::from_le_bytes(*length);
-    (rest.starts_with(b"{") && (2..=HEADER_BYTES.max(input.size())).contains(&length)).then_some(length)
+    (rest.trim_ascii_start().starts_with(b"{") && (2..=HEADER_BYTES.max(input.size())).contains(&length))
+        .then_some(length)
 }
 
 pub fn weights(input: &Input) -> Result<Loaded, ReadError> {
@@ -52,8 +54,11 @@ pub fn weights(input: &Input) -> Result<Loaded, ReadError> {
         model.metadata.properties.extend(metadata.into_iter().map(|(key, value)| (key, text(value))));
     }
     let (data, mut faults) = (input.source_at(end..input.size()), Vec::new());
+    let mut places = Vec::new();
     for (name, entry) in header {
-        let tensor = serde_json::from_value::<Entry>(entry).map_err(invalid)?.tensor(&data);
+        let entry = serde_json::from_value::<Entry>(entry).map_err(invalid)?;
+        places.push((entry.data_offsets, model.values.next_key()));
+        let tensor = entry.tensor(&data);
         if let Data::Raw(Source::Missing(reason)) = &tensor.data {
             faults.push(format!("'{name}': {reason}"));
         }
@@ -62,10 +67,29 @@ pub fn weights(input: &Input) -> Result<Loaded, ReadError> {
     let fault = faults
         .first()
         .map(|first| format!("the values of {} of the weights cannot be read, starting with {first}", faults.len()));
+    let fault = fault.or_else(|| misplaced(&model, places, input.size() - end));
     Ok(Loaded {
         model,
         diagnostics: fault.map(|message| Diagnostic::error(Subject::Model, message)).into_iter().collect(),
     })
+}
+
+/// The format has the tensors fill the data without gap or overlap, and its library loads no other file.
+fn misplaced(model: &Model, mut places: Vec<((u64, u64), ValueId)>, size: u64) -> Option<String> {
+    places.sort_unstable();
+    let mut before: Option<(u64, ValueId)> = None;
+    for ((start, end), weight) in places {
+        let (filled, name) = (before.map_or(0, |before| before.0), &model[weight].name);
+        match before {
+            Some((_, other)) if start < filled => return Some(format!("'{name}' overlaps '{}'", model[other].name)),
+            _ if start > filled => {
+                return Some(format!("{} bytes before '{name}' belong to no weight", start - filled));
+            }
+            _ => before = Some((end, weight)),
+        }
+    }
+    let spare = size.saturating_sub(before.map_or(0, |last| last.0));
+    (spare > 0).then(|| format!("the last {spare} bytes belong to no weight"))
 }
 
 impl Entry {

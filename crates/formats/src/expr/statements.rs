@@ -1,6 +1,6 @@
 //! Parsing a text: declarations, bindings and outputs.
 
-use opscope_ir::{AttributeValue, DType, Dim, TensorType};
+use opscope_ir::{AttributeValue, DType, Dim, TensorType, limits::DECLARED_TOGETHER};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -30,7 +30,7 @@ pub fn parse(text: &str) -> Result<Program<'_>> {
             tokens.take();
         } else if first.kind == Kind::Name && tokens.is_at(1, "=") {
             program.binding(&mut tokens)?;
-        } else if is_declaration(&tokens) {
+        } else if is_declaration(&tokens)? {
             program.declaration(&mut tokens, text)?;
         } else {
             let operand = Parser::new(&mut tokens, &mut program.terms, &program.bindings).expression()?;
@@ -41,11 +41,17 @@ pub fn parse(text: &str) -> Result<Program<'_>> {
     if program.terms.all.is_empty() { fault(text.trim_end().len(), "there is no expression") } else { Ok(program) }
 }
 
-fn is_declaration(tokens: &Tokens) -> bool {
-    let last = (0..opscope_ir::limits::DECLARED_TOGETHER)
+fn is_declaration(tokens: &Tokens) -> Result<bool> {
+    let last = (0..DECLARED_TOGETHER)
         .map(|i| 2 * i)
         .find(|&at| tokens.peek(at).kind != Kind::Name || !tokens.is_at(at + 1, ","));
-    last.is_some_and(|at| tokens.peek(at).kind == Kind::Name && tokens.is_at(at + 1, ":"))
+    match last {
+        Some(at) => Ok(tokens.peek(at).kind == Kind::Name && tokens.is_at(at + 1, ":")),
+        None => fault(
+            tokens.peek(0).at,
+            format!("more than {DECLARED_TOGETHER} names are listed, which is opscope's limit"),
+        ),
+    }
 }
 
 impl<'a> Program<'a> {

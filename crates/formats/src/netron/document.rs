@@ -65,6 +65,8 @@ records! {
         identifier: String,
         /// Ours: the domain.
         module: String,
+        /// Ours: which of the signatures of that name it has.
+        overload: String,
         /// Ours: the opset.
         version: i64,
         /// Ours: the index of the graph that defines this function.
@@ -100,6 +102,8 @@ records! {
         kind: String,
         r#type: Type,
         value: Json,
+        /// Ours: a number that the weights with one storage share.
+        storage: u64,
     }
 
     struct Attribute "an attribute" {

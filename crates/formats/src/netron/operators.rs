@@ -16,6 +16,7 @@ pub fn decode(node: &document::Node, dialect: Dialect, from_onnx: bool) -> Resul
     let default = || (dialect == Dialect::Hidet && stored.version.is_none()).then(|| hidet_category(name)).flatten();
     let mut operator = Operator {
         key: stored.identifier.as_deref().unwrap_or(shown).to_owned(),
+        overload: stored.overload.clone().unwrap_or_default(),
         opset: stored.version,
         category: given.or_else(default).unwrap_or_else(|| opscope_ops::guess_category(name)),
         inputs: ports(&node.inputs),
@@ -73,6 +74,7 @@ pub fn encode(operator: &Operator, model: &opscope_ir::Model, labels: &Labels, d
         },
         identifier: (operator.key != name).then(|| operator.key.clone()),
         module: (!qualified && !operator.domain.is_empty()).then(|| operator.domain.clone()),
+        overload: (!operator.overload.is_empty()).then(|| operator.overload.clone()),
         version: operator.opset,
         graph: operator.function.map(|function| labels.position(model[function].graph)),
         name: Some(name),

@@ -32,6 +32,7 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
         functions: FxHashMap::default(),
         open: Vec::new(),
         scopes: ScopePaths::default(),
+        storages: <_>::default(),
         diagnostics: Vec::new(),
     };
     reader.model.metadata = metadata(document, reader.dialect);
@@ -71,6 +72,7 @@ struct Reader {
     /// The graphs being read, outermost first.
     open: Vec<Open>,
     scopes: ScopePaths,
+    storages: values::Storages,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -151,7 +153,10 @@ impl Reader {
             }
         }
         for (index, stored) in (0..).zip(&open.table) {
-            let value = *open.by_index.entry(index).or_insert_with(|| values::add(&mut self.model, graph, stored));
+            let value = *open
+                .by_index
+                .entry(index)
+                .or_insert_with(|| values::add(&mut self.model, &mut self.storages, graph, stored));
             open.by_name.entry(values::name(stored)).or_insert(value);
         }
         self.open.push(open);
@@ -165,8 +170,11 @@ impl Reader {
                 *open.by_index.entry(*index).or_insert_with(|| self.model.add_value(open.graph, index.to_string()))
             }
             document::Reference::Inline(stored) => match values::name(stored) {
-                name if name.is_empty() => values::add(&mut self.model, open.graph, stored),
-                name => *open.by_name.entry(name).or_insert_with(|| values::add(&mut self.model, open.graph, stored)),
+                name if name.is_empty() => values::add(&mut self.model, &mut self.storages, open.graph, stored),
+                name => *open
+                    .by_name
+                    .entry(name)
+                    .or_insert_with(|| values::add(&mut self.model, &mut self.storages, open.graph, stored)),
             },
         }
     }

@@ -1,6 +1,9 @@
 //! Values and their types, in either dialect.
 
+use std::sync::Arc;
+
 use opscope_ir::{AttributeValue, DType, Dim, GraphId, Model, Notes, Tensor, TensorType, Type, Value, ValueId};
+use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
 use super::{Dialect, TYPE_NAME, document, property, python};
@@ -13,7 +16,23 @@ pub fn name(stored: &document::Value) -> String {
     stored.name.clone().map(plain_text).unwrap_or_default()
 }
 
-pub fn add(model: &mut Model, graph: GraphId, stored: &document::Value) -> ValueId {
+/// The tensors that tied weights share, by their number in the file.
+pub type Storages = FxHashMap<u64, Arc<Tensor>>;
+
+/// A number for each weight that shares its tensor with another.
+pub fn number_storages(model: &Model) -> FxHashMap<ValueId, u64> {
+    let weights = || model.values.iter().filter_map(|(id, value)| Some((id, Arc::as_ptr(value.weight()?))));
+    let (mut firsts, mut numbers) = (FxHashMap::default(), FxHashMap::default());
+    for (id, tensor) in weights() {
+        let first = *firsts.entry(tensor).or_insert(id);
+        if first != id {
+            numbers.extend([first, id].map(|weight| (weight, first.as_u32().into())));
+        }
+    }
+    numbers
+}
+
+pub fn add(model: &mut Model, storages: &mut Storages, graph: GraphId, stored: &document::Value) -> ValueId {
     let stored_type = stored.initializer.as_ref().and_then(|weight| weight.r#type.as_ref()).or(stored.r#type.as_ref());
     let type_name = stored_type.and_then(|ty| ty.data_type.as_deref()).filter(|name| !matches!(*name, "" | UNKNOWN));
     let dims = stored_type.and_then(|ty| ty.shape.as_ref()?.dimensions.as_ref());
@@ -22,7 +41,11 @@ pub fn add(model: &mut Model, graph: GraphId, stored: &document::Value) -> Value
         shape: dims.map(|dims| dims.iter().map(|dim| dim_from_json(dim).unwrap_or_default()).collect()),
     };
     let value = match &stored.initializer {
-        Some(weight) => model.add_weight(graph, name(stored), tensor(&ty, weight).into()),
+        Some(weight) => {
+            let own = Arc::new(tensor(&ty, weight));
+            let shared = weight.storage.map(|number| storages.entry(number).or_insert_with(|| own.clone()).clone());
+            model.add_weight(graph, name(stored), shared.filter(|shared| shared.ty() == own.ty()).unwrap_or(own))
+        }
         None => model.add_value(graph, name(stored)),
     };
     if let (Some(name), None) = (type_name, ty.dtype) {
@@ -47,20 +70,24 @@ fn tensor(ty: &TensorType, weight: &document::Initializer) -> Tensor {
     bytes.map_or(absent, |bytes| Tensor::from_bytes(dtype, dims, bytes))
 }
 
-pub fn encode(value: &Value, label: &str, ty: &Type, dialect: Dialect) -> document::Value {
+pub fn encode(value: &Value, label: &str, ty: &Type, storage: Option<u64>, dialect: Dialect) -> document::Value {
     let given = property(&value.notes, TYPE_NAME);
     let typed = dialect == Dialect::Hidet || *ty != Type::Unknown || given.is_some() || value.weight().is_some();
     let stored_type = typed.then(|| encode_type(ty, given, dialect));
     let initializer = value.weight().map(|tensor| {
         let scalar = tensor.dims.is_empty().then(|| tensor.literal(1)).flatten();
         match dialect {
-            Dialect::Current => {
-                document::Initializer { kind: None, r#type: stored_type.clone(), value: scalar.map(Json::from) }
-            }
+            Dialect::Current => document::Initializer {
+                kind: None,
+                r#type: stored_type.clone(),
+                value: scalar.map(Json::from),
+                storage,
+            },
             Dialect::Hidet => document::Initializer {
                 kind: Some("Initializer".into()),
                 r#type: None,
                 value: Some(scalar.as_deref().unwrap_or("<>").into()),
+                storage,
             },
         }
     });

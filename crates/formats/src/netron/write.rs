@@ -14,9 +14,10 @@ use crate::{
 
 /// Writes the main graph, then each body and function as a further graph.
 pub fn write(model: &Model, types: Types, dialect: Dialect, out: &mut dyn io::Write) -> io::Result<()> {
-    let labels = Labels::new(model);
+    let (labels, storages) = (Labels::new(model), &values::number_storages(model));
     let graph = |&graph| {
-        Writer { model, types, dialect, labels: &labels, indices: <_>::default(), table: Vec::new() }.graph(graph)
+        Writer { model, types, dialect, labels: &labels, storages, indices: <_>::default(), table: Vec::new() }
+            .graph(graph)
     };
     let graphs = Some(labels.graphs.iter().map(graph).collect());
     let document = document::Document { graphs, ..header(&model.metadata, dialect) };
@@ -81,6 +82,7 @@ struct Writer<'a> {
     types: Types<'a>,
     dialect: Dialect,
     labels: &'a Labels<'a>,
+    storages: &'a FxHashMap<ValueId, u64>,
     indices: FxHashMap<ValueId, u64>,
     table: Vec<document::Value>,
 }
@@ -120,7 +122,9 @@ impl Writer<'_> {
     }
 
     fn reference(&mut self, value: ValueId) -> document::Reference {
-        let encode = || values::encode(&self.model[value], self.labels.of(value), &self.types[value], self.dialect);
+        let storage = self.storages.get(&value).copied();
+        let encode =
+            || values::encode(&self.model[value], self.labels.of(value), &self.types[value], storage, self.dialect);
         match self.dialect {
             Dialect::Hidet => document::Reference::Inline(encode().into()),
             Dialect::Current => document::Reference::Index(*self.indices.entry(value).or_insert_with(|| {
