@@ -325,3 +325,25 @@ def test_the_picture_opens_only_what_changed(opscope, save, tmp_path):
     assert {"Relu → Sigmoid", "unchanged", "added", "changed"} <= set(texts)
     assert (texts.count("Softmax"), texts.count("Tanh"), texts.count("removed")) == (2, 2, 2)
     assert "cannot be drawn" in opscope("diff", *paths, "-o", tmp_path / "d.onnx", status=2).stderr
+
+
+def test_a_part_of_a_difference_has_the_marks_within_it(opscope, tmp_path):
+    names = [f"layers.{i}.experts.{e}.{part}.weight" for i in range(3) for e in range(50) for part in ("up", "down")]
+    entries = {name: {"dtype": "U8", "shape": [1], "data_offsets": [i, i + 1]} for i, name in enumerate(names)}
+    header = json.dumps(entries).encode()
+    for file, values in ("a", bytes(300)), ("b", bytes(100) + b"\1" * 7 + bytes(193)):
+        (tmp_path / file).write_bytes(len(header).to_bytes(8, "little") + header + values)
+
+    def draw(*flags):
+        return opscope("diff", "a", "b", "-o", "-", *flags, cwd=tmp_path, status=1).stdout
+
+    assert "7 changed" in draw("--scope", "layers.1", "--depth", 0) and "no box here" not in draw("--scope", "layers.1")
+    assert "no box here: 7" in draw("--scope", "layers.2")
+
+
+def test_a_dimension_named_like_a_length_reads_differently(opscope, tmp_path):
+    for file, length in ("named", "1"), ("fixed", 1):
+        x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [length, 3]) for name in "xy")
+        graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "g", [x], [y])
+        (tmp_path / file).write_bytes(helper.make_model(graph).SerializeToString())
+    assert 'input float32["1", 3] → float32[1, 3]' in opscope("diff", "named", "fixed", cwd=tmp_path, status=1).stdout

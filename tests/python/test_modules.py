@@ -31,7 +31,7 @@ def test_a_repeat_is_one_row_and_its_content_is_listed_once(opscope, resnet):
 
 def test_the_text_marks_repeats(opscope, resnet):
     (line,) = [line for line in opscope("info", resnet).stdout.splitlines() if "layer1.0–1" in line]
-    assert line.split()[:6] == ["layer1.0–1", "×", "2", "Residual", "14", "148,480"]
+    assert line.split()[:7] == ["layer1.0–1", "×", "2", "Residual", "1×64×16×16", "14", "148,480"]
 
 
 def test_calls_of_functions_are_modules(opscope, fixtures):

@@ -59,7 +59,19 @@ impl Type {
 impl fmt::Display for TensorType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.dtype.map_or("tensor", DType::name))?;
-        self.shape.as_ref().map_or(Ok(()), |shape| list(f, "[", shape, "]"))
+        self.shape.as_ref().map_or(Ok(()), |shape| list(f, "[", &shape.iter().map(Axis).collect::<Vec<_>>(), "]"))
+    }
+}
+
+/// A free dimension that is named like a length, or like an unknown one, is quoted.
+struct Axis<'a>(&'a Dim);
+
+impl fmt::Display for Axis<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.name().filter(|name| name.trim().parse::<i64>().is_ok() || *name == "?") {
+            Some(name) => write!(f, "{name:?}"),
+            None => write!(f, "{}", self.0),
+        }
     }
 }
 

@@ -18,7 +18,9 @@ use crate::{
 };
 
 /// Longer formulas are left to the JSON.
-const FORMULA_WIDTH: usize = 240;
+const FORMULA_WIDTH: usize = 100;
+/// A longer one comes with its value at nominal sizes.
+const READABLE_FORMULA: usize = 32;
 
 #[derive(Debug, Serialize)]
 pub struct CostReport {
@@ -43,6 +45,8 @@ struct Formulas {
 struct Formula {
     known: Length,
     left_out: usize,
+    #[serde(skip)]
+    at_nominal_sizes: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,6 +54,8 @@ struct Dimension {
     name: String,
     value: Option<i64>,
     depends_on_data: bool,
+    #[serde(skip)]
+    nominal: f64,
     /// The operator at which a length that depends on data arises.
     origin: Option<String>,
 }
@@ -67,10 +73,15 @@ impl CostReport {
         let (ir, shapes, costs) = (&model.ir, model.shapes(), model.costs());
         let (macs, activations) = (costs.total_macs(ir, shapes), costs.total_activation_bytes(ir, shapes));
         let peak = costs.peak(ir, shapes);
-        let formula = |total: &Total| Formula { known: Length::new(&total.known), left_out: total.left_out };
+        let formula = |total: &Total| Formula {
+            known: Length::new(&total.known),
+            left_out: total.left_out,
+            at_nominal_sizes: costs.at_nominal_sizes(&total.known),
+        };
         let dimensions = shapes.symbols().iter().map(|symbol| Dimension {
             name: symbol.name.clone(),
             value: symbol.value,
+            nominal: symbol.nominal,
             depends_on_data: !symbol.is_input,
             origin: symbol.origin.map(|node| node_name(ir, node).to_owned()),
         });
@@ -118,9 +129,9 @@ pub fn costs(report: &Report) -> Option<String> {
         ("Peak activations", formulas.peak_bytes.worded(bytes, " bytes", "value"), place),
     ];
     let mut table = Table::default();
-    for (label, (figure, caveat), place) in rows {
+    for (label, (figure, formula, caveat), place) in rows {
         table.row([Cell::left(label).styled(FAINT), Cell::left(figure)]);
-        if let Some(remark) = caveat.or(place) {
+        for remark in formula.into_iter().chain(caveat.or(place)) {
             table.row([Cell::left(""), Cell::left(remark).styled(FAINT)]);
         }
     }
@@ -128,18 +139,29 @@ pub fn costs(report: &Report) -> Option<String> {
 }
 
 impl Formula {
-    /// The figure, and what it leaves out.
-    fn worded(&self, number: fn(u64) -> String, unit: &str, part: &str) -> (String, Option<String>) {
+    /// The figure, the formula if that is an estimate of it, and what it leaves out.
+    fn worded(&self, number: fn(u64) -> String, unit: &str, part: &str) -> (String, Option<String>, Option<String>) {
         let is_partial = self.left_out > 0;
         let bound = if is_partial { "at least " } else { "" };
-        let figure = match &self.known {
-            Length::Fixed(0) if is_partial => return ("unknown".to_owned(), None),
-            Length::Fixed(value) => format!("{bound}{}", number(value.unsigned_abs())),
-            Length::Expression(formula) if formula.len() <= FORMULA_WIDTH => format!("{bound}{formula}{unit}"),
-            Length::Expression(_) | Length::Unknown => "a long formula: see --json, or set the dimensions".to_owned(),
+        let estimate = format!("{bound}{} at nominal sizes", number(self.at_nominal_sizes.round() as u64));
+        let (figure, formula) = match &self.known {
+            Length::Fixed(0) if is_partial => return ("unknown".to_owned(), None, None),
+            Length::Fixed(value) => (format!("{bound}{}", number(value.unsigned_abs())), None),
+            Length::Expression(formula) if formula.len() <= READABLE_FORMULA => {
+                (format!("{bound}{formula}{unit}"), None)
+            }
+            Length::Expression(formula) if formula.len() <= FORMULA_WIDTH => {
+                (estimate, Some(format!("{formula}{unit}")))
+            }
+            Length::Expression(_) => (estimate, Some("a long formula: see --json".to_owned())),
+            Length::Unknown => ("a long formula: set the dimensions".to_owned(), None),
         };
         let parts = counted(self.left_out as u64, part);
-        (figure, is_partial.then(|| format!("partial: leaves out {parts} whose size is unknown or depends on data")))
+        (
+            figure,
+            formula,
+            is_partial.then(|| format!("partial: leaves out {parts} whose size is unknown or depends on data")),
+        )
     }
 
     fn mentions(&self, name: &str) -> bool {
@@ -162,11 +184,13 @@ pub fn dimensions(report: &Report) -> Option<String> {
     };
     let shown: Vec<_> = report.costs.dimensions.iter().filter(is_shown).collect();
     let mut table = Table::default();
-    for Dimension { name, value, origin, .. } in shown.iter().take(ROWS_SHOWN) {
+    for Dimension { name, value, origin, nominal, .. } in shown.iter().take(ROWS_SHOWN) {
         let state = match (value, origin) {
             (Some(value), _) => Cell::left(grouped(value.unsigned_abs())),
-            (None, Some(origin)) => Cell::left(format!("decided during a run, at {}", shortened(origin))).styled(FAINT),
-            (None, None) => Cell::left("not set").styled(FAINT),
+            (None, Some(origin)) => {
+                Cell::left(format!("decided during a run, at {}; nominally {nominal}", shortened(origin))).styled(FAINT)
+            }
+            (None, None) => Cell::left(format!("not set; nominally {nominal}")).styled(FAINT),
         };
         table.row([Cell::left(shortened(name)).styled(ACCENT), state]);
     }

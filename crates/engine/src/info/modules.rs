@@ -2,8 +2,9 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap, ops::AddAssign};
 
-use opscope_ir::{GraphId, SecondaryMap};
+use opscope_ir::{GraphId, NodeId, SecondaryMap};
 use opscope_passes::modules::{GroupId, GroupKind, Outline, Repeat};
+use opscope_view::legible;
 use serde::Serialize;
 
 use super::{report::Report, text::shortened};
@@ -18,6 +19,7 @@ use crate::{
 
 /// The text opens modules, the weightiest first, for as long as the table stays this short.
 const ROWS_SHOWN: usize = 48;
+const LONGEST_SHAPE: usize = 36;
 const BAR_WIDTH: usize = 12;
 
 /// A module, or a run of equal ones. The figures are those of the whole run.
@@ -41,6 +43,9 @@ pub struct ModuleRow {
     /// What all copies together have of the model's multiply-accumulates, with unset dimensions at nominal sizes.
     macs_share: Option<f64>,
     parameters_share: Option<f64>,
+    /// The shape that its last operator gives, as in a picture.
+    #[serde(skip)]
+    output: String,
 }
 
 #[derive(Clone, Default)]
@@ -58,7 +63,7 @@ impl AddAssign for Work {
     }
 }
 
-/// The main graph's groups in preorder. Of a repeat, only the first instance's content is listed.
+/// The main graph's groups in preorder, and siblings in the order in which they finish. Of a repeat, only the first instance's content is listed.
 pub fn rows(model: &Model) -> Vec<ModuleRow> {
     let model = model.expanded();
     let (outline, shapes, costs) = (model.outline(), model.shapes(), model.costs());
@@ -70,7 +75,7 @@ pub fn rows(model: &Model) -> Vec<ModuleRow> {
     // Each row stands for one group in every instance of the repeats around it.
     let (mut rows, mut pending) = (Vec::new(), vec![(vec![outline.root(GraphId::MAIN)], 0)]);
     while let Some((mut twins, depth)) = pending.pop() {
-        rows.push(ModuleRow::new(outline, &work, &twins, depth));
+        rows.push(ModuleRow { output: output(model, twins[0]), ..ModuleRow::new(outline, &work, &twins, depth) });
         if outline[twins[0]].kind != GroupKind::Module {
             twins = twins.iter().flat_map(|&repeat| outline.subgroups(repeat)).collect();
         }
@@ -78,9 +83,24 @@ pub fn rows(model: &Model) -> Vec<ModuleRow> {
         for twin in twins {
             children.iter_mut().zip(outline.subgroups(twin)).for_each(|(twins, child)| twins.push(child));
         }
+        children.sort_by_cached_key(|twins| last_node(outline, twins[0]));
         pending.extend(children.into_iter().rev().map(|twins| (twins, depth + 1)));
     }
     rows
+}
+
+/// Files list their operators in the order of execution.
+fn last_node(outline: &Outline, group: GroupId) -> Option<NodeId> {
+    outline.visible(group).iter().copied().max()
+}
+
+fn output(model: &Model, group: GroupId) -> String {
+    let value = last_node(model.outline(), group).and_then(|node| model.ir[node].present_outputs().next());
+    let lengths = value.and_then(|value| model.shapes().ty(value).shape()).into_iter().flatten().map(|dim| {
+        let length = dim.to_string();
+        if length.contains(' ') { format!("({length})") } else { length }
+    });
+    legible(&lengths.collect::<Vec<_>>().join("×"), LONGEST_SHAPE)
 }
 
 impl ModuleRow {
@@ -109,6 +129,7 @@ impl ModuleRow {
             macs: (!own.is_open).then_some(own.fixed),
             macs_share: share(&|id| work[id].estimate),
             parameters_share: share(&|id| outline[id].parameters as f64).map(|share| (share / calls as f64).min(1.0)),
+            output: String::new(),
         }
     }
 
@@ -121,6 +142,7 @@ impl ModuleRow {
             Cell::left("  ".repeat(self.depth - 1) + &shortened(&self.name)),
             Cell::left(if self.repeat > 1 { format!("× {}", self.repeat) } else { String::new() }).styled(ACCENT),
             Cell::left(if self.class == self.name { String::new() } else { shortened(&self.class) }).styled(FAINT),
+            Cell::left(&self.output).styled(ACCENT),
         ];
         let figures = FIGURES.iter().filter(|(_, figure)| figure(whole) > 0).map(|(_, figure)| figure(self));
         cells.extend(figures.map(|number| Cell::right(if number == 0 { String::new() } else { grouped(number) })));
@@ -147,7 +169,9 @@ pub fn text(report: &Report) -> Option<String> {
     let shown = shown_rows(&report.modules);
     let mut table = Table::default();
     let figures = FIGURES.iter().filter(|(_, figure)| figure(whole) > 0).map(|&(heading, _)| heading);
-    let mut headings: Vec<_> = ["", "", ""].into_iter().chain(figures).map(Cell::right).collect();
+    let has_outputs = shown.iter().any(|&row| !report.modules[row].output.is_empty());
+    let texts = ["", "", "", if has_outputs { "output" } else { "" }].map(Cell::left);
+    let mut headings: Vec<_> = texts.into_iter().chain(figures.map(Cell::right)).collect();
     if whole.share() > 0.0 {
         headings.extend([
             Cell::right("share"),
