@@ -1,14 +1,17 @@
 """What every command shares: terminals, pipes, output files and exit statuses."""
 
+import json
 import os
 import pty
 import re
 import select
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
+EXAMPLE = next((Path(__file__).parents[2] / "examples").glob("*llama*"))
 MODEL = """
 <ir_version: 10, opset_import: ["" : 18], producer_name: "test", metadata_props: ["author": "nobody"]>
 tiny (float[batch, 2] x) => (float[batch, 2] y) <float[2] bias = {1, 2}> { a = Add(x, bias)  b = Relu(a)  y = Relu(b) }
@@ -22,10 +25,11 @@ def model(tmp_path):
     return path
 
 
-def at_terminal(opscope, *args, **variables):
+def at_terminal(opscope, *args, status=0, **variables):
     environment = {"TERM": "xterm", **variables}
     screen, device = pty.openpty()
-    subprocess.run([opscope, *args], stdout=device, stderr=device, env=environment, check=True)
+    done = subprocess.run([opscope, *args], stdout=device, stderr=device, env=environment, check=False)
+    assert done.returncode == status
     return os.read(screen, 1 << 16).decode()
 
 
@@ -60,6 +64,25 @@ def test_a_models_text_cannot_drive_the_terminal(opscope, model):
     assert r"a\rb" in shown
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["info --csv", "info --json", "info --nodes --json", "export -o - --format json", "export -o - --format netron"],
+)
+def test_data_is_escaped_at_a_terminal_too(opscope, model, command):
+    name = "\x1b[2J\x9b\x7f\u202e"
+    model.write_text("#" * 2000 + f'\ng (float x) => ("{name}") {{ ["{name}"] "{name}" = Neg(x) }}')
+    verb, *flags = command.split()
+    shown, piped = at_terminal(opscope, verb, model, *flags, NO_COLOR="1"), opscope(verb, model, *flags).stdout
+    assert r"\u001b[2J\u009b\u007f\u202e" in shown and not set("\x1b\x9b\x7f\u202e") & set(shown)
+    assert name in piped if "--csv" in flags else json.loads(shown[shown.index("{") :]) == json.loads(piped)
+
+
+@pytest.mark.parametrize("command", ["weights -o -", "extract --outputs a -o -", "export -o - --format png"])
+def test_binary_output_is_kept_from_a_terminal(opscope, model, command):
+    verb, *flags = command.split()
+    assert "would garble the terminal" in at_terminal(opscope, verb, model, *flags, status=2)
+
+
 def test_a_flood_of_warnings_is_cut_short(opscope, model):
     model.write_text(MODEL.replace("a = Add", " ".join(f"v{i} = Neg(lost{i})" for i in range(30)) + " a = Add"))
     assert opscope("info", model).stderr.count("warning: ") == 11
@@ -72,6 +95,58 @@ def test_a_closed_pipe_is_no_error(opscope, model, flags):
     os.close(reader)
     done = subprocess.run([opscope, "info", model, *flags], stdout=writer, stderr=subprocess.PIPE, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["weights -o -", "info --csv", "extract --tap * -o -"]
+    + [f"export -o - --format {name}" for name in ("png", "pdf", "svg", "html", "json", "netron", "onnx")],
+)
+def test_a_pipe_may_close_in_the_middle_of_any_output(opscope, command):
+    verb, *flags = command.split()
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([opscope, verb, EXAMPLE, *flags], stdout=writer, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    ("command", "warning"),
+    [
+        ("export MODEL --dim batch=4 -o OUT.onnx", "--dim or --input-shape changes nothing"),
+        ("export MODEL --input-shape x=4,2 -o OUT.onnx", "--dim or --input-shape changes nothing"),
+        ("info MODEL --dim batch=4 --dim batch=5", "'batch' is set to 4 and to 5; the last counts"),
+        ("info MODEL --input-shape x=4,2 --input-shape x=5,2", "is set to [4, 2] and to [5, 2]"),
+        ("info MODEL --data-folder .", "the data folder changes nothing"),
+        ("weights MODEL --dim batch=4", "ignores --dim"),
+        ("diff MODEL MODEL --flat --theme dark", "nothing is drawn without -o, so opscope ignores --flat, --theme"),
+        ("diff MODEL MODEL -o - --json", "ignores --json"),
+        ("export MODEL -o OUT.json --flat --direction lr", "ignores --flat, --direction"),
+        ("export MODEL -o OUT.netron --recursive --color-by macs", "ignores --recursive, an overlay"),
+        ("export MODEL -o OUT.html --style values --theme print", "ignores --style, --theme"),
+        ("export MODEL -o OUT.svg --infer-shapes", "--infer-shapes applies only to ONNX"),
+        ("export MODEL -o OUT.svg --around a --unroll", "ignores --unroll"),
+        ("export MODEL -o OUT.x --format layout --theme dark", "ignores --theme"),
+        ("export MODEL -o OUT.dot --flat --width 500", "--width changes nothing"),
+        ("export MODEL -o OUT.dot --style values --theme dark", "--theme changes nothing"),
+        ("export MODEL -o OUT.dot --flat --hide Relu --dim batch=4 --dim batch=4", None),
+        ("export MODEL --dim batch=4 --infer-shapes -o OUT.onnx", None),
+    ],
+)
+def test_a_flag_takes_effect_or_warns(opscope, model, command, warning):
+    said = opscope(*command.replace("MODEL", model.name).split(), cwd=model.parent).stderr
+    assert warning in said if warning else not said
+
+
+def test_the_summary_of_the_example_is_short_and_in_order(opscope):
+    text = opscope("info", EXAMPLE).stdout
+    assert re.search(r"past_key_values\.\* × 64 +float32\[batch, 2, past_sequence, 16\]", text)
+    assert text.index("Modules") < 2000
+    sizes = dict(re.findall(r"(\w+) +not set; nominally (\d+)", text))
+    macs = eval(opscope.info(EXAMPLE)["formulas"]["macs"]["known"], {name: int(n) for name, n in sizes.items()})
+    assert f"{macs:,} at nominal sizes" in text
+    assert re.findall(r"\b([qkvo])_proj", text) == list("qkvo")
+    assert re.search(r"up_proj +Linear +batch×sequence×176 ", text)
 
 
 def test_a_model_may_come_through_a_pipe(opscope, model):

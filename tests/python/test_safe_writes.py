@@ -122,3 +122,23 @@ def test_a_program_may_have_more_weights_than_files_can_be_open(opscope, tmp_pat
     onnx.save(network(1100, 1), model := tmp_path / "long.onnx")
     opscope("lower", model, "-o", tmp_path / "program", **capped(resource.RLIMIT_NOFILE, 1024))
     assert len(list((tmp_path / "program").iterdir())) == 1102
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it watches for the first hidden file")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("is_new", [False, True])
+def test_stopping_lower_leaves_one_whole_program_and_no_litter(opscope, tmp_path, stop, is_new):
+    onnx.save(network(3, 1), old := tmp_path / "old.onnx")
+    onnx.save(network(2000, 1), new := tmp_path / "new.onnx")
+    (out := tmp_path / "out").mkdir()
+    if not is_new:
+        opscope("lower", old, "-o", out / "program")
+    before, waiting = contents(out), out if is_new else out / "program"
+    as_at_a_terminal = {"preexec_fn": lambda: signal.signal(stop, signal.SIG_DFL)}
+    job = subprocess.Popen([opscope, "lower", new, "-o", out / "program"], **as_at_a_terminal)
+    while job.poll() is None and not any(name.startswith(".opscope-") for name in os.listdir(waiting)):
+        pass
+    job.send_signal(stop)
+    status, after = job.wait(), contents(out)
+    opscope("lower", new, "-o", out / "program")
+    assert (status, after) in [(-stop, before), (-stop, contents(out)), (0, contents(out))]

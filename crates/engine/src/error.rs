@@ -18,6 +18,9 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Control {
     InputShape,
+    Sizes,
+    Theme,
+    Width,
     Hide,
     ColorBy,
     Data,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use opscope_formats::{Loaded, ReadOptions};
-use opscope_ir::{Diagnostic, Files};
+use opscope_ir::{Diagnostic, Files, Subject};
 use opscope_passes::shapes::Overrides;
 
 use crate::{Error, Result, analysis::Analysis, architecture::Architecture};
@@ -50,6 +50,11 @@ impl Model {
     /// What is wrong with the model. A broken model still opens.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.diagnostics.iter().chain(self.shapes().diagnostics()).map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    /// Adds a warning on how the model was opened.
+    pub fn warn(&mut self, message: String) {
+        self.diagnostics.push(Diagnostic::warning(Subject::Model, message));
     }
 
     /// Those of bodies and functions too.

@@ -51,6 +51,9 @@ impl From<opscope_engine::Error> for Error {
 pub(crate) fn name_of(control: Control) -> &'static str {
     match control {
         Control::InputShape => "--input-shape",
+        Control::Sizes => "--dim or --input-shape",
+        Control::Theme => "--theme",
+        Control::Width => "--width",
         Control::Hide => "--hide",
         Control::ColorBy => "--color-by",
         Control::Data => "--data",

@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    io::{self, Write},
     panic::{self, AssertUnwindSafe},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread,
@@ -50,18 +49,4 @@ pub fn unless_raised<T>(step: impl FnOnce() -> T) -> T {
 /// Unwinds if this thread's job has been stopped.
 pub fn check() {
     unless_raised(|| ());
-}
-
-/// A destination that stops taking bytes once the job has been stopped.
-pub struct Checked<W>(pub W);
-
-impl<W: Write> Write for Checked<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        check();
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
 }

@@ -1,8 +1,10 @@
 //! Opening a model.
 
 use std::{
+    fmt::Debug,
     ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use opscope_engine::{Overrides, ReadOptions, progress};
@@ -91,47 +93,65 @@ impl OpenOptions {
     fn open_mapping(&self, path: &Path, may_map: bool) -> Result<Model> {
         progress::phase("reading");
         let path = locate(path)?;
-        let mut model = self.load(&path, may_map).map_err(|error| error.about(path.display()))?;
-        model.file_name = disk::file_name(&path);
-        Ok(Model::new(model.with_overrides(&self.overrides)?))
-    }
-
-    fn load(&self, path: &Path, may_map: bool) -> Result<opscope_engine::Model> {
-        let mut options = self.read_options()?;
-        let (disk, name) = if path.is_dir() {
-            (Disk::confined(path), String::new())
-        } else {
-            match Disk::open(path).map_err(|error| disk::explain_failure(path, &error))? {
-                Opened::File(disk, name) => (disk, name),
-                Opened::Stream(bytes) => {
-                    options.weight_files.get_or_insert_with(|| Disk::confined(&disk::folder_of(path)).shared());
-                    return Ok(opscope_engine::Model::read(bytes, &options)?);
-                }
-            }
-        };
-        Ok(opscope_engine::Model::open(&disk.mapping(may_map).shared(), &name, &options)?)
+        let load = |options| load(&path, may_map, options).map_err(|error| error.about(path.display()));
+        self.finish(|options| {
+            let mut model = load(options)?;
+            model.file_name = disk::file_name(&path);
+            Ok(model)
+        })
     }
 
     /// Reads a model from memory.
     pub fn read(&self, bytes: impl Into<Vec<u8>>) -> Result<Model> {
         progress::phase("reading");
-        let model = opscope_engine::Model::read(bytes.into(), &self.read_options()?)?;
-        Ok(Model::new(model.with_overrides(&self.overrides)?))
+        self.finish(|options| Ok(opscope_engine::Model::read(bytes.into(), &options)?))
     }
 
-    fn read_options(&self) -> Result<ReadOptions> {
+    /// Has `read` read a model, sets its sizes, and warns of the settings that took no effect.
+    fn finish(&self, read: impl FnOnce(ReadOptions) -> Result<opscope_engine::Model>) -> Result<Model> {
         if let Some(folder) = self.data_folder.as_ref().filter(|folder| !folder.is_dir()) {
             return Err(Error::new(format!("the data folder {} is not a folder that exists", folder.display()))
                 .with_hint("name the folder that holds the weight files"));
         }
-        let weight_files = self.data_folder.as_ref().map(|folder| Disk::confined(folder).shared());
-        Ok(ReadOptions { weight_files, ..self.read.clone() })
+        let data_folder = self.data_folder.as_ref().map(|folder| Arc::new(Disk::confined(folder)));
+        let mut model =
+            read(ReadOptions { weight_files: data_folder.clone().map(|disk| disk as _), ..self.read.clone() })?;
+        if data_folder.is_some_and(|disk| !disk.was_asked()) {
+            model
+                .warn("the data folder changes nothing, since the model needs no file from outside its own".to_owned());
+        }
+        let Overrides { dims, input_shapes } = &self.overrides;
+        overruled("dimension", dims).chain(overruled("shape of", input_shapes)).for_each(|warning| model.warn(warning));
+        Ok(Model::new(model.with_overrides(&self.overrides)?))
     }
 
     /// A copy of a model, built or opened, with these dimensions and input shapes instead of any it was opened with.
     pub fn resize(&self, model: &Model) -> Result<Model> {
         Ok(Model::new(model.inner.resized(&self.overrides, &self.read)?))
     }
+}
+
+fn load(path: &Path, may_map: bool, mut options: ReadOptions) -> Result<opscope_engine::Model> {
+    let (disk, name) = if path.is_dir() {
+        (Disk::confined(path), String::new())
+    } else {
+        match Disk::open(path).map_err(|error| disk::explain_failure(path, &error))? {
+            Opened::File(disk, name) => (disk, name),
+            Opened::Stream(bytes) => {
+                options.weight_files.get_or_insert_with(|| Disk::confined(&disk::folder_of(path)).shared());
+                return Ok(opscope_engine::Model::read(bytes, &options)?);
+            }
+        }
+    };
+    Ok(opscope_engine::Model::open(&disk.mapping(may_map).shared(), &name, &options)?)
+}
+
+/// A warning for each setting that a later one for the same name replaces.
+fn overruled<T: PartialEq + Debug>(what: &str, settings: &[(String, T)]) -> impl Iterator<Item = String> {
+    settings.iter().filter_map(move |(name, early)| {
+        let (_, late) = settings.iter().rfind(|setting| setting.0 == *name)?;
+        (early != late).then(|| format!("the {what} '{name}' is set to {early:?} and to {late:?}; the last counts"))
+    })
 }
 
 /// The path itself, or for a folder that of the model in it, which is then opened as if it had been named.

@@ -19,6 +19,11 @@ pub fn warn(warnings: impl IntoIterator<Item = impl AsRef<str>>) {
     }
 }
 
+/// Says that these flags were given in vain, if there are any.
+pub fn warn_of_ignored(flags: &[&str], reason: &str) {
+    warn((!flags.is_empty()).then(|| format!("{reason}, so opscope ignores {}", flags.join(", "))));
+}
+
 pub fn fail(error: &Error) {
     say(ERROR, "error", &error.to_string());
     if let Some(hint) = error.hint() {

@@ -44,6 +44,14 @@ impl Model {
     ) -> Result<Export<'_>> {
         let mut remarks = Remarks { warnings: self.remarks(format, options), idle: Vec::new() };
         let options = &self.with_layers(options, &mut remarks.warnings)?;
+        if format == Format::Onnx && !options.infer_shapes && self.analysis.overrides != Default::default() {
+            remarks.idle.push((Control::Sizes, "ONNX is written as it is stored unless shapes are inferred for it"));
+        }
+        let is_filled = !options.flat && options.depth.is_none() && options.around.is_none();
+        let is_filled = is_filled && options.style.is_none_or(|style| style == Style::Operators);
+        if matches!(format, Format::Dot | Format::Layout) && options.width.is_some() && !is_filled {
+            remarks.idle.push((Control::Width, "this output is not scaled, and no page is being filled"));
+        }
         let job = match format {
             Format::Onnx => return onnx::export(self, destination, options.infer_shapes, None, remarks),
             Format::Svg | Format::Png | Format::Pdf | Format::Layout => {

@@ -8,7 +8,7 @@ use opscope_render::Colour;
 use opscope_view::dot::{self, Paint};
 
 use super::{Job, Remarks};
-use crate::{Direction, ExportOptions, Format, Model, Result, progress};
+use crate::{Control, Direction, ExportOptions, Format, Model, Result, Theme, progress};
 
 impl Model {
     /// Every value's inferred type.
@@ -37,6 +37,9 @@ impl Model {
             settings.graph_attributes.insert(0, ("rankdir".into(), "LR".into()));
         }
         if let Some(figure) = self.figure(Format::Dot, options, &mut remarks.warnings)? {
+            if options.theme != Theme::default() {
+                remarks.idle.push((Control::Theme, "DOT of this style has the colours of the tool that it follows"));
+            }
             return Ok(Box::new(move |out: &mut dyn Write| dot::write_figure(&figure, &settings, out)));
         }
         let (view, theme) = (self.view(options, remarks)?, options.theme);

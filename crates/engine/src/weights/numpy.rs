@@ -1,6 +1,7 @@
 //! Tensors as NumPy's files, written piece by piece.
 
 use std::{
+    cell::Cell,
     collections::HashSet,
     io::{self, Write},
 };
@@ -32,9 +33,37 @@ impl Arrays<'_> {
 
 /// A `.npz` file. A name that is taken gets `#2`, `#3` and so on.
 fn write_archive(weights: &[(&str, Weight)], out: &mut dyn Write) -> io::Result<()> {
+    let is_abandoned = Cell::new(false);
+    let mut archive = ZipWriter::new_stream(Abandonable { out, is_abandoned: &is_abandoned });
+    add_members(weights, &mut archive).inspect_err(|_| is_abandoned.set(true))?;
+    archive.finish()?;
+    Ok(())
+}
+
+/// A zip writer that is dropped tries to finish its file, and prints the error if it cannot. After a failure, this
+/// takes those bytes and drops them.
+struct Abandonable<'a> {
+    out: &'a mut dyn Write,
+    is_abandoned: &'a Cell<bool>,
+}
+
+impl Write for Abandonable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.is_abandoned.get() {
+            self.out.write_all(bytes).inspect_err(|_| self.is_abandoned.set(true))?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn add_members(weights: &[(&str, Weight)], archive: &mut ZipWriter<impl Write + io::Seek>) -> io::Result<()> {
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     let options = stored.last_modified_time(DateTime::default()).large_file(true);
-    let (mut archive, mut taken) = (ZipWriter::new_stream(out), HashSet::new());
+    let mut taken = HashSet::new();
     for &(name, weight) in weights {
         // Whoever unzips the file must not be led out of the folder.
         let stem = name.replace("../", "__/").replace("..\\", "__\\");
@@ -44,9 +73,8 @@ fn write_archive(weights: &[(&str, Weight)], out: &mut dyn Write) -> io::Result<
             key = format!("{stem}#{number}");
         }
         archive.start_file(key + ".npy", options)?;
-        write_array(name, weight, &mut archive)?;
+        write_array(name, weight, archive)?;
     }
-    archive.finish()?;
     Ok(())
 }
 

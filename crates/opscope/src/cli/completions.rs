@@ -24,6 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        opscope_engine::progress::phase("writing");
         // The generator panics if a write fails, so it gets a buffer.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Cli::command(), "opscope", &mut script);

@@ -47,6 +47,12 @@ impl Args {
         if self.old == Path::new("-") && self.new == Path::new("-") {
             return Err(Error::new("only one of the models can come from standard input").with_hint("name a file"));
         }
+        if self.output.is_none() {
+            terminal::warn_of_ignored(&self.picture.options().flag_names(), "nothing is drawn without -o");
+        }
+        let is_printed = !self.output.as_deref().is_some_and(output::is_standard_output);
+        let listing = [("--json", self.json), ("--all", self.all)].into_iter().filter(|it| it.1 && !is_printed);
+        terminal::warn_of_ignored(&listing.map(|it| it.0).collect::<Vec<_>>(), "the picture takes standard output");
         let (old, new) = both(|| self.open(&self.old), || self.open(&self.new));
         let ((old, old_warnings), (new, new_warnings)) = (old?, new?);
         terminal::warn(old_warnings.into_iter().chain(new_warnings));
@@ -55,7 +61,7 @@ impl Args {
         if let Some(path) = &self.output {
             terminal::warn(diff.export(path, &self.picture.options())?.warnings());
         }
-        if !self.output.as_deref().is_some_and(output::is_standard_output) {
+        if is_printed {
             if self.json { output::print_json(&diff.to_json()) } else { output::print(&diff.inner.styled(self.all)) }?;
         }
         Ok(if diff.is_empty() { EXIT_DONE } else { EXIT_FOUND })

@@ -39,7 +39,7 @@ pub struct Args {
     /// The format, where OUT's extension does not tell it
     #[arg(long, ignore_case = true, value_parser = one_of::<Format>(Format::names()))]
     format: Option<Format>,
-    /// Record the inferred type and shape of every value in ONNX output
+    /// Record the inferred type and shape of every value in ONNX output, at the sizes that are set
     #[arg(long)]
     infer_shapes: bool,
     #[command(flatten)]

@@ -1,6 +1,11 @@
 //! `opscope schema`
 
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
+
+use opscope_engine::progress;
 
 use crate::{Error, Result, Schema, output, terminal};
 
@@ -26,6 +31,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let piped = self.schemas.is_empty() || self.schemas == ["-"];
         let (unit, texts) = if piped { ("line", standard_input()?) } else { ("argument", self.schemas) };
+        progress::phase("reading");
         let (mut schemas, mut errors) = (Vec::new(), Vec::new());
         for (number, text) in (1..).zip(&texts).filter(|(_, text)| !piped || !is_blank_or_comment(text)) {
             match read(text) {
@@ -34,7 +40,12 @@ impl Args {
             }
         }
         let printed = schemas.iter().map(|schema| if self.json { schema.to_json() + "\n" } else { schema.styled() });
-        output::print(&printed.collect::<Vec<_>>().join(if self.json { "" } else { "\n" }))?;
+        let text = printed.collect::<Vec<_>>().join(if self.json { "" } else { "\n" });
+        if self.json {
+            output::write(Path::new("-"), |out| out.write_all(text.as_bytes()))
+        } else {
+            output::print(&text)
+        }?;
         let last = errors.pop();
         errors.iter().for_each(terminal::fail);
         last.map_or(Ok(()), Err)

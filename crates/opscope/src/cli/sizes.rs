@@ -13,6 +13,11 @@ pub struct Sizes {
 }
 
 impl Sizes {
+    pub fn given_flags(&self) -> Vec<&'static str> {
+        let flags = [("--dim", self.dim.is_empty()), ("--input-shape", self.input_shape.is_empty())];
+        flags.into_iter().filter(|flag| !flag.1).map(|flag| flag.0).collect()
+    }
+
     pub fn apply(&self, options: OpenOptions) -> OpenOptions {
         let options = self.dim.iter().fold(options, |options, (name, length)| options.dim(name, *length));
         self.input_shape.iter().fold(options, |options, (name, shape)| options.input_shape(name, shape.iter().copied()))

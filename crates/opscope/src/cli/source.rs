@@ -16,7 +16,7 @@ pub struct ModelSource {
     #[arg(value_hint = ValueHint::AnyPath)]
     pub model: PathBuf,
     #[command(flatten)]
-    reading: Reading,
+    pub reading: Reading,
 }
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct Reading {
     #[arg(long, value_name = "NAME", conflicts_with = "entry", display_order = 800)]
     method: Option<String>,
     #[command(flatten)]
-    sizes: Sizes,
+    pub sizes: Sizes,
 }
 
 impl ModelSource {
@@ -52,6 +52,15 @@ impl ModelSource {
 }
 
 impl Reading {
+    pub fn given_flags(&self) -> Vec<&'static str> {
+        let own = [
+            ("--data-folder", self.data_folder.is_some()),
+            ("--entry", self.entry.is_some()),
+            ("--method", self.method.is_some()),
+        ];
+        own.into_iter().filter(|flag| flag.1).map(|flag| flag.0).chain(self.sizes.given_flags()).collect()
+    }
+
     pub fn options(&self) -> OpenOptions {
         let mut options = self.sizes.apply(OpenOptions::new());
         if let Some(folder) = &self.data_folder {

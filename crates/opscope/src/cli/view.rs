@@ -56,7 +56,10 @@ impl Args {
             None if self.overlay.options() != OverlayOptions::new() => {
                 Err(Error::new("an overlay needs a model").with_hint("name the model's file"))
             }
-            None => options.serve_empty(),
+            None => {
+                terminal::warn_of_ignored(&self.reading.given_flags(), "no model is named");
+                options.serve_empty()
+            }
             Some(path) if path != Path::new("-") => options.serve_file(path, &self.reading.options()),
             Some(_) if self.watch => Err(Error::new("standard input cannot be watched").with_hint("name a file")),
             Some(path) => options.serve(self.reading.open(path)?),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::ValueHint;
 
 use super::source::ModelSource;
-use crate::{Result, output};
+use crate::{Result, output, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,6 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        terminal::warn_of_ignored(&self.source.reading.sizes.given_flags(), "weights are the same at all sizes");
         let (model, name) = (self.source.open_without_source_lines()?, self.name.as_deref());
         match &self.output {
             Some(path) if self.dequantize => model.save_dequantized_weights(name, path),

@@ -7,7 +7,10 @@ use std::{
     io::{self, Read, Seek, SeekFrom},
     ops::Range,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::SystemTime,
 };
 
@@ -25,6 +28,7 @@ pub struct Disk {
     is_confined: bool,
     may_map: bool,
     found: Mutex<FxHashMap<String, Arc<Snapshot>>>,
+    was_asked: AtomicBool,
 }
 
 /// A file as it was when it was found.
@@ -46,7 +50,8 @@ pub enum Opened {
 impl Disk {
     /// A folder from which no link may lead out.
     pub fn confined(folder: &Path) -> Self {
-        Self { folders: vec![folder.to_owned()], is_confined: true, may_map: true, found: Mutex::default() }
+        let (found, was_asked) = Default::default();
+        Self { folders: vec![folder.to_owned()], is_confined: true, may_map: true, found, was_asked }
     }
 
     /// A folder that is looked at before files are written to it.
@@ -57,6 +62,11 @@ impl Disk {
     /// For files that another program may truncate at any moment, which a mapping would not survive.
     pub fn mapping(self, may_map: bool) -> Self {
         Self { may_map, ..self }
+    }
+
+    /// Whether any file has been looked for.
+    pub fn was_asked(&self) -> bool {
+        self.was_asked.load(Ordering::Relaxed)
     }
 
     pub fn shared(self) -> Arc<dyn Files> {
@@ -112,6 +122,7 @@ impl Disk {
 
 impl Files for Disk {
     fn size(&self, name: &str) -> Result<u64, FileError> {
+        self.was_asked.store(true, Ordering::Relaxed);
         Ok(self.snapshot(name)?.size)
     }
 

@@ -53,6 +53,11 @@ impl ExportOptions {
         flags.into_iter().filter(|flag| flag.is_given).collect()
     }
 
+    /// The flags that differ from their defaults.
+    pub(crate) fn flag_names(&self) -> Vec<&'static str> {
+        self.given_flags().iter().map(|flag| flag.name).collect()
+    }
+
     /// The style that was named, or else the one whose settings were given.
     pub(super) fn chosen_style(&self, format: Format) -> Result<Option<Style>> {
         let flags = self.given_flags().into_iter().filter(|_| is_drawn_once(format));
@@ -75,6 +80,18 @@ impl ExportOptions {
                 _ => names.push(flag.name),
             }
         }
+        let options = &self.inner;
+        let (is_near, is_opened) = (options.around.is_some(), options.depth.is_some() || !options.expand.is_empty());
+        let overruled = [
+            (options.radius.is_some() && !is_near, "--radius applies only to --around"),
+            (is_near && options.unroll, "--around draws no repeats, so it ignores --unroll"),
+            (is_near && options.scope.is_some(), "--around ignores --scope"),
+            (
+                (is_near || options.flat) && (is_opened || !options.collapse.is_empty()),
+                "--flat and --around draw no modules, so they ignore --depth, --expand and --collapse",
+            ),
+        ];
+        warnings.extend(overruled.iter().filter(|it| it.0 && is_drawn_once(format)).map(|it| it.1.to_owned()));
         let subject = match format {
             Format::Html => "HTML holds the whole model as modules, so it".to_owned(),
             _ if format.is_picture() => format!("{format} output"),

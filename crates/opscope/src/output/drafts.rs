@@ -8,6 +8,8 @@ use std::{
 
 use tempfile::{Builder, TempPath};
 
+use super::signals::{self, Deferral};
+
 pub const DRAFT_PREFIX: &str = ".opscope-";
 
 /// A file without a name must stay open, and a process may have as few as 1,024 open.
@@ -15,7 +17,11 @@ const MOST_UNNAMED: usize = 512;
 
 /// Dropping them leaves nothing behind.
 #[derive(Default)]
-pub struct Drafts(Vec<Draft>);
+pub struct Drafts {
+    files: Vec<Draft>,
+    /// There from the first hidden name on. It comes last, so that it is dropped after the files.
+    deferral: Option<Deferral>,
+}
 
 struct Draft {
     content: Content,
@@ -37,13 +43,15 @@ impl Drafts {
         path: &Path,
         produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
+        signals::check()?;
         let old = fs::metadata(path).ok();
         if old.as_ref().is_some_and(|old| old.is_file() && old.permissions().readonly()) {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"));
         }
-        let (file, name) = match (self.0.len() < MOST_UNNAMED).then(|| unnamed::create(folder)).flatten() {
+        let (file, name) = match (self.files.len() < MOST_UNNAMED).then(|| unnamed::create(folder)).flatten() {
             Some(file) => (file, None),
             None => {
+                self.deferral.get_or_insert_with(Deferral::new);
                 // Made like any other file, so that the umask decides who may read it.
                 let (file, name) = hidden().make_in(folder, |name| File::create_new(name))?.into_parts();
                 (file, Some(name))
@@ -54,24 +62,29 @@ impl Drafts {
         }
         super::stream(&file, produce)?;
         let content = name.map_or(Content::Unnamed(file), Content::Named);
-        self.0.push(Draft { content, folder: folder.to_owned(), path: path.to_owned() });
+        self.files.push(Draft { content, folder: folder.to_owned(), path: path.to_owned() });
         Ok(())
     }
 
     /// Each file under a hidden name, with its path. Only renaming is left, which takes no room.
-    pub fn into_named(self) -> io::Result<Vec<(TempPath, PathBuf)>> {
+    ///
+    /// Ctrl-C then waits until these drafts are dropped.
+    pub fn name_all(&mut self) -> io::Result<Vec<(TempPath, PathBuf)>> {
+        self.deferral.get_or_insert_with(Deferral::new);
         let named = |Draft { content, folder, path }| match content {
             Content::Named(name) => Ok((name, path)),
             Content::Unnamed(file) => {
                 Ok((hidden().make_in(folder, |name| unnamed::link(&file, name))?.into_temp_path(), path))
             }
         };
-        self.0.into_iter().map(named).collect()
+        let named = self.files.drain(..).map(named).collect::<io::Result<_>>()?;
+        signals::check().map(|()| named)
     }
 
     /// Puts all in place, in the order in which they were added.
-    pub fn publish(self) -> io::Result<()> {
-        self.into_named()?.into_iter().try_for_each(|(name, path)| Ok(name.persist(path)?))
+    pub fn publish(mut self) -> io::Result<()> {
+        let named = self.name_all()?;
+        named.into_iter().try_for_each(|(name, path)| Ok(name.persist(path)?))
     }
 }
 

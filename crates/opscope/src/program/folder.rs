@@ -50,9 +50,10 @@ impl Draft {
         moved.map_err(|error| failure(&target, &error))
     }
 
-    fn make_folder(self) -> io::Result<()> {
+    fn make_folder(mut self) -> io::Result<()> {
+        let files = self.files.name_all()?;
         let staging = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(&self.nearest)?;
-        for (file, path) in self.files.into_named()? {
+        for (file, path) in files {
             file.persist(staging.path().join(path.file_name().unwrap_or_default()))?;
         }
         self.target.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -60,8 +61,8 @@ impl Draft {
     }
 
     /// While the files move there is no index, so that a mix of two programs never passes for one.
-    fn replace_files(self) -> io::Result<()> {
-        let (files, index) = (self.files.into_named()?, self.target.join(INDEX));
+    fn replace_files(mut self) -> io::Result<()> {
+        let (files, index) = (self.files.name_all()?, self.target.join(INDEX));
         let mut stale = Vec::new();
         if index.exists() {
             let new: FxHashSet<_> = files.iter().map(|(_, path)| path).collect();
