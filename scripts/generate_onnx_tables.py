@@ -94,7 +94,8 @@ def write(table: Path, entries: Iterable[Any], describe: Callable[[Any], list[st
 def main() -> None:
     write(TABLE, schemas(), signature)
     write(CONSTRAINTS, onnx.defs.get_all_schemas_with_history(), constraints)
-    print(f"Wrote {TABLE}. LATEST_OPSET in the module beside it should be {onnx.defs.onnx_opset_version()}.")
+    opsets = f"opsets {onnx.defs.onnx_opset_version()} and, for ai.onnx.ml, {onnx.defs.onnx_ml_opset_version()}"
+    print(f"Wrote {TABLE}. The module beside it should name IR version {onnx.IR_VERSION} and the {opsets}.")
 
 
 if __name__ == "__main__":

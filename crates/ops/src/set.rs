@@ -10,7 +10,7 @@ use opscope_ir::{
 use crate::{
     Definition,
     settings::Settings,
-    shapes::{Arguments, Element, Site},
+    shapes::{Arguments, Element, Inferred, Site},
 };
 
 /// The operators of one framework. Only the first three methods are needed.
@@ -126,6 +126,11 @@ pub trait OperatorSet: Sync {
     /// How a node's ports and attributes depart from what its operator takes.
     fn node_faults(&self, _operator: &Operator, _node: &Node) -> Vec<Fault> {
         Vec::new()
+    }
+
+    /// A conflict if a node cannot run for a reason that does not bear on its results' shapes. Only `check` asks.
+    fn check_requirements(&self, _site: &Site) -> Inferred {
+        Ok(())
     }
 
     /// For each input port, the element types that it takes. The last stands for all further ports.

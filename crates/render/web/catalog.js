@@ -23,6 +23,7 @@
  * @typedef {{ format: string, properties: Properties, main: number, plain: boolean, inputs: number[],
  *   outputs: number[], operators: number, parameters: number, bytes: number, macs: Amount, uncounted: number,
  *   parts: [string, number][],
+ *   shares: boolean,
  *   dimensions: { name: string, value: number | null, nominal: number }[], warnings: [string, number][] }} Summary
  */
 

@@ -254,7 +254,7 @@ function bodyRow(app, body) {
  * @param {number} macs
  */
 function share({ catalog }, macs) {
-  const whole = catalog.groups[catalog.summary.main].macs;
+  const whole = catalog.summary.shares ? catalog.groups[catalog.summary.main].macs : 0;
   return macs > 0 && whole > 0 && make("span", "share", percent(macs / whole), bar(macs / whole));
 }
 

@@ -111,8 +111,8 @@ export class Tree {
     const group = groups[index];
     // Like a card, a row counts the cost of all the instances that it stands for.
     const repeats = this.app.catalog.ancestors(index).filter((outer) => outer !== index && groups[outer].folded);
-    const share =
-      repeats.reduce((macs, repeat) => macs * subgroups[repeat].length, group.macs) / groups[summary.main].macs;
+    const macs = repeats.reduce((macs, repeat) => macs * subgroups[repeat].length, group.macs);
+    const share = summary.shares ? macs / groups[summary.main].macs : 0;
     const hasChildren = this.#children(index).length > 0;
     const fold = (/** @type {Event} */ event) => {
       event.stopPropagation();

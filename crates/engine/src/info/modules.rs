@@ -41,6 +41,7 @@ pub struct ModuleRow {
     /// `null` unless it is a number.
     macs: Option<u64>,
     /// What all copies together have of the model's multiply-accumulates, with unset dimensions at nominal sizes.
+    /// `null` if any operator's cost is unknown.
     macs_share: Option<f64>,
     parameters_share: Option<f64>,
     /// The shape that its last operator gives, as in a picture.
@@ -52,6 +53,7 @@ pub struct ModuleRow {
 struct Work {
     fixed: u64,
     is_open: bool,
+    is_partial: bool,
     estimate: f64,
 }
 
@@ -59,6 +61,7 @@ impl AddAssign for Work {
     fn add_assign(&mut self, other: Self) {
         self.fixed = self.fixed.saturating_add(other.fixed);
         self.is_open |= other.is_open;
+        self.is_partial |= other.is_partial;
         self.estimate += other.estimate;
     }
 }
@@ -70,7 +73,12 @@ pub fn rows(model: &Model) -> Vec<ModuleRow> {
     let work = outline.totals(|node| {
         let macs = costs.macs_of(shapes, node);
         let fixed = macs.fixed().map(i64::unsigned_abs);
-        Work { fixed: fixed.unwrap_or(0), is_open: fixed.is_none(), estimate: costs.at_nominal_sizes(macs) }
+        Work {
+            fixed: fixed.unwrap_or(0),
+            is_open: fixed.is_none(),
+            is_partial: !macs.is_known(),
+            estimate: costs.at_nominal_sizes(macs),
+        }
     });
     // Each row stands for one group in every instance of the repeats around it.
     let (mut rows, mut pending) = (Vec::new(), vec![(vec![outline.root(GraphId::MAIN)], 0)]);
@@ -127,7 +135,7 @@ impl ModuleRow {
             parameters: group.parameters,
             weight_bytes: group.weight_bytes,
             macs: (!own.is_open).then_some(own.fixed),
-            macs_share: share(&|id| work[id].estimate),
+            macs_share: share(&|id| work[id].estimate).filter(|_| !work[outline.root(GraphId::MAIN)].is_partial),
             parameters_share: share(&|id| outline[id].parameters as f64).map(|share| (share / calls as f64).min(1.0)),
             output: String::new(),
         }

@@ -5,6 +5,7 @@ mod constraints;
 mod dtypes;
 mod learned;
 mod quantized;
+mod requirements;
 mod rules;
 mod schema;
 mod set;
@@ -20,6 +21,19 @@ use crate::OperatorSet;
 
 /// The newest opset of the default domain that the table knows.
 pub const LATEST_OPSET: i64 = 29;
+
+/// The newest version of the file format that the reader knows.
+pub const LATEST_IR_VERSION: i64 = 14;
+
+/// The newest opset that the table knows, for a domain whose operators it has.
+pub fn latest_opset(domain: &str) -> Option<i64> {
+    match domain {
+        "" => Some(LATEST_OPSET),
+        "ai.onnx.ml" => Some(5),
+        "ai.onnx.preview" | "ai.onnx.preview.training" | "com.microsoft" | "com.microsoft.nchwc" => Some(1),
+        _ => None,
+    }
+}
 
 /// An operator with its ports and category. One that `opset` does not have yet gets those of its first version.
 pub fn operator(domain: &str, name: &str, opset: i64) -> Operator {

@@ -6,8 +6,11 @@ use opscope_ir::{
     Activation, Attribute, AttributeValue, DType, Kind, Model, Node, NodeId, Operator, Quantization, Uses, ValueId,
 };
 
-use super::{category, constraints, element_type, quantized, rules, schema, signatures};
-use crate::{AttributeRole, Constraint, Definition, Fault, FloatForm, OperatorSet};
+use super::{category, constraints, element_type, quantized, requirements, rules, schema, signatures};
+use crate::{
+    AttributeRole, Constraint, Definition, Fault, FloatForm, OperatorSet,
+    shapes::{Inferred, Site},
+};
 
 pub const TUNING: &[&str] = &[
     "allowzero",
@@ -112,6 +115,10 @@ impl OperatorSet for Onnx {
 
     fn node_faults(&self, operator: &Operator, node: &Node) -> Vec<Fault> {
         signatures::node_faults(operator, node)
+    }
+
+    fn check_requirements(&self, site: &Site) -> Inferred {
+        requirements::check(site)
     }
 
     fn input_constraints(&self, operator: &Operator) -> Vec<Option<Constraint>> {

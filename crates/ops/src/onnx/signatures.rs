@@ -2,7 +2,7 @@
 
 use opscope_ir::{AttributeValue, Node, Operator, Severity, Slots};
 
-use super::{LATEST_OPSET, Parameter, Schema, schema};
+use super::{Parameter, Schema, latest_opset, schema};
 use crate::Fault;
 
 /// onnxruntime had these in the default domain before the standard did.
@@ -10,7 +10,7 @@ const EARLY_IN_RUNTIME: [&str; 3] = ["LayerNormalization", "MeanVarianceNormaliz
 
 /// Whether the tables are the last word on an operator. Vendors change theirs without a new version.
 pub fn is_settled(operator: &Operator) -> bool {
-    matches!(operator.domain.as_str(), "" | "ai.onnx.ml") && operator.opset.is_some_and(|opset| opset <= LATEST_OPSET)
+    matches!(operator.domain.as_str(), "" | "ai.onnx.ml") && operator.opset <= latest_opset(&operator.domain)
 }
 
 fn severity(operator: &Operator) -> Severity {

@@ -62,6 +62,8 @@ pub struct Engine<'m> {
     /// For the values of functions, what all calls so far agree on.
     across_calls: SecondaryMap<ValueId, Option<Fact>>,
     contradicted: FxHashSet<ValueId>,
+    /// The results of operators that cannot run, and all that follows from them.
+    void: FxHashSet<ValueId>,
     stored_lengths_apply: bool,
     /// What values were before an operator reshaped them in place.
     displaced: Vec<(ValueId, Fact)>,
@@ -90,6 +92,7 @@ impl<'m> Engine<'m> {
             stops: Vec::new(),
             across_calls: SecondaryMap::new(),
             contradicted: FxHashSet::default(),
+            void: FxHashSet::default(),
             stored_lengths_apply: true,
             displaced: Vec::new(),
         }
@@ -166,9 +169,18 @@ impl<'m> Engine<'m> {
                 Err(Halt::unknown("the operator is unknown")).into()
             }
         };
+        let has_conflict = matches!(report.halt, Some(Halt::Conflict(_)));
         if let Some(Halt::Conflict(clause)) = &report.halt {
             self.has_failed = true;
             self.report_conflict(id, clause);
+        }
+        // Stored types and constant targets let shapes resume after a conflict, perhaps for another batch size.
+        let follows_conflict = !self.void.is_empty() && self.model.reads(id).any(|value| self.void.contains(&value));
+        if follows_conflict || has_conflict && self.reach == Reach::Always {
+            self.void.extend(node.present_outputs());
+            if report.outcome.macs != Dim::ZERO {
+                report.outcome.macs = Dim::UNKNOWN;
+            }
         }
         let inputs_cause = node.present_inputs().map(|input| self.facts[input].cause).max().unwrap_or_default();
         let mut stop = None;
@@ -177,7 +189,11 @@ impl<'m> Engine<'m> {
             let shallow = outputs.next().filter(|fact| super::fact::nests_within(&fact.ty, limits::INFERRED_NESTING));
             let mut fact = shallow.unwrap_or_default();
             let Some(output) = *output else { continue };
-            self.compare_with_stored(id, output, &mut fact);
+            if has_conflict {
+                self.fill_without_lengths(output, &mut fact);
+            } else {
+                self.compare_with_stored(id, output, &mut fact);
+            }
             fact.cause = match fact.cause {
                 _ if fact.has_all_numbers() && fact.is_complete() => Cause::None,
                 own if fact.is_complete() => own.max(inputs_cause),
@@ -321,11 +337,15 @@ impl<'m> Engine<'m> {
         if matches!(stored, Type::Unknown) || fact.is_complete() {
             return;
         }
-        fact.ty = if self.stored_lengths_apply && self.frames.is_empty() {
-            stored::fill(stored, &fact.ty, &mut self.symbols)
+        if self.stored_lengths_apply && self.frames.is_empty() {
+            fact.ty = stored::fill(stored, &fact.ty, &mut self.symbols);
         } else {
-            stored::fill(&map_dims(stored, &mut |_| Dim::UNKNOWN), &fact.ty, &mut self.symbols)
-        };
+            self.fill_without_lengths(value, fact);
+        }
+    }
+
+    fn fill_without_lengths(&mut self, value: ValueId, fact: &mut Fact) {
+        fact.ty = stored::fill(&map_dims(&self.model[value].ty, &mut |_| Dim::UNKNOWN), &fact.ty, &mut self.symbols);
     }
 
     fn finish(mut self) -> Shapes {
@@ -350,7 +370,7 @@ impl<'m> Engine<'m> {
         self.diagnostics.retain(|diagnostic| seen.insert(diagnostic.subject));
         let stops = self.stops.into_iter().map(|(stop, _)| stop).collect();
         let (symbols, diagnostics) = (self.symbols.list, self.diagnostics);
-        Shapes { facts: self.facts, macs: self.macs, stops, reported_stops, symbols, diagnostics }
+        Shapes { facts: self.facts, macs: self.macs, stops, reported_stops, symbols, void: self.void, diagnostics }
     }
 }
 

@@ -24,6 +24,8 @@ mod symbols;
 
 use opscope_ir::{Diagnostic, Dim, Model, NodeId, SecondaryMap, Subject, Type, ValueId};
 
+use rustc_hash::FxHashSet;
+
 pub use arguments::{Arguments, Given, Key};
 pub use contents::{Index, position};
 pub use element::Element;
@@ -36,7 +38,7 @@ pub use overrides::{OverrideError, Overrides};
 pub use site::Site;
 pub use symbols::Symbol;
 
-use crate::settings::Settings;
+use crate::{Rule, set_of, settings::Settings};
 
 /// Infers the type of every value. Overrides that fail [`Overrides::check`] are ignored.
 pub fn infer(model: &Model, overrides: &Overrides) -> Shapes {
@@ -53,6 +55,7 @@ pub struct Shapes {
     stops: Vec<Stop>,
     reported_stops: Vec<usize>,
     symbols: Vec<Symbol>,
+    void: FxHashSet<ValueId>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -105,7 +108,19 @@ impl Shapes {
 
     /// A node's settings, if its kind has any and they are known.
     pub fn settings(&self, model: &Model, node: NodeId) -> Option<Settings> {
-        site::read_settings(model, &self.facts, node)
+        let Rule::Settings(read) = set_of(model.op(node)).define(model.op(node))?.rule else { return None };
+        site::revisit(model, &self.facts, node, read)?.ok()
+    }
+
+    /// Whether a node reads what follows from an operator that cannot run.
+    pub fn follows_conflict(&self, model: &Model, node: NodeId) -> bool {
+        model[node].present_inputs().any(|input| self.void.contains(&input))
+    }
+
+    /// Why a node cannot run, though inference found its results' shapes.
+    pub fn unmet_requirement(&self, model: &Model, node: NodeId) -> Option<String> {
+        let result = site::revisit(model, &self.facts, node, |site| site.set.check_requirements(site))?;
+        if let Err(Halt::Conflict(clause)) = result { Some(clause) } else { None }
     }
 
     /// The multiply-accumulates of one run of a node, with all that it calls.

@@ -1,6 +1,7 @@
 //! Everything that is wrong with a model, each fault once and at its cause.
 
 mod element_types;
+mod free_dimensions;
 mod numbers;
 mod quantization;
 mod signatures;
@@ -8,7 +9,7 @@ mod unused;
 
 use std::cmp::Reverse;
 
-use opscope_ir::{Diagnostic, Model, NodeId, SecondaryMap, Severity, Subject, Uses};
+use opscope_ir::{Diagnostic, Model, NodeId, Owner, SecondaryMap, Severity, Subject, Uses};
 use opscope_ops::set_of;
 
 use crate::shapes::Shapes;
@@ -20,6 +21,8 @@ pub fn check(model: &Model, shapes: &Shapes, from_reader: &[Diagnostic]) -> Vec<
     signatures::check(&mut findings);
     element_types::check(&mut findings, shapes);
     findings.add_conflicts(shapes);
+    findings.add_unmet_requirements(shapes);
+    free_dimensions::check(&mut findings, shapes);
     let errors = || from_reader.iter().filter(|fault| fault.severity == Severity::Error);
     numbers::check(&mut findings, &uses, errors().next().is_some());
     quantization::check(&mut findings, shapes);
@@ -74,6 +77,22 @@ impl Findings<'_> {
             let is_fatal = is_mistyped && node.is_some_and(|node| set_of(model.op(node)).enforces_stored_types());
             let severity = if is_fatal { Severity::Error } else { conflict.severity };
             self.found.push(Diagnostic { severity, ..conflict.clone() });
+            if let Subject::Node(node) = conflict.subject {
+                self.explained[node] = true;
+            }
+        }
+    }
+
+    /// A body may never run, so there it is only a warning.
+    fn add_unmet_requirements(&mut self, shapes: &Shapes) {
+        let model = self.model;
+        for (id, node) in &model.nodes {
+            let is_skipped = self.explained[id] || shapes.follows_conflict(model, id);
+            if let Some(clause) = (!is_skipped).then(|| shapes.unmet_requirement(model, id)).flatten() {
+                let severity =
+                    if matches!(model[node.graph].owner, Owner::Node(_)) { Severity::Warning } else { Severity::Error };
+                self.about_node(severity, id, &format!("cannot run: {clause}"));
+            }
         }
     }
 }

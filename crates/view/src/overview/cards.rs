@@ -6,7 +6,7 @@ use opscope_passes::modules::{GroupId, GroupKind, Role, is_setting};
 use super::{Load, Overview, folding::Unit};
 use crate::{
     Card, Facts, Form, Frame, Row, Subject, Tint, legible,
-    numbers::{compact, counted, percent},
+    numbers::{compact, counted},
     operator::{self, LONGEST_NAME},
     settings, text,
 };
@@ -22,8 +22,8 @@ impl Overview<'_> {
         let mut card = operator::card(self.facts, node, |value| self.operand(value, self.twins.copies(node)));
         card.operators = load.operators;
         card.file_index = card.file_index.filter(|_| load.operators == 1);
-        card.share = self.share(load).map(|share| share as f32);
-        card.rows.extend(self.share(load).map(|share| Row { key: "cost".to_owned(), value: percent(share) }));
+        card.share = self.share_bar(load);
+        card.rows.extend(self.share_text(load).map(|value| Row { key: "cost".to_owned(), value }));
         card.weight += self.heft(load, 0);
         card
     }
@@ -88,13 +88,14 @@ impl Overview<'_> {
         card.subject = Subject::Group(unit.outer);
         (card.operators, card.repeat) = (load.operators, unit.repeat);
         card.weight = operator::weight(group.category) + self.heft(load, group.parameters);
-        card.share = self.share(load).map(|share| share as f32);
+        card.share = self.share_bar(load);
 
         details.retain(|detail| !detail.is_empty());
         let count = self.outline.visible(unit.inner).len() as u64;
-        let operators = (count > 0 && (details.is_empty() || card.share.is_some())).then(|| counted(count, "operator"));
-        match (self.parameters(unit).or(operators), self.share(load)) {
-            (Some(size), Some(share)) => card.rows.push(Row { key: size, value: percent(share) }),
+        let operators =
+            (count > 0 && (details.is_empty() || self.share_text(load).is_some())).then(|| counted(count, "operator"));
+        match (self.parameters(unit).or(operators), self.share_text(load)) {
+            (Some(size), Some(share)) => card.rows.push(Row { key: size, value: share }),
             (Some(size), None) if details.len() > 1 => card.rows.push(Row { key: String::new(), value: size }),
             (size, _) => details.extend(size),
         }
@@ -114,7 +115,7 @@ impl Overview<'_> {
 
     pub(super) fn frame(&self, unit: Unit, parent: Option<u32>) -> Frame {
         let (title, class) = self.heading(unit);
-        let figures = [self.parameters(unit), self.share(self.loads[unit.inner]).map(percent)];
+        let figures = [self.parameters(unit), self.share_text(self.loads[unit.inner])];
         let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         let category = self.outline[unit.inner].category;
         Frame {

@@ -34,7 +34,7 @@ use self::{
     surroundings::{Surroundings, groups_within, own_nodes, totals},
     twins::Twins,
 };
-use crate::{Facts, Hidden, Overlay, Quantity, View, sparse::Sparse};
+use crate::{Facts, Hidden, Overlay, Quantity, View, numbers::percent, sparse::Sparse};
 
 pub struct Overview<'a> {
     facts: Facts<'a>,
@@ -60,11 +60,14 @@ struct Load {
     operators: usize,
     /// At nominal sizes.
     macs: f64,
+    /// Whether the cost of some operator is unknown.
+    is_partial: bool,
 }
 
 impl std::ops::AddAssign for Load {
     fn add_assign(&mut self, other: Self) {
         (self.operators, self.macs) = (self.operators + other.operators, self.macs + other.macs);
+        self.is_partial |= other.is_partial;
     }
 }
 
@@ -77,15 +80,22 @@ impl<'a> Overview<'a> {
         folding: Folding,
         hidden: Hidden,
     ) -> Self {
-        Self::amid(Arc::new(Surroundings::new(facts)), outline, costs, root, folding, hidden)
+        Self::within(Arc::new(Surroundings::new(facts)), outline, costs, root, folding, hidden)
     }
 
     /// An overview with the same settings that another group fills.
     pub fn of(&self, root: GroupId) -> Self {
-        Self::amid(self.surroundings.clone(), self.outline, self.costs, root, self.folding.clone(), self.hidden.clone())
+        Self::within(
+            self.surroundings.clone(),
+            self.outline,
+            self.costs,
+            root,
+            self.folding.clone(),
+            self.hidden.clone(),
+        )
     }
 
-    fn amid(
+    fn within(
         surroundings: Arc<Surroundings<'a>>,
         outline: &'a Outline,
         costs: &'a Costs,
@@ -154,11 +164,25 @@ impl<'a> Overview<'a> {
         }
         let bodies = model[node].bodies().flat_map(|(_, body)| model.graphs_within(body));
         let inner = bodies.flat_map(|body| &model[body].nodes).filter(|&&inner| roles.is_visible(inner)).count();
-        Load { operators: self.twins.copies(node) * (1 + inner), macs: self.node_macs[node] }
+        let is_partial = !self.facts.shapes.macs(node).is_known();
+        Load { operators: self.twins.copies(node) * (1 + inner), macs: self.node_macs[node], is_partial }
     }
 
     /// A part of all the multiply-accumulates in the picture.
     fn share(&self, load: Load) -> Option<f64> {
         (load.macs > 0.0).then(|| (load.macs / self.loads[self.root].macs).min(1.0))
+    }
+
+    /// A share of a total that is partial is only an upper bound, and that of a part that is partial is not even that.
+    fn share_text(&self, load: Load) -> Option<String> {
+        let text = percent(self.share(load).filter(|_| !load.is_partial)?);
+        match self.loads[self.root].is_partial && !text.starts_with('<') {
+            true => (!text.starts_with('>') && text != percent(1.0)).then(|| format!("≤{text}")),
+            false => Some(text),
+        }
+    }
+
+    fn share_bar(&self, load: Load) -> Option<f32> {
+        self.share(load).filter(|_| !self.loads[self.root].is_partial).map(|share| share as f32)
     }
 }

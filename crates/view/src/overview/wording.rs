@@ -48,7 +48,8 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
             1..MOST_SIZES => format!(" at {}", sizes.join(", ")),
             _ => format!(" with unset lengths at {}", opscope_passes::shapes::Symbol::NOMINAL),
         };
-        notes.push(format!("%: share of {}multiply-accumulates{at}", if lacks_costs { "the known " } else { "" }));
+        let doubt = if lacks_costs { "; at most that, as some are unknown" } else { "" };
+        notes.push(format!("%: share of multiply-accumulates{at}{doubt}"));
     }
     let hidden = [(sizes, "on shapes"), (constants, "constant or idle"), (quantizers, "quantizing")];
     let hidden: Vec<_> =

@@ -27,6 +27,8 @@ pub struct Summary<'a> {
     macs: Amount,
     /// How many operators have costs that are not known.
     uncounted: usize,
+    /// Whether every cost is known, so that parts have a share of the whole.
+    shares: bool,
     dimensions: Vec<Dimension<'a>>,
     /// Each with the code of its subject.
     warnings: Vec<(&'a str, u32)>,
@@ -59,6 +61,7 @@ impl<'a> Summary<'a> {
             bytes: weights.bytes,
             macs: Amount::new(model, &macs.known),
             uncounted: macs.left_out,
+            shares: model.ir.main().nodes.iter().all(|&node| model.shapes().macs(node).is_known()),
             dimensions: symbols.map(|it| Dimension { name: &it.name, value: it.value, nominal: it.nominal }).collect(),
             warnings: warnings(stored, model),
         }

@@ -3,6 +3,7 @@
 mod names;
 mod operators;
 mod tensors;
+mod versions;
 
 use std::sync::Arc;
 
@@ -25,7 +26,8 @@ impl<'a> ModelBuilder<'a> {
         Self { model: Model::new(format), diagnostics: Vec::new(), names, operators }
     }
 
-    pub fn finish(self) -> Loaded {
+    pub fn finish(mut self) -> Loaded {
+        self.check_opsets();
         Loaded { model: self.model, diagnostics: self.diagnostics }
     }
 

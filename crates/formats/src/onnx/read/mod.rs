@@ -80,6 +80,7 @@ impl<'a> Reader<'a> {
             return Err(ReadError::new("this ONNX model has no graph")
                 .with_hint("the file may be truncated, or its export may have failed; make it again"));
         }
+        self.builder.check_ir_version(proto.ir_version.unwrap_or_default());
         if proto.opset_import.is_empty() {
             // Opsets came with IR version 3.
             self.builder.assume_opset(proto.ir_version.is_some_and(|version| version < 3).then_some(1));

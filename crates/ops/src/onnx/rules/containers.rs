@@ -130,7 +130,7 @@ fn split(site: &mut Site) -> Inferred {
         |parts: Dims| Fact::sequence(parts.into_iter().map(|part| member(part).into()).collect(), member(Dim::UNKNOWN));
     let fact = if site.has(1) && !site.shape(1)?.is_empty() {
         let parts = site.integers(1).ok().filter(|parts| parts.iter().all(Dim::is_known));
-        let [count] = site.ranked(1)?;
+        let count = site.shape(1)?.iter().product();
         parts.map_or_else(|| Fact::counted(member(Dim::UNKNOWN), count), listed)
     } else {
         let part = if site.has(1) { site.integer(1)? } else { Dim::ONE };

@@ -9,7 +9,7 @@ use crate::{
     shapes::{
         Element::Like,
         Inferred, Site,
-        algebra::{Dims, Listed, Padding, Product, Window, joined},
+        algebra::{Dims, Listed, Padding, Product, Window, joined, unify},
         element::{INT32, WITH_INDICES},
         require, rules,
     },
@@ -102,7 +102,11 @@ fn causal(site: &mut Site) -> Inferred {
 
 pub fn pool(site: &Site) -> Inferred<Settings> {
     let kernel = dims(site.ints("kernel_shape").unwrap_or_default());
-    Ok(Settings::Pool { windows: windows(site, &kernel)?, layout: layout(site) })
+    let (mut windows, layout) = (windows(site, &kernel)?, layout(site));
+    // onnxruntime rounds towards zero, which is upwards where a window is longer than its axis.
+    let image = rules::image(site, 0, layout, Some(kernel.len()))?;
+    windows.iter_mut().zip(&image[2..]).for_each(|(window, length)| window.ceil |= window.overhangs(length));
+    Ok(Settings::Pool { windows, layout })
 }
 
 pub fn global_pool(site: &Site) -> Inferred<Settings> {
@@ -127,6 +131,13 @@ fn regions(site: &mut Site, pooled: &[Dim]) -> Inferred {
 }
 
 fn columns_to_image(site: &mut Site) -> Inferred {
-    let ([batch, columns, _], image, block) = (site.ranked(0)?, site.integers(1)?, site.integers(2)?);
-    site.set_shape(0, &joined(&[&[batch, columns.floor_div(block.iter().product::<Dim>())], &image]))
+    let ([batch, columns, blocks], image, block) = (site.ranked(0)?, site.integers(1)?, site.integers(2)?);
+    site.set_shape(0, &joined(&[&[batch, columns.floor_div(block.iter().product::<Dim>())], &image]))?;
+    let needed = windows(site, &block)?
+        .iter()
+        .zip(&image)
+        .map(|(window, side)| window.places(side))
+        .product::<Inferred<Dim>>()?;
+    require!(unify(&blocks, &needed).is_some(), "it has {blocks} blocks, but the image takes {needed}");
+    Ok(())
 }

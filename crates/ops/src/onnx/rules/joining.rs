@@ -84,6 +84,8 @@ fn center_crop_pad(site: &mut Site) -> Inferred {
     let axes = algebra::axes(&chosen_axes(site, 2, input.len())?.unwrap_or_default(), input.len())?;
     require!(lengths.len() == axes.len(), "{} lengths do not fit {} axes", lengths.len(), axes.len());
     let mut dims = Dims::from(input);
-    axes.into_iter().zip(lengths).for_each(|(axis, length)| dims[axis] = length);
+    // The standard does not say what a negative length means.
+    let known = |length: Dim| if length.lower_bound().is_some_and(|least| least >= 0) { length } else { Dim::UNKNOWN };
+    axes.into_iter().zip(lengths).for_each(|(axis, length)| dims[axis] = known(length));
     site.set_shape(0, &dims)
 }

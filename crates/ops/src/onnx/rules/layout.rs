@@ -60,7 +60,7 @@ fn size(site: &mut Site) -> Inferred {
 fn reshape(site: &Site) -> Inferred<Settings> {
     let input = site.required(0)?.ty.shape();
     let mut target = required_list(site, "shape", 1)?;
-    if !site.flag("allowzero") {
+    if site.int("allowzero") != Some(1) {
         for (axis, dim) in target.iter_mut().enumerate().filter(|(_, dim)| **dim == Dim::ZERO) {
             require!(input.is_none_or(|input| axis < input.len()), "the input has no axis {axis} for a 0 to copy");
             *dim = input.map_or(Dim::UNKNOWN, |input| input[axis].clone());

@@ -41,7 +41,10 @@ fn resize(site: &mut Site) -> Inferred {
     let old: Dims = axes.iter().map(|&axis| input[axis].clone()).collect();
     let new = match (by_size, stretches) {
         (true, true) => site.integers(3)?,
-        (true, false) => keep_aspect(site, &old, &site.integers(3)?),
+        (true, false) => match site.integers(3)? {
+            sizes if sizes.len() == old.len() => keep_aspect(site, &old, &sizes),
+            misfits => misfits,
+        },
         (false, _) => by_scales(site, &old)?,
     };
     require!(new.len() == axes.len(), "{} sizes do not fit {} axes", new.len(), axes.len());

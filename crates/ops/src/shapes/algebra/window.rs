@@ -30,6 +30,12 @@ impl Window {
         Ok((&self.kernel - 1) * self.dilation + 1)
     }
 
+    /// Whether it is longer than the padded axis.
+    pub fn overhangs(&self, length: &Dim) -> bool {
+        let (Padding::Explicit(before, after), Ok(extent)) = (self.padding, self.extent()) else { return false };
+        (length + before + after - extent).fixed().is_some_and(|room| room < 0)
+    }
+
     /// How many places the window takes along an axis of this length.
     pub fn places(&self, length: &Dim) -> Inferred<Dim> {
         let extent = self.extent()?;
@@ -41,7 +47,8 @@ impl Window {
         } else {
             room.floor_div(self.stride) + 1
         };
-        require!(places.fixed().is_none_or(|n| n > 0), "a window of {extent} does not fit an axis of length {length}");
+        let fits = places.fixed().is_none_or(|n| n > 0 || n == 0 && self.ceil);
+        require!(fits, "a window of {extent} does not fit an axis of length {length}");
         Ok(places)
     }
 
@@ -50,7 +57,8 @@ impl Window {
         let extent = self.extent()?;
         Ok(match self.padding {
             Padding::Explicit(before, after) => (places - 1) * self.stride + extent + extra - before - after,
-            Padding::Same => places * self.stride,
+            // Padding cannot be negative, so a kernel that is shorter than the stride falls short.
+            Padding::Same => (places - 1) * self.stride + (extent + extra).min(self.stride),
         })
     }
 }

@@ -5,13 +5,13 @@ mod outputs;
 
 use std::cell::Cell;
 
-use opscope_ir::{Dim, Model, Node, NodeId, Operator, SecondaryMap, ValueId};
+use opscope_ir::{AttributeValue, Dim, Model, Node, NodeId, Operator, SecondaryMap, ValueId};
 pub use outputs::ShapePool;
 
 use super::{
     Arguments, Cause, Fact, Halt, Inferred, Outcome, Overrides, engine::Frame, require, rules, symbols::Symbols,
 };
-use crate::{Definition, OperatorSet, Rule, set_of, settings::Settings};
+use crate::{Definition, OperatorSet, Rule, set_of};
 
 /// What applying a rule gave.
 pub struct Report {
@@ -118,15 +118,16 @@ impl<'a, 'm> Site<'a, 'm> {
     }
 }
 
-/// A node's settings, given what inference found.
-pub(super) fn read_settings(model: &Model, facts: &SecondaryMap<ValueId, Fact>, node: NodeId) -> Option<Settings> {
-    let (operator, set) = (model.op(node), set_of(model.op(node)));
-    let Rule::Settings(read) = set.define(operator).filter(|_| operator.function.is_none())?.rule else { return None };
-    // In a function, an attribute may differ from call to call.
-    if model[node].attributes.iter().any(|it| matches!(it.value, opscope_ir::AttributeValue::Reference(_))) {
-        return None;
-    }
+/// Looks at a node after inference. Nothing for one in a function whose attributes may differ from call to call.
+pub(super) fn revisit<T>(
+    model: &Model,
+    facts: &SecondaryMap<ValueId, Fact>,
+    node: NodeId,
+    look: impl FnOnce(&Site) -> T,
+) -> Option<T> {
+    let varies = model[node].attributes.iter().any(|it| matches!(it.value, AttributeValue::Reference(_)));
+    let set = set_of(Some(model.op(node)).filter(|operator| operator.function.is_none() && !varies)?);
     let (overrides, mut shapes) = (Overrides::default(), ShapePool::default());
     let (mut symbols, arguments) = (Symbols::new(&overrides), set.arguments(model, &model[node]));
-    read(&Site::new((model, node), set, arguments.as_ref(), facts, None, &mut symbols, &mut shapes)).ok()
+    Some(look(&Site::new((model, node), set, arguments.as_ref(), facts, None, &mut symbols, &mut shapes)))
 }
