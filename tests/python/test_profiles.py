@@ -12,7 +12,7 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
-LEVELS = ["ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"]
+LEVELS = list(onnxruntime.GraphOptimizationLevel.__members__)
 HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 21, "local": 1]>'
 DTYPES = {"tensor(float)": "f4", "tensor(int64)": "i8", "tensor(bool)": "?"}

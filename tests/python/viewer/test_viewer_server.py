@@ -102,3 +102,10 @@ def test_too_large_a_file_is_refused_before_it_is_sent(urls):
     refusal = ask(urls["served"], "/api/open?large.onnx", "POST", **{"Content-Length": (4 << 30) + 1})
     assert refusal.status == 413
     assert "larger than 4 GiB" in refusal.text
+
+
+def test_without_a_model_the_page_names_the_formats_and_idle_flags_warn(serve, opscope):
+    server = serve("--dim", "batch=1", "--entry", "encode")
+    assert "no model is named, so opscope ignores --entry, --dim" in server.stderr.readline()
+    listed = " ".join(opscope("--help").stdout.split()).split("Models: ")[1].split(", also inside")[0]
+    assert " or ".join(listed.rsplit(" and ", 1)) in ask(server.url).text
