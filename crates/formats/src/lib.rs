@@ -21,6 +21,7 @@ pub mod numpy;
 pub mod onnx;
 mod ort;
 mod pickle;
+mod protobuf;
 mod provenance;
 mod pt2;
 mod python_source;

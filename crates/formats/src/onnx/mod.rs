@@ -5,7 +5,6 @@ mod numbers;
 mod read;
 mod sniff;
 pub(crate) mod text;
-mod wire;
 mod write;
 
 pub(crate) use read::read;

@@ -11,11 +11,9 @@ use buffa::{
     },
 };
 
-use super::{
-    numbers::{function, graph, model, node, tensor},
-    wire::{fields, payloads},
-};
+use super::numbers::{function, graph, model, node, tensor};
 use crate::Input;
+use crate::protobuf::{fields, payloads};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -6,10 +6,7 @@ use opscope_ir::{DType, Data, Source, Tensor};
 use opscope_onnx_proto::{SparseTensorProtoLazyView, TensorHeaderLazyView, tensor_proto::DataLocation};
 
 use super::{Reader, Result, decode, decode_merged, text, types};
-use crate::{
-    ReadError,
-    onnx::{numbers::tensor::*, wire::payloads},
-};
+use crate::{ReadError, onnx::numbers::tensor::*, protobuf::payloads};
 
 impl<'a> Reader<'a> {
     /// `pieces` are the bytes that `header` was decoded from.

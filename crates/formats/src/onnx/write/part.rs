@@ -6,10 +6,8 @@ use opscope_onnx_proto::{GraphProto, ValueInfoProto};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Result, types::merge};
-use crate::onnx::{
-    numbers::{graph, value_info},
-    wire::{Field, payloads},
-};
+use crate::onnx::numbers::{graph, value_info};
+use crate::protobuf::{Field, payloads};
 
 /// What to keep of a model. It must hold all that its nodes read.
 #[derive(Debug)]

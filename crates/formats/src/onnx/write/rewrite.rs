@@ -13,10 +13,8 @@ use super::{
     tensors::{Pack, with_lent_data},
     types::Annotations,
 };
-use crate::onnx::{
-    numbers::{attribute, function, graph, model, node, sparse_tensor},
-    wire::{Field, fields, payloads},
-};
+use crate::onnx::numbers::{attribute, function, graph, model, node, sparse_tensor};
+use crate::protobuf::{Field, fields, payloads};
 
 pub struct Rewriter<'a, 'b, 'c> {
     pub model: &'a Model,

@@ -15,8 +15,8 @@ use super::{
 use crate::onnx::{
     numbers::tensor::*,
     read::{decode, external::Reference, text, types::dtype},
-    wire::payloads,
 };
+use crate::protobuf::payloads;
 
 /// Smaller tensors stay in the model, where shape inference in other tools can see them.
 const LARGE_BYTES: usize = 1024;
