@@ -163,9 +163,7 @@ impl<'m> Engine<'m> {
         let mut report = match self.definitions[node.op].1 {
             Some(definition) => self.apply(id, &definition),
             None => {
-                for (_, body) in node.bodies() {
-                    self.within(Reach::Maybe, |engine| engine.visit_graph(body, []));
-                }
+                self.visit_bodies(id);
                 Err(Halt::unknown("the operator is unknown")).into()
             }
         };
@@ -209,7 +207,13 @@ impl<'m> Engine<'m> {
     pub fn apply(&mut self, node: NodeId, definition: &Definition) -> Report {
         match definition.rule {
             Rule::Control(rule) => rule(self, node).into(),
-            _ => self.at(node, |site| site.apply(definition)),
+            _ => {
+                // A body of such an operator is a function of single elements, as that of a reduction or a sort is.
+                if self.model.has_bodies(node) {
+                    self.visit_bodies(node);
+                }
+                self.at(node, |site| site.apply(definition))
+            }
         }
     }
 
@@ -225,6 +229,13 @@ impl<'m> Engine<'m> {
     pub fn body(&self, node: NodeId, attribute: &str) -> Inferred<GraphId> {
         let graph = self.attribute(node, attribute).and_then(|attribute| attribute.graphs().next());
         graph.ok_or_else(|| Halt::Conflict(format!("attribute {attribute} is missing")))
+    }
+
+    /// Infers a node's bodies from the types that are stored for their inputs.
+    fn visit_bodies(&mut self, node: NodeId) {
+        for (_, body) in self.model[node].bodies() {
+            self.within(Reach::Maybe, |engine| engine.visit_graph(body, []));
+        }
     }
 
     /// Runs `visit` for code that is reached at most this surely.
