@@ -57,6 +57,7 @@ pub fn gemm(site: &Site, right: usize, bias: usize) -> Inferred<Settings> {
     }
     let (transposes_left, transposes_right) = (site.flag("transA"), site.flag("transB"));
     let (right_shape, bias) = (Some(site.ranked(right)?), Some(bias));
+    let flattens_left = flattens_left && !site.shape(0).is_ok_and(|left| left.len() == 2);
     Ok(MatMul { left: 0, right, transposes_left, transposes_right, flattens_left, right_shape, bias }.into())
 }
 

@@ -13,11 +13,11 @@ use crate::{
 pub fn matmul(site: &mut Site, settings: &MatMul) -> Inferred {
     let right = settings.right_shape.as_ref().map_or_else(|| site.shape(settings.right), |shape| Ok(shape))?;
     let right = transposed_if(settings.transposes_right, right);
+    let inner = || right.get(right.len().saturating_sub(2)).cloned().unwrap_or_default();
     let left = match site.shape(settings.left) {
         Err(Halt::Unknown(_)) if settings.flattens_left => Dims::from_iter([Dim::UNKNOWN; 2]),
-        Ok(left) if settings.flattens_left && left.len() != 2 => {
-            let inner = right.get(right.len().saturating_sub(2)).cloned().unwrap_or_default();
-            algebra::reshape(Some(left), &[(-1).into(), inner])?
+        Ok(left) if settings.flattens_left && !matches!(left, [_, own] if algebra::unify(own, &inner()).is_some()) => {
+            algebra::reshape(Some(left), &[(-1).into(), inner()])?
         }
         left => transposed_if(settings.transposes_left, left?),
     };
