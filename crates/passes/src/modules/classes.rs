@@ -142,8 +142,9 @@ impl Parts<'_> {
         Use { kind: self.model.op(node).kind, is_unary: data.count() < 2 }
     }
 
-    /// Whether a part is the sum of two computed values.
+    /// Whether a part is the sum of two computed values, or a module that holds nothing else.
     pub fn is_sum(&self, part: PartId) -> bool {
+        let part = if let Some(&[only]) = self.draft(part).map(|draft| &draft.children[..]) { only } else { part };
         self.usage(part).is_some_and(|usage| usage.kind == Kind::Binary(Binary::Add) && !usage.is_unary)
     }
 
