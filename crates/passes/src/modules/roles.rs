@@ -18,7 +18,7 @@ pub enum Role {
     Constant,
     /// Reads a size, is only measured, or reads nothing but sizes and constants, as a causal mask does.
     ShapeArithmetic,
-    /// Half of a quantize and dequantize pair, through which a value passes.
+    /// Half of a quantize and dequantize pair, or a conversion between quantized types, through which a value passes.
     Quantization,
 }
 
@@ -168,6 +168,9 @@ impl Roles {
             (Kind::Identity, None) if let Some(input) = node.input(0) => {
                 (role_of(self.bases[input]), self.bases[input])
             }
+            (Kind::Quantize | Kind::Dequantize, Some(source)) if only_changes_type(model, id) => {
+                (Role::Quantization, Basis::Passed(source))
+            }
             (Kind::Quantize, Some(source)) if fixed_scale() && node.present_outputs().all(|value| !kept[value]) => {
                 (Role::Quantization, Basis::Passed(source))
             }
@@ -272,6 +275,13 @@ fn only_part<'t>(model: &Model, node: NodeId, ty: impl Fn(ValueId) -> &'t Type) 
     let is_empty = |value| matches!(ty(value).shape(), Some([length]) if length.fixed() == Some(0));
     let [Some(first), Some(second)] = model[node].inputs[..] else { return None };
     (model.op(node).kind == Kind::Concat && is_empty(first)).then_some(second)
+}
+
+/// Whether a conversion has no scale of its own, because the values on either side carry their quantization.
+fn only_changes_type(model: &Model, node: NodeId) -> bool {
+    let node = &model[node];
+    node.inputs.len() == 1
+        && node.present_inputs().chain(node.present_outputs()).any(|end| model.quantization(end).is_some())
 }
 
 fn is_bookkeeping(ty: &Type) -> bool {
