@@ -25,9 +25,11 @@ enum Step {
     WithConstant(Kind),
     AnyOf(&'static [Step]),
     Optional(&'static Step),
+    /// One or more of these, in any order.
+    Several(&'static [Step]),
 }
 
-use Step::{AnyOf, Is, Optional, WithConstant};
+use Step::{AnyOf, Is, Optional, Several, WithConstant};
 
 const ADD: Step = Is(Kind::Binary(Binary::Add));
 const SUB: Step = Is(Kind::Binary(Binary::Subtract));
@@ -40,7 +42,10 @@ const POWER: Step = AnyOf(&[WithConstant(Kind::Binary(Binary::Power)), Is(Kind::
 const SQUARE: Step = AnyOf(&[POWER, MUL]);
 const MEAN: Step = Is(Kind::Reduce(Reduction::Mean));
 const SQRT: Step = Is(Kind::Unary(Unary::Sqrt));
-const INVERT: Step = AnyOf(&[DIV_CONSTANT, Is(Kind::Unary(Unary::Reciprocal)), Is(Kind::Unary(Unary::Rsqrt))]);
+const RSQRT: Step = Is(Kind::Unary(Unary::Rsqrt));
+const MOMENTS: &[Step] = &[MEAN, SUB, SQUARE, Is(Kind::Binary(Binary::SquaredDifference))];
+const CENTRING: &[Step] = &[MUL, NEGATE, WithConstant(Kind::Binary(Binary::Subtract))];
+const INVERT: Step = AnyOf(&[DIV_CONSTANT, Is(Kind::Unary(Unary::Reciprocal)), RSQRT]);
 const TANH: Step = Is(Kind::Activation(Activation::Tanh));
 const SLICE: Step = Is(Kind::Slice);
 const NEGATE: Step = Is(Kind::Unary(Unary::Negate));
@@ -53,6 +58,8 @@ const fn idiom(class: &'static str, category: Category, steps: &'static [Step]) 
 const IDIOMS: &[Idiom] = &[
     idiom("Linear", Category::Layer, &[WithConstant(Kind::MatMul), SHIFT]),
     idiom("LayerNorm", Category::Normalization, &[MEAN, SUB, SQUARE, MEAN, SHIFT, SQRT, DIV, Optional(&SCALE), Optional(&SHIFT)]),
+    // From the moments, with the weight folded into the factor.
+    idiom("LayerNorm", Category::Normalization, &[MEAN, Several(MOMENTS), SHIFT, RSQRT, Optional(&SCALE), MUL, Optional(&AnyOf(CENTRING)), Optional(&AnyOf(CENTRING)), Optional(&AnyOf(CENTRING)), Optional(&AnyOf(&[ADD, SHIFT]))]),
     idiom("RMSNorm", Category::Normalization, &[SQUARE, MEAN, SHIFT, SQRT, DIV, Optional(&SCALE)]),
     idiom("RMSNorm", Category::Normalization, &[SQUARE, MEAN, SHIFT, Optional(&SQRT), INVERT, MUL, Optional(&SCALE)]),
     idiom("GELU", Category::Activation, &[AnyOf(&[DIV_CONSTANT, SCALE]), Is(Kind::Unary(Unary::Erf)), SHIFT, Optional(&SCALE), MUL, Optional(&SCALE)]),
@@ -70,7 +77,7 @@ impl Step {
         match self {
             Is(kind) => usage.kind == kind && !(usage.is_unary && matches!(kind, Kind::Binary(_))),
             WithConstant(kind) => usage.kind == kind && usage.is_unary,
-            AnyOf(steps) => steps.iter().any(|step| step.fits(usage)),
+            AnyOf(steps) | Several(steps) => steps.iter().any(|step| step.fits(usage)),
             Optional(step) => step.fits(usage),
         }
     }
@@ -85,6 +92,13 @@ impl Idiom {
             let usage = uses.get(end + casts).copied().flatten();
             if usage.is_some_and(|usage| step.fits(usage)) {
                 end += casts + 1;
+                if matches!(step, Several(_)) {
+                    end += uses[end..]
+                        .iter()
+                        .take(LONGEST)
+                        .take_while(|usage| usage.is_some_and(|it| step.fits(it)))
+                        .count();
+                }
             } else if !matches!(step, Optional(_)) {
                 return None;
             }
