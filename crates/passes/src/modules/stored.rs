@@ -13,6 +13,7 @@ pub fn is_setting(model: &Model, value: ValueId) -> bool {
     match tensor.dtype {
         DType::Bool => true,
         DType::Int64 => tensor.elements() <= INDEX_LIST,
+        DType::Int32 if model.quantization(value).is_none() && tensor.elements() <= INDEX_LIST => true,
         _ => tensor.elements() <= NUMBER_LIST && (model[value].weight().is_none() || is_generated(&model[value].name)),
     }
 }
