@@ -39,12 +39,21 @@ pub(super) fn series(names: &[&str]) -> String {
     }
 }
 
+/// Converters name weights after an operator or a numbered value, with dots that mean nothing: `arith.constant7`,
+/// `input.7_bias`.
+fn is_made_up(name: &str, last: &str) -> bool {
+    let follows_number = last.starts_with(|letter: char| letter.is_ascii_digit()) && !is_index(last);
+    let is_mlir =
+        ["arith.constant", "std.constant"].iter().any(|it| name.starts_with(it)) || last.starts_with("pseudo_");
+    name.contains("::") || follows_number || is_mlir
+}
+
 /// The modules that a weight's name puts it in, outermost first. An index stays with its list: `h.0`, `attn`.
 pub(super) fn weight_modules(name: &str) -> Vec<&str> {
     if let Some((path, _)) = name.rsplit_once('/') {
         return path.split('/').filter(|part| !part.is_empty()).collect();
     }
-    let Some((path, _)) = name.rsplit_once('.').filter(|_| !name.contains("::")) else { return Vec::new() };
+    let Some((path, _)) = name.rsplit_once('.').filter(|&(_, last)| !is_made_up(name, last)) else { return Vec::new() };
     let (mut modules, mut rest) = (Vec::new(), path);
     while !rest.is_empty() {
         let mut parts = rest.split('.');
