@@ -2,13 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use opscope_ir::{DType, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Overview, symbols};
-use crate::View;
+use crate::{Facts, View};
 
 /// A card with no more bundles than this keeps them apart.
 const FEW_BUNDLES: usize = 6;
+
+/// For each value that becomes an output of another element type on the way, that type.
+fn converted_outputs(facts: Facts<'_>) -> FxHashMap<ValueId, DType> {
+    let converted = |&output: &ValueId| {
+        let (source, dtype) = (facts.roles.source(output)?, facts.ty(output).dtype()?);
+        (facts.ty(source).dtype()? != dtype).then_some((source, dtype))
+    };
+    facts.model.main().outputs.iter().filter_map(converted).collect()
+}
 
 pub fn label(overview: &Overview<'_>, view: &mut View) {
     untangle(view);
@@ -22,6 +32,7 @@ pub fn label(overview: &Overview<'_>, view: &mut View) {
         }
     }
     view.footnotes.extend(symbols::shorten(*facts, &mut view.wires));
+    let returned = converted_outputs(*facts);
     for ((wire, (others, alike)), carrier) in view.wires.iter_mut().zip(others).zip(carriers) {
         wire.label = match others {
             0 => std::mem::take(&mut wire.label),
@@ -30,7 +41,11 @@ pub fn label(overview: &Overview<'_>, view: &mut View) {
             _ => format!("{} and {others} more", wire.label),
         };
         let via = carrier.and_then(|value| twins.quantized[value]).map(|dtype| format!("via {}", dtype.short_name()));
-        for remark in via.into_iter().chain(carrier.and_then(|value| twins.exits.remark(outline, value))) {
+        let returned =
+            carrier.and_then(|value| returned.get(&value)).map(|it| format!("returned as {}", it.short_name()));
+        for remark in
+            via.into_iter().chain(returned).chain(carrier.and_then(|value| twins.exits.remark(outline, value)))
+        {
             wire.label += &format!("{}{remark}", if wire.label.is_empty() { "" } else { " · " });
         }
     }

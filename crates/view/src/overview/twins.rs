@@ -1,6 +1,6 @@
 //! Maps every instance of a repeat onto the one that is drawn, and with it the edges of all of them.
 
-use opscope_ir::{DType, GraphId, NodeId, ValueId};
+use opscope_ir::{DType, GraphId, Kind, NodeId, ValueId};
 use opscope_passes::modules::{GroupId, Outline, Role};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -126,8 +126,10 @@ impl Twins {
             if self.gathered.insert((twin, carrier)) || (twin == node && source == carrier) {
                 self.inputs[twin].push(carrier);
             }
-            if let Some(dequantize) = model[value].producer().filter(|&from| roles.of(from) == Role::Quantization) {
-                self.quantized[carrier] = model[dequantize].input(0).and_then(|narrow| facts.ty(narrow).dtype());
+            if let Some(last) = model[value].producer().filter(|&from| roles.of(from) == Role::Quantization) {
+                let narrow = if model.op(last).kind == Kind::Quantize { Some(value) } else { model[last].input(0) };
+                let dtype = |value| facts.ty(value).dtype();
+                self.quantized[carrier] = narrow.and_then(dtype).filter(|&narrow| Some(narrow) != dtype(carrier));
             }
         }
     }
