@@ -178,6 +178,10 @@ impl Roles {
             (Kind::FakeQuantize, Some(source)) if fixed_scale() => (Role::Quantization, Basis::Passed(source)),
             (Kind::If | Kind::Loop, _) if self.only_checks(model, id) => (Role::ShapeArithmetic, Basis::Sizes(None)),
             (_, Some(_)) => return,
+            // It sets something up, and could have no edge.
+            _ if node.outputs.is_empty() && model.has_bodies(id) && model.reads(id).next().is_none() => {
+                (Role::Constant, Basis::Constants(None))
+            }
             _ if is_essential(model.op(id)) => return,
             _ => match self.derived(model, id, kind) {
                 Some(basis) => (role_of(basis), basis),
