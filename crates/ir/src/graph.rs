@@ -164,7 +164,7 @@ pub enum WeightRole {
     Frozen,
     /// State that is no parameter, such as a running mean.
     Buffer,
-    /// A plain attribute of a module, such as a weight that is derived from others before each call.
+    /// No parameter, though stored like one: a list of axes, or a module's plain attribute such as a derived weight.
     Unregistered,
     /// Scales, zero points or settings of another weight's quantization, in a file without operators to say so.
     Quantization,
