@@ -28,6 +28,7 @@ mod python_source;
 mod registry;
 mod safetensors;
 mod structure;
+mod tflite;
 mod torchscript;
 mod unpack;
 

@@ -25,6 +25,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "onnx", seeds: seeds::onnx, file: ITSELF, job: jobs::model },
     Target { name: "onnx_text", seeds: seeds::onnx_text, file: ITSELF, job: jobs::model },
     Target { name: "ort", seeds: seeds::ort, file: ITSELF, job: jobs::model },
+    Target { name: "tflite", seeds: seeds::tflite, file: ITSELF, job: jobs::model },
     Target { name: "onnx_graph", seeds: seeds::noise, file: graphs::onnx, job: jobs::model },
     Target { name: "torch_graph", seeds: seeds::noise, file: graphs::torch, job: jobs::model },
     Target { name: "wiring", seeds: seeds::noise, file: graphs::wiring, job: jobs::drawing },

@@ -59,6 +59,10 @@ pub fn ort() -> Seeds {
     fixtures("ort", &[".ort"])
 }
 
+pub fn tflite() -> Seeds {
+    small(fixtures("tflite", &[".tflite"]))
+}
+
 pub fn torchscript() -> Seeds {
     let archives = fixtures("torchscript", &[".pt"]);
     let lean = archives.iter().map(|zip| bundle::from_zip(zip, is_structure));

@@ -11,6 +11,7 @@ mod registry;
 mod set;
 pub mod settings;
 pub mod shapes;
+pub mod tflite;
 pub mod torch;
 
 pub use definition::{Definition, Rule};

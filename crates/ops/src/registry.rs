@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use opscope_ir::{Model, Operator, Quantization, ValueId};
 
-use crate::{OperatorSet, expr, foreign::Foreign, onnx, torch};
+use crate::{OperatorSet, expr, foreign::Foreign, onnx, tflite, torch};
 
 /// The first to claim an operator has it. ONNX claims all that have a version, so sets with versions come before it.
 #[rustfmt::skip]
 const SETS: &[&dyn OperatorSet] = &[
+    &tflite::TfLite,
     &onnx::Onnx,
     &expr::Expressions,
     &torch::Torch,

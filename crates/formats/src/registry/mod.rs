@@ -18,6 +18,7 @@ pub const FORMATS: &[Format] = &[
     Format::new("ONNX as text", &["onnxtxt"], crate::onnx::text::recognises, crate::onnx::text::read)
         .without_signature(),
     Format::new("ORT", &["ort"], crate::ort::recognises, crate::ort::read),
+    Format::new("TFLite", &["tflite", "lite"], crate::tflite::recognises, crate::tflite::read),
     Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read),
     Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read).with_folders(crate::pt2::claims),
     Format::new("PyTorch checkpoints", &["pt", "pth", "ckpt"], crate::checkpoint::recognises, crate::checkpoint::read)

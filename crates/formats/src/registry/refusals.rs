@@ -15,7 +15,6 @@ const SIGNATURES: &[(usize, &[u8], &str, Option<&str>)] = &[
     (4, b"1AY&SY", "a bzip2 archive", Some(UNPACK)),
     (257, b"ustar\0", "a tar archive", Some(UNPACK)),
     (257, b"ustar  \0", "a tar archive", Some(UNPACK)),
-    (4, b"TFL3", "a TensorFlow Lite model", Some(FROM_TENSORFLOW)),
     (0, b"\x89HDF\r\n", "an HDF5 file, such as Keras saves", Some(FROM_TENSORFLOW)),
     (4, b"ET12", "an ExecuTorch program", Some("open the .pt2 file that torch.export.save writes for the same model")),
     (0, b"GGUF", "a GGUF file, which holds weights and no graph", Some("open an ONNX export of the same model")),

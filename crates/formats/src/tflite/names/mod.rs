@@ -1,0 +1,149 @@
+//! Names and modules for nodes, which have neither in the file.
+//!
+//! Converters name a result after all the operations that were fused to make it, each with its path:
+//! `net/relu/Relu;net/norm/add;net/conv/Conv2D`. The node takes the one that it mainly is.
+
+mod blocks;
+
+use opscope_ir::{GraphId, Kind, Model, NodeId, Operator, Scope, ScopeId, ValueId, limits};
+use rustc_hash::FxHashMap;
+
+/// Scopes that a framework opens inside one layer or around the whole, and that no author wrote.
+const INNER_SCOPES: &[&str] =
+    &["batchnorm", "einsum", "Gelu", "moments", "PartitionedCall", "StatefulPartitionedCall", "Tensordot"];
+
+/// A longer one is not searched, since any number of nodes may read one weight.
+const LONGEST_WEIGHT_NAME: usize = 4096;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Module {
+    name: String,
+    class: String,
+}
+
+struct Path {
+    modules: Vec<Module>,
+    operation: String,
+}
+
+pub fn name_nodes(model: &mut Model) {
+    let mut scopes = FxHashMap::default();
+    for graph in model.graphs.keys() {
+        let nodes = model[graph].nodes.clone();
+        let mut paths: Vec<_> = nodes.into_iter().filter_map(|node| Some((node, path(model, node)?))).collect();
+        let root = shared_root(paths.iter().map(|(_, path)| &path.modules[..]).filter(|modules| !modules.is_empty()));
+        if let (GraphId::MAIN, Some(top)) = (graph, root.last()) {
+            model.metadata.class = if top.class.is_empty() { top.name.clone() } else { top.class.clone() };
+        }
+        for (_, path) in &mut paths {
+            path.modules.drain(..root.len().min(path.modules.len()));
+        }
+        blocks::gather(model, &mut paths);
+        let mut counts = FxHashMap::default();
+        for (node, Path { modules, operation }) in paths {
+            let steps: Vec<_> = modules.iter().map(|module| module.name.as_str()).chain([&*operation]).collect();
+            model[node].name = unique(steps.join("/"), &mut counts);
+            model[node].scope =
+                modules.iter().fold(None, |parent, module| Some(scope(model, &mut scopes, parent, module)));
+        }
+    }
+}
+
+fn scope(
+    model: &mut Model,
+    known: &mut FxHashMap<Scope, ScopeId>,
+    parent: Option<ScopeId>,
+    module: &Module,
+) -> ScopeId {
+    let scope = Scope { parent, name: module.name.clone(), class: module.class.clone() };
+    *known.entry(scope).or_insert_with_key(|scope| model.scopes.push(scope.clone()))
+}
+
+/// The modules that all paths start with, which are the model itself.
+fn shared_root<'a>(paths: impl Iterator<Item = &'a [Module]>) -> Vec<Module> {
+    let shared = |a: &'a [Module], b: &'a [Module]| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()];
+    paths.reduce(shared).unwrap_or_default().to_vec()
+}
+
+fn unique(name: String, counts: &mut FxHashMap<String, usize>) -> String {
+    let mut candidate = name.clone();
+    while counts.contains_key(&candidate) {
+        let count = counts.entry(name.clone()).or_default();
+        *count += 1;
+        candidate = format!("{name}_{count}");
+    }
+    counts.insert(candidate.clone(), 0);
+    candidate
+}
+
+/// `None` for a node that only converts, whose result is named after what it reads.
+fn path(model: &Model, node: NodeId) -> Option<Path> {
+    let operator = model.op(node);
+    if matches!(operator.kind, Kind::Quantize | Kind::Dequantize | Kind::Identity) {
+        return None;
+    }
+    let result = &model[model[node].present_outputs().next()?].name;
+    let weight =
+        model[node].input(1).filter(|_| operator.kind.multiplies()).and_then(|input| stored_name(model, input));
+    let weight = weight.filter(|name| name.len() <= LONGEST_WEIGHT_NAME).unwrap_or_default();
+    let own = |name| operations(name).filter(|operation| is_operation_of(operator, operation));
+    // A constant that two layers share brings the other's name along, but the weight has only the right one.
+    let weight_modules =
+        own(weight).next_back().and_then(|operation| operation.rsplit_once('/')).map(|(modules, _)| modules);
+    let with_weight =
+        own(result).find(|operation| operation.rsplit_once('/').map(|(modules, _)| modules) == weight_modules);
+    let chosen = with_weight.or_else(|| own(result).next()).or_else(|| operations(result).next());
+    // A result that leaves the model has lost its path.
+    let chosen =
+        chosen.or_else(|| own(weight).next_back()).unwrap_or_else(|| result.split(';').next().unwrap_or(result));
+    Some(parse(chosen, operator))
+}
+
+/// The name of the weight behind a value, which may be stored in another type or as a sparse tensor.
+fn stored_name(model: &Model, value: ValueId) -> Option<&str> {
+    let source = |&value: &ValueId| {
+        let converts = |&node: &NodeId| matches!(model.op(node).kind, Kind::Dequantize | Kind::Identity);
+        model[model[value].producer().filter(converts)?].input(0)
+    };
+    let stored = std::iter::successors(Some(value), source).take(3).find(|&value| model[value].weight().is_some())?;
+    Some(&model[stored].name)
+}
+
+fn operations(name: &str) -> impl DoubleEndedIterator<Item = &str> {
+    name.split(';').filter(|operation| operation.contains('/'))
+}
+
+fn is_operation_of(operator: &Operator, operation: &str) -> bool {
+    let last = operation.rsplit(['/', '.']).next().unwrap_or_default().to_ascii_lowercase();
+    match operator.kind {
+        Kind::Convolution => ["conv", "depthwise"].iter().any(|word| last.starts_with(word)),
+        Kind::Linear | Kind::MatMul => {
+            ["matmul", "tensordot", "einsum", "dot_general", "linear"].iter().any(|word| last.contains(word))
+        }
+        _ => last.replace('_', "").starts_with(&operator.name.replace('_', "").to_ascii_lowercase()),
+    }
+}
+
+fn parse(operation: &str, operator: &Operator) -> Path {
+    let mut steps: Vec<_> = operation.split('/').filter(|step| !step.is_empty()).take(limits::NESTING).collect();
+    if steps.first().is_some_and(|first| torch_module(first).is_some()) {
+        let modules = steps.into_iter().filter_map(torch_module).collect();
+        return Path { modules, operation: operator.name.to_lowercase() };
+    }
+    let operation = steps.pop().unwrap_or(&operator.name).to_owned();
+    let is_inner = |step: &str| {
+        let stem = step.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
+        INNER_SCOPES.contains(&stem) || step.ends_with(')')
+    };
+    let modules = steps.into_iter().filter(|step| !is_inner(step));
+    Path { modules: modules.map(|name| Module { name: name.to_owned(), class: String::new() }).collect(), operation }
+}
+
+/// The converter for PyTorch writes each module as `torch.nn.modules.conv.Conv2d_conv1`, and no operation.
+fn torch_module(step: &str) -> Option<Module> {
+    let is_class = |word: &str| word.trim_start_matches('_').starts_with(|letter: char| letter.is_ascii_uppercase());
+    let start = step.match_indices('.').map(|(dot, _)| dot + 1).find(|&start| is_class(&step[start..]))?;
+    let named = step[start..].trim_start_matches('_');
+    let (class, name) = named.split_once('_').unwrap_or((named, named));
+    Some(Module { name: name.to_owned(), class: class.to_owned() })
+}
