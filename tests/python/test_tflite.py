@@ -76,6 +76,19 @@ def test_another_input_shape_gives_the_interpreters_types(opscope, models):
     assert [(value["dtype"], tuple(value["shape"])) for value in values] == real_types(machine)
 
 
+@pytest.mark.parametrize("sizes", [(1, 1), (3, 11)])
+def test_formulas_hold_after_the_inputs_are_resized(opscope, models, sizes):
+    content, named = (models / "attention.tflite").read_bytes(), {"x_dim0": sizes[0], "x_dim1": sizes[1]}
+    for value, (dtype, shape) in zip(inferred(opscope, content), real_types(run(content, sizes)), strict=True):
+        assert verdict(value, dtype, shape, named) == "exact", value
+
+
+def test_the_loops_of_recurrent_layers_have_exact_costs_and_shapes(opscope, models):
+    totals = opscope.info(models / "recurrent.tflite")
+    assert totals["macs"] == 7 * (4 * 5 * (6 + 5) + 3 * 4 * (5 + 4)) + 4 * 3
+    assert not totals["stopped"] and isinstance(totals["activation_bytes"], int)
+
+
 def test_every_form_of_a_network_has_one_cost(opscope, models, tmp_path):
     totals = [opscope.info(models / f"resnet-{form}.tflite") for form in ("float32", "float16", "int8")]
     opscope("export", models / "resnet-int8.tflite", "-o", tmp_path / "graph.json")

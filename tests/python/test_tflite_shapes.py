@@ -408,7 +408,7 @@ CASES = [
     ),
 ]
 
-# These need bodies, resources or strings, or have their shapes stored, and are tested in other ways.
+# These need bodies, resources or strings, or have their shapes stored, so they do not fit the table.
 OTHERS = """IF WHILE CALL CALL_ONCE STABLEHLO_WHILE STABLEHLO_CASE STABLEHLO_COMPOSITE STABLEHLO_REDUCE STABLEHLO_SORT
     STABLEHLO_REDUCE_WINDOW STABLEHLO_SCATTER STABLEHLO_RESHAPE STABLEHLO_BROADCAST_IN_DIM STABLEHLO_IOTA
     STABLEHLO_RNG_BIT_GENERATOR VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT
@@ -542,7 +542,8 @@ def layer(file, name, count=1):
     return graph.returns(x).index
 
 
-def test_a_loop_that_counts_has_an_exact_cost(opscope):
+@pytest.mark.parametrize("name", ["WHILE", "STABLEHLO_WHILE"])
+def test_a_loop_that_counts_has_an_exact_cost(opscope, name):
     file = File()
     test, body = Graph(file, "test"), Graph(file, "body")
     (counter, _), (before, x) = ([graph.input([], "int32"), graph.input([-1, 6])] for graph in (test, body))
@@ -552,7 +553,12 @@ def test_a_loop_that_counts_has_an_exact_cost(opscope):
     inputs = [file.main.constant(0), file.main.input([-1, 6])]
     file.main.returns(*file.main.apply("WHILE", inputs, ["int32", "float32"], options))
     assert run(bytes(file)).get_tensor(file.main.stored.outputs[0]) == 4 * 2
-    assert agrees(opscope, file)["macs"] == 4 * 4 * 36
+    reals = real_types(run(bytes(file), SIZES))
+    if name != "WHILE":
+        file.main.stored.operators.clear()
+        options = table("StablehloWhileOptions", cond_subgraph_index=test.index, body_subgraph_index=body.index)
+        file.main.apply(name, inputs, file.main.stored.outputs, options)
+    assert agrees(opscope, file, reals)["macs"] == 4 * 4 * 36
     file.main.stored.operators[0].inputs[0] = file.main.input([], "int32")
     assert "iterations" in info(opscope, file)["formulas"]["macs"]["known"]
 
@@ -596,6 +602,24 @@ def test_operators_that_apply_a_subgraph_to_elements(opscope):
     assert agrees(opscope, file, [("float32", (9, 11)), ("float32", (11,))])["macs"] == 0
     rows = json.loads(opscope("info", "-", "--nodes", "--json", stdin=bytes(file)).stdout)["nodes"]
     assert [row["outputs"][0]["shape"] for row in rows if row["graph"]] == [[], []]
+
+
+def test_stablehlo_operators_whose_shapes_are_stored_or_kept(opscope):
+    file = File()
+    graph, body = file.main, Graph(file, "first")
+    first, _ = body.input([], has_rank=True), body.input([], has_rank=True)
+    body.returns(first)
+    x, state = graph.input([-1, 6], name="x"), graph.input([2], "uint64")
+    graph.apply("STABLEHLO_IOTA", [], [graph.tensor(shape=[2, 3])])
+    graph.apply("STABLEHLO_RESHAPE", [graph.constant(W(6))], [graph.tensor(shape=[3, 2])])
+    graph.apply("STABLEHLO_BROADCAST_IN_DIM", [graph.constant(W(6))], [graph.tensor(shape=[5, 6])])
+    graph.apply("STABLEHLO_RNG_BIT_GENERATOR", [state], ["uint64", graph.tensor("uint32", [7])])
+    graph.apply("STABLEHLO_SORT", [x], options=table("StablehloSortOptions", comparator_subgraph_index=body.index))
+    options = table("StablehloScatterOptions", update_computation_subgraph_index=body.index)
+    graph.apply("STABLEHLO_SCATTER", [x, graph.constant([[0]]), graph.constant(W(1, 6))], options=options)
+    graph.apply("CALL", [x], options=table("CallOptions", subgraph=layer(file, "called")))
+    shapes = [value["shape"] for value in inferred(opscope, bytes(file), "--input-shape", "x=4,6")]
+    assert shapes == [[2, 3], [3, 2], [5, 6], [2], [7], [4, 6], [4, 6], [4, 6]]
 
 
 def test_resource_variables_and_tables(opscope):
