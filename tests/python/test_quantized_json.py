@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 
 import jsonschema
 import numpy as np
@@ -74,3 +75,27 @@ def test_torchscript_keeps_its_scales(opscope, fixtures, tmp_path):
     )
     assert before == after
     assert any(form and "scale" in form for form in before)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_mix_of_keys_decodes_or_says_why_not(opscope, tmp_path, seed):
+    dice = random.Random(seed)
+    sizes = [0, 1, 2, 3, 4, 8, 2**63, 2**64 - 1]
+    lists = [SCALES, tensor("float32", 1.0), tensor("uint8", [1, 2]), tensor("float32", []), GROUPS["indices"]]
+    lists += [{"dtype": dtype, "shape": [], "bytes": data} for dtype, data in [("string", ""), ("complex32", "00" * 4)]]
+    packing = {"dtype": dice.choice(["uint4", "uint8", "float32"]), "shape": dice.choices(sizes, k=dice.randrange(4))}
+    options = {
+        "zero_points": dice.choice(lists),
+        "factors": [dice.choice(lists)],
+        "codebook": "nf4",
+        "rounded_to": dice.choice(["int8", "float8_e5m2", "float32"]),
+        "transposed": True,
+        "packing": dice.choice([packing, PACKING | {"shape": [4, 4], "packs_zero_points": True}]),
+    }
+    groups = {"indices": dice.choice(lists), "per_row": dice.choice(sizes)}
+    grouping = [{"axis": dice.choice(sizes)}, {"block": dice.choices(sizes, k=2)}, {"run": dice.choice(sizes)}]
+    quantization = {"scales": dice.choice(lists)} | dice.choice([{}, {"groups": groups}, *grouping])
+    model = product(tmp_path, "w", tensor("uint8", CODES), quantization | dict(dice.sample(list(options.items()), 2)))
+    real = json.loads(opscope("weights", model, "w", "--json").stdout)["weights"][0]["dequantized"]
+    assert (real["unreadable"] is None) == (real["nans"] is not None)
+    opscope("diff", product(tmp_path, "v", tensor("float32", CODES.T + 0.5)), model, status=1)

@@ -1,6 +1,6 @@
 //! NumPy's element types and orders, as tensors have them.
 
-use opscope_ir::{DType, Data, Source, Tensor};
+use opscope_ir::{DType, Data, Lender, Source, Tensor};
 
 #[derive(Clone, Copy)]
 pub struct ElementType {
@@ -30,18 +30,16 @@ impl ElementType {
         Some(Self { dtype: DType::from_name(&name)?, is_big_endian: code.starts_with('>') })
     }
 
-    /// Big-endian data is read at once.
+    /// Big-endian elements are turned round as they are read.
     pub fn little_endian(self, source: Source) -> Source {
-        if !self.is_big_endian {
-            return source;
-        }
-        let mut bytes = match source.read() {
-            Ok(bytes) => bytes.to_vec(),
-            Err(error) => return Source::Missing(error.to_string().into()),
-        };
+        let (true, Ok(size)) = (self.is_big_endian, source.size()) else { return source };
         let width = self.dtype.bits() / if self.dtype.is_complex() { 16 } else { 8 };
-        bytes.chunks_mut(width as usize).for_each(<[u8]>::reverse);
-        Source::Memory(bytes.into())
+        let read = move |elements| {
+            let mut bytes = source.read_part(elements).map_err(|error| error.to_string())?.to_vec();
+            bytes.chunks_mut(width as usize).for_each(<[u8]>::reverse);
+            Ok(bytes)
+        };
+        Source::Lent(Lender::new(read), 0..size)
     }
 }
 

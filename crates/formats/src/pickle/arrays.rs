@@ -19,12 +19,11 @@ pub struct Arrays<'p> {
     input: &'p Input,
     /// Each run of bytes is converted once, however many arrays refer to it.
     decoded: FxHashMap<ObjectId, Source>,
-    swapped: FxHashMap<(ObjectId, DType), Source>,
 }
 
 impl<'p> Arrays<'p> {
     pub fn new(input: &'p Input) -> Self {
-        Self { input, decoded: FxHashMap::default(), swapped: FxHashMap::default() }
+        Self { input, decoded: FxHashMap::default() }
     }
 
     /// The array of numbers that an object stands for, if it is one.
@@ -46,11 +45,7 @@ impl<'p> Arrays<'p> {
             _ => return None,
         };
         let (element, dims) = (element_type(dtype)?, counts(shape)?);
-        let mut source = self.bytes(data)?;
-        if element.is_big_endian {
-            let swapped = self.swapped.entry((data.id(), element.dtype));
-            source = swapped.or_insert_with(|| element.little_endian(source)).clone();
-        }
+        let source = element.little_endian(self.bytes(data)?);
         Some(Arc::new(Layout { dtype: element.dtype, dims, is_column_major }.tensor(source)))
     }
 

@@ -31,6 +31,9 @@ impl Reader {
     /// Raw data stays where it is. Any other encoding is expanded whole.
     pub fn new(tensor: &Tensor) -> Result<Self, DataError> {
         let source = match &tensor.data {
+            Data::Raw(source) if tensor.dtype == DType::String && source.size().is_ok() => {
+                return Err(DataError::Invalid("strings are not numbers"));
+            }
             Data::Raw(source) => source.clone(),
             _ => Source::Memory(tensor.dense_bytes()?),
         };
