@@ -63,6 +63,19 @@ def test_constants_count_if_they_are_learned(opscope, tmp_path, count):
     assert "128 parameters" in opscope("export", tmp_path / "model.onnx", "-o", "-").stdout
 
 
+@pytest.mark.parametrize("in_constants", [False, True])
+def test_other_constants_count_only_where_weights_are_kept_in_constants(count, in_constants):
+    weights = {"query": normal(8, 8), "key": normal(8, 8, seed=1), "value": normal(8, 8, seed=2)}
+    nodes = [constant(name, array) for name, array in weights.items() if in_constants]
+    nodes += [constant("table", normal(10, 8)), constant("offsets", normal(4, 4))]
+    nodes += [make_node("Gather", ["table", "ids"], ["x"])]
+    nodes += [make_node("MatMul", ["x", name], [name[0]]) for name in weights]
+    nodes += [make_node("Gemm", ["q", "k"], ["scores"], transB=1), make_node("Add", ["scores", "offsets"], ["masked"])]
+    nodes += [make_node("MatMul", ["masked", "v"], ["y"])]
+    model = graph_of(nodes, {"ids": np.arange(4)}, {} if in_constants else weights)
+    assert count(model) == 3 * 64 + 80 + (16 if in_constants else 0)
+
+
 def test_the_weights_of_bodies_count(count):
     def branch(name):
         result = helper.make_tensor_value_info(f"{name}_y", TensorProto.FLOAT, None)

@@ -1,5 +1,6 @@
 //! What each operator, and the whole model, costs in arithmetic and memory.
 
+mod constants;
 mod memory;
 mod parameters;
 mod total;

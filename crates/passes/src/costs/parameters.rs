@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use opscope_ir::{
-    Activation, Attribute, AttributeValue, Binary, Category, DType, GraphId, Kind, Model, NodeId, SecondaryMap,
-    ValueId, Weight, WeightRole,
+    Attribute, AttributeValue, DType, GraphId, Kind, Model, NodeId, SecondaryMap, ValueId, Weight, WeightRole,
 };
 use opscope_ops::set_of;
 use rustc_hash::FxHashSet;
 
-use super::Weights;
+use super::{
+    Weights,
+    constants::{holds_reals, learned_constants},
+};
 use crate::modules::NUMBER_LIST;
-
-/// How many operators may reshape or convert a constant before a layer reads it.
-const STEPS: usize = 4;
 
 /// A weight is a parameter, unless its module does not register it. So is a constant that holds learned numbers, as converters store weights that way.
 #[derive(Debug)]
@@ -32,23 +31,7 @@ pub struct Array {
 
 impl Parameters {
     pub fn new(model: &Model) -> Self {
-        let is_array = |value| model.weight(value).is_some_and(|weight| !weight.tensor.dims.is_empty());
-        let results =
-            model.nodes.values().filter(|node| model[node.op].is_constant()).filter_map(|node| node.output(0));
-        let (mut constants, mut short) = (FxHashSet::default(), FxHashSet::default());
-        for (value, weight) in results.filter(|&value| is_array(value)).filter_map(|it| Some((it, model.weight(it)?))) {
-            if weight.quantization.is_some() || (holds_reals(weight.dtype()) && weight.elements() > NUMBER_LIST) {
-                constants.insert(value);
-            } else if holds_reals(weight.dtype()) || (weight.dtype().is_integer() && weight.dtype().bits() <= 8) {
-                short.insert(value);
-            }
-        }
-        // A few numbers may be a bound or the factors of a resize. Their reader tells.
-        if !short.is_empty() {
-            let read = model.nodes.keys().flat_map(|node| learned_operands(model, node));
-            constants.extend(read.filter_map(|operand| origins(model, operand).find(|value| short.contains(value))));
-        }
-        Self { constants }
+        Self { constants: learned_constants(model) }
     }
 
     pub fn contains(&self, model: &Model, value: ValueId) -> bool {
@@ -113,29 +96,4 @@ pub(super) fn graphs_in_use(model: &Model) -> Vec<GraphId> {
         next += 1;
     }
     graphs
-}
-
-fn holds_reals(dtype: DType) -> bool {
-    dtype.is_float() || dtype.is_complex()
-}
-
-/// The operands in which a node expects learned numbers: a layer's, a slope, or a bias that follows a layer.
-fn learned_operands(model: &Model, node: NodeId) -> impl Iterator<Item = ValueId> {
-    let op = model.op(node);
-    let is_layer = |value: ValueId| model[value].producer().is_some_and(|from| model.op(from).kind.multiplies());
-    let expects = match op.kind {
-        Kind::Binary(Binary::Add) => model[node].present_inputs().any(is_layer),
-        Kind::Activation(Activation::PRelu) | Kind::Normalization(_) => true,
-        _ => op.category == Category::Layer,
-    };
-    model[node].present_inputs().filter(move |_| expects)
-}
-
-/// A value, and those of which it is another arrangement.
-fn origins(model: &Model, value: ValueId) -> impl Iterator<Item = ValueId> {
-    let source = |&value: &ValueId| {
-        let (node, kind) = model[value].producer().map(|node| (node, model.op(node).kind))?;
-        model[node].input(0).filter(|_| kind == Kind::Identity || kind.only_rearranges())
-    };
-    std::iter::successors(Some(value), source).take(1 + STEPS)
 }
