@@ -30,6 +30,7 @@ CLUTTER = {
     "train.py": "x = a + b",
     "vocab.json": '{"nodes": 1}',
     "weights.bin": bytes(range(256)),
+    "data.pkl": b"\x80\4N.",
     "._net.onnx": b"\0\5\x16\7",
     ".git/old.onnx": b"",
 }
@@ -43,9 +44,25 @@ SHARDS = {
 @pytest.mark.parametrize("name", ["net.onnx", "NET.ONNX", "net", "onnx/net.onnx"])
 def test_the_only_model_among_other_files_opens(opscope, fixtures, tmp_path, name):
     model = fixtures / "onnx/unet-legacy-opset13.onnx"
-    clutter = {key: value for key, value in CLUTTER.items() if "/" not in name or key != "vocab.json"}
-    fill(tmp_path, {**clutter, name: model.read_bytes()})
+    fill(tmp_path, {**CLUTTER, name: model.read_bytes()})
     assert opscope.info(tmp_path) == opscope.info(model)
+
+
+def test_a_json_file_is_told_from_others_by_its_content(opscope, fixtures, tmp_path):
+    fill(tmp_path, {"config.json": '{"layers": 2}', "net.json": (fixtures / "json/version-1.json").read_bytes()})
+    assert opscope.info(tmp_path) == opscope.info(tmp_path / "net.json")
+
+
+def test_arrays_count_only_where_there_is_no_other_model(opscope, fixtures, tmp_path):
+    folder = fill(tmp_path / "net", {"README": "A model", "inputs.npz": (fixtures / "fuzz/run.npz").read_bytes()})
+
+    def formats():
+        zipped = shutil.make_archive(tmp_path / "all", "zip", folder)
+        return opscope.info(folder)["format"], opscope.info(zipped)["format"]
+
+    assert formats() == (opscope.info(folder / "inputs.npz")["format"],) * 2
+    fill(folder, {"net.bin": safetensors("a")})
+    assert formats() == ("safetensors", "safetensors")
 
 
 def test_a_model_finds_its_weight_file_and_may_be_a_link(opscope, tmp_path):
@@ -110,7 +127,7 @@ def test_an_unzipped_checkpoint_reads_nothing_through_a_link_that_leads_out(opsc
     ("files", "message"),
     [
         ({}, "the folder is empty"),
-        ({"README.md": "A model", "data.pkl": b"\x80\4N."}, "no model, only README.md, data.pkl"),
+        ({"README.md": "A model", "data.bin": b"\1\2\3"}, "no model, only README.md, data.bin"),
         ({"b.onnx": b"", "a.safetensors": safetensors("a")}, "several models: a.safetensors, b.onnx"),
         ({"vae/a.onnx": b"", "unet/a.onnx": b""}, "several models: unet/a.onnx, vae/a.onnx"),
         ({"a.onnx": "version https://git-lfs.github.com/spec/v1"}, "a.onnx: this is a Git LFS pointer"),

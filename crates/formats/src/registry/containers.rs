@@ -1,6 +1,9 @@
 //! Models inside gzip and zip, and among other files.
 
-use super::{FORMATS, detect::is_model};
+use super::{
+    FORMATS,
+    detect::{is_data, is_model},
+};
 use crate::{Archive, Input, ReadError, archive::ZIP_MAGIC, locations};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -22,9 +25,11 @@ fn only_model(archive: &Archive) -> Result<Input, ReadError> {
     let files: Vec<_> = archive.names().filter(|name| !locations::is_folder(name) && !is_twin(name)).collect();
     let named = named_models(&files, |name| archive.member(name).ok());
     let mut models: Vec<_> = named.into_iter().map(|name| (name, None)).collect();
-    if models.is_empty() {
-        let model = |&name| Some((name, Some(archive.member(name).ok().filter(is_model)?)));
-        models.extend(files.iter().filter_map(model));
+    for is_wanted in [is_model, is_data] {
+        if models.is_empty() {
+            let model = |&name| Some((name, Some(archive.member(name).ok().filter(is_wanted)?)));
+            models.extend(files.iter().filter_map(model));
+        }
     }
     match &models[..] {
         [(name, unpacked)] => unpacked.clone().map_or_else(|| archive.member(name), Ok),

@@ -26,6 +26,15 @@ pub fn read_folder(folder: &Input, options: &ReadOptions) -> Result<Loaded, Read
     (format.read)(folder, options)
 }
 
+fn format_of(input: &Input) -> Option<&'static Format> {
+    refusals::identify(input).is_none().then(|| Format::of(input))?
+}
+
 pub fn is_model(input: &Input) -> bool {
-    refusals::identify(input).is_none() && Format::of(input).is_some()
+    format_of(input).is_some_and(|format| !format.is_often_data)
+}
+
+/// Whether it holds arrays, which may or may not be a model's weights.
+pub fn is_data(input: &Input) -> bool {
+    format_of(input).is_some_and(|format| format.is_often_data)
 }

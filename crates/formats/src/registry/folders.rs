@@ -7,7 +7,7 @@ use opscope_ir::{Files, limits};
 use super::{
     Claim, FORMATS,
     containers::{is_twin, named_models, some_of},
-    detect::is_model,
+    detect::{is_data, is_model},
     refusals,
 };
 use crate::{Input, ReadError, locations::is_folder};
@@ -19,7 +19,7 @@ pub fn find_model(files: &Arc<dyn Files>) -> Result<String, ReadError> {
     let top = Folder::list(files, String::new()).map_err(|error| ReadError::of_folder("", &error))?;
     let mut models = top.evident_models(files);
     if models.is_empty() {
-        models = top.models_by_content(files);
+        models = top.files_that(files, |input| !input.is_text() && is_model(input));
     }
     let mut level: Vec<_> = top.folders().collect();
     for _ in 0..limits::FOLDER_LEVELS {
@@ -29,6 +29,15 @@ pub fn find_model(files: &Arc<dyn Files>) -> Result<String, ReadError> {
         let folders: Vec<_> = level.into_iter().filter_map(|path| Folder::list(files, path).ok()).collect();
         models = folders.iter().flat_map(|folder| folder.evident_models(files)).collect();
         level = folders.iter().flat_map(Folder::folders).collect();
+    }
+    // A script or a vocabulary can look much like a model as text, so text comes late.
+    if models.is_empty() {
+        let is_alone = top.visible().count() == 1;
+        let is_json = |input: &Input| input.name().to_ascii_lowercase().ends_with(".json");
+        models = top.files_that(files, |input| (is_alone || is_json(input)) && is_model(input));
+    }
+    if models.is_empty() {
+        models = top.files_that(files, is_data);
     }
     match &models[..] {
         [only] => Ok(only.clone()),
@@ -80,17 +89,8 @@ impl Folder {
         }
     }
 
-    /// Binary files first, then JSON: a script or a vocabulary can look much like a model as text.
-    fn models_by_content(&self, files: &Arc<dyn Files>) -> Vec<String> {
-        let paths: Vec<_> = self.visible().filter(|path| !is_folder(path)).collect();
-        let models = |is_worth_trying: &dyn Fn(&Input) -> bool| -> Vec<_> {
-            let inputs = paths.iter().filter_map(|path| Input::of_file(files, path).ok());
-            inputs.filter(|input| is_worth_trying(input) && is_model(input)).map(|it| it.name().to_owned()).collect()
-        };
-        let binary = models(&|input| !input.is_text());
-        if !binary.is_empty() {
-            return binary;
-        }
-        models(&|input| paths.len() == 1 || input.name().to_ascii_lowercase().ends_with(".json"))
+    fn files_that(&self, files: &Arc<dyn Files>, test: impl Fn(&Input) -> bool) -> Vec<String> {
+        let is_wanted = |path: &String| !is_folder(path) && Input::of_file(files, path).is_ok_and(|input| test(&input));
+        self.visible().filter(is_wanted).collect()
     }
 }

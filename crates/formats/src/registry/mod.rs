@@ -27,10 +27,10 @@ pub const FORMATS: &[Format] = &[
     Format::new("sharded weights", &["index.json"], crate::checkpoint::shards::recognises, crate::checkpoint::shards::read)
         .with_folders(crate::checkpoint::shards::claims)
         .with_weight_files(crate::checkpoint::shards::weight_files),
-    // Their extensions are no mark of a model: inputs and results lie beside many.
-    Format::new("NumPy archives", &[], crate::numpy::recognises, crate::numpy::read),
+    Format::new("NumPy archives", &[], crate::numpy::recognises, crate::numpy::read).often_data(),
     Format::new("pickles of arrays", &[], crate::checkpoint::plain::recognises, crate::checkpoint::plain::read)
-        .without_signature(),
+        .without_signature()
+        .often_data(),
     Format::new("opscope's JSON", &[], crate::json::recognises, crate::json::read).without_signature(),
     Format::new("Netron's and Hidet's JSON", &["netron"], crate::netron::recognises, crate::netron::read)
         .without_signature(),
@@ -59,18 +59,33 @@ pub struct Format {
     recognises: Recognise,
     read: Read,
     has_signature: bool,
+    is_often_data: bool,
     claims: fn(&[String]) -> Option<Claim>,
     weight_files: Option<WeightFiles>,
 }
 
 impl Format {
     const fn new(title: &'static str, extensions: &'static [&'static str], recognises: Recognise, read: Read) -> Self {
-        Self { title, extensions, recognises, read, has_signature: true, claims: |_| None, weight_files: None }
+        Self {
+            title,
+            extensions,
+            recognises,
+            read,
+            has_signature: true,
+            is_often_data: false,
+            claims: |_| None,
+            weight_files: None,
+        }
     }
 
     /// For a format that is told by how its content looks, and so is tried after those that say what they are.
     const fn without_signature(self) -> Self {
         Self { has_signature: false, ..self }
+    }
+
+    /// For a format in which inputs and results lie beside many models. Among other files, it counts only if no other does.
+    const fn often_data(self) -> Self {
+        Self { is_often_data: true, ..self }
     }
 
     /// `claims` is given what is directly in a folder. The names of folders end in a slash.
