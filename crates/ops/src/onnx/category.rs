@@ -8,7 +8,7 @@ const NAMES: &[(Category, &str)] = &[
     (Layer, "Einsum GRU GRUUnit RNN MoE QMoE MoEPacked RouterGateUpProj FeatureVectorizer"),
     (Attention, "GatedDeltaNet GatedDeltaNetStateReplay Mamba2Verify"),
     (Activation, "Celu Elu GeGLU HardSwish Hardmax Mish PRelu ParametricSoftplus ScaledSiLU ScaledTanh Selu Shrink \
-        Softplus Softsign SwiGLU Swish Tanh Binarizer"),
+        Softplus Softsign SwiGLU Swish Tanh Binarizer MultiThreshold"),
     (Normalization, "LRN Normalizer Scaler ImageScaler"),
     (Pool, "MaxUnpool MaxpoolWithMask RoiAlign PyramidROIAlign_TRT"),
     (Reduction, "ArgMax ArgMin CumProd CumSum Det LogCumSumExp NonMaxSuppression EfficientNMS_TRT NonZero TopK Unique \
@@ -20,12 +20,13 @@ const NAMES: &[(Category, &str)] = &[
         Sin Sinh Sqrt Sub Sum Tan Where Xor"),
     (Shape, "Expand ExpandDims Flatten Reshape Shape Size Squeeze Unsqueeze"),
     (Transform, "AffineGrid ArrayFeatureExtractor BitCast Cast CastLike Col2Im Compress DepthToSpace GridSample \
-        Identity Imputer MemcpyFromHost MemcpyToHost OneHot OneHotEncoder Pack ReorderInput ReorderOutput \
+        Identity Im2Col DebugMarker Imputer MemcpyFromHost MemcpyToHost OneHot OneHotEncoder Pack ReorderInput ReorderOutput \
         ReverseSequence SpaceToDepth TorchEmbedding Transpose Trilu UnfoldTensor Unpack Upsample"),
     (Tensor, "CenterCropPad Concat Crop DynamicSlice Pad QLinearConcat RemovePadding RestorePadding Slice Split Tile"),
     (Data, "CastMap CategoryMapper DictVectorizer ImageDecoder LabelEncoder RegexFullMatch StringConcat \
         StringNormalizer StringSplit TfIdfVectorizer Tokenizer ZipMap"),
     (Constant, "Bernoulli Constant ConstantOfShape EyeLike GivenTensorFill MelWeightMatrix Multinomial Range"),
+    (Quantization, "BipolarQuant FloatQuant IntQuant Quant Trunc"),
     (Control, "If Loop Scan SequenceMap BeamSearch GreedySearch Sampling WhisperBeamSearch"),
     (Other, "Adagrad Adam Gradient Momentum"),
 ];
@@ -53,7 +54,8 @@ const NONSTANDARD: &str = "Affine Crop DynamicSlice GRUUnit GivenTensorFill Imag
 
 /// A name in a vendor's domain says nothing: its `Relu` need not be one.
 pub fn of(domain: &str, name: &str) -> Category {
-    let family = ["ai.onnx", "com.microsoft", "com.ms."].iter().any(|prefix| domain.starts_with(prefix));
+    let family = ["ai.onnx", "com.microsoft", "com.ms.", "qonnx."].iter().any(|prefix| domain.starts_with(prefix))
+        || super::rules::QONNX_DOMAINS.contains(&domain);
     if !domain.is_empty() && !family {
         return Custom;
     }

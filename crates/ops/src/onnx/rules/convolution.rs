@@ -8,7 +8,7 @@ use crate::{
     settings::{Convolution, Layout, Settings, Transposed, Windows},
     shapes::{
         Element::Like,
-        Inferred, Site,
+        Halt, Inferred, Site,
         algebra::{Dims, Listed, Padding, Product, Window, joined, unify},
         element::{INT32, WITH_INDICES},
         require, rules,
@@ -35,6 +35,7 @@ pub fn define(name: &str) -> Option<Definition> {
         "RoiAlign" => Definition::other(|site| {
             regions(site, &["output_height", "output_width"].map(|name| site.int(name).unwrap_or(1).into()))
         }),
+        "Crop" => Definition::other(crop),
         "Col2Im" => Definition::other(columns_to_image),
         _ => return None,
     })
@@ -63,20 +64,18 @@ fn windows(site: &Site, kernel: &[Dim]) -> Inferred<Windows> {
     Ok(kernel.iter().enumerate().map(window).collect())
 }
 
-/// Some of onnxruntime's operators have the channels last.
-fn layout(site: &Site) -> Layout {
-    if site.flag("channels_last") || site.name().starts_with("Nhwc") {
-        Layout::ChannelsLast
-    } else {
-        Layout::ChannelsFirst
-    }
+/// Some vendors' operators have the channels last.
+pub fn layout(site: &Site) -> Layout {
+    let by_name = site.name().starts_with("Nhwc") || site.name().ends_with("NHWC");
+    let by_domain = matches!(&*site.operator().domain, "com.ms.internal.nhwc" | "qonnx.custom_op.channels_last");
+    if by_name || by_domain || site.flag("channels_last") { Layout::ChannelsLast } else { Layout::ChannelsFirst }
 }
 
-/// The weight has its channels last only in `NhwcConv` and its kin.
+/// The weight has its channels last only in `NhwcConv` and QONNX.
 fn read(site: &Site, weight: usize, bias: Option<usize>) -> Inferred<Convolution> {
     let mut filter: Dims = site.shape(weight)?.into();
     require!(filter.len() > 2, "the weight's shape {} has no spatial axes", Listed(&filter));
-    if site.name().starts_with("Nhwc") {
+    if site.name().starts_with("Nhwc") || site.operator().domain == "qonnx.custom_op.channels_last" {
         filter[1..].rotate_right(1);
     }
     let (windows, groups) = (windows(site, &filter[2..])?, site.int("group").unwrap_or(1));
@@ -92,6 +91,16 @@ fn transposed(site: &Site) -> Inferred<Settings> {
     let output_lengths = dims(site.ints("output_shape").unwrap_or_default());
     Ok(Convolution { transposed: Some(Transposed { output_padding, output_lengths }), ..read(site, 1, Some(2))? }
         .into())
+}
+
+/// The padding is an input, and the bias comes after it.
+pub fn transposed_with_pads(site: &Site) -> Inferred<Settings> {
+    let output_padding = site.ints("output_padding").unwrap_or_default().into();
+    let (mut settings, pads) = (read(site, 1, Some(3))?, site.fixed_list(2)?);
+    for (window, (&before, &after)) in settings.windows.iter_mut().zip(pads.iter().zip(&pads[pads.len() / 2..])) {
+        window.padding = Padding::Explicit(before, after);
+    }
+    Ok(Convolution { transposed: Some(Transposed { output_padding, ..Transposed::default() }), ..settings }.into())
 }
 
 fn causal(site: &mut Site) -> Inferred {
@@ -140,4 +149,15 @@ fn columns_to_image(site: &mut Site) -> Inferred {
         .product::<Inferred<Dim>>()?;
     require!(unify(&blocks, &needed).is_some(), "it has {blocks} blocks, but the image takes {needed}");
     Ok(())
+}
+
+/// A withdrawn experiment: `border` is left, top, right and bottom, and `scale` the height and width to keep.
+fn crop(site: &mut Site) -> Inferred {
+    let [batch, channels, height, width] = site.ranked(0)?;
+    let (height, width) = match (site.ints("scale"), site.ints("border")) {
+        (Some(&[height, width]), _) => (height.into(), width.into()),
+        (_, Some(&[left, top, right, bottom])) => (height - top - bottom, width - left - right),
+        _ => return Err(Halt::Conflict("border needs four numbers".to_owned())),
+    };
+    site.set_shape(0, &[batch, channels, height, width])
 }

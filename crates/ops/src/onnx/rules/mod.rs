@@ -13,13 +13,16 @@ mod microsoft;
 mod ml;
 mod normalization;
 mod products;
+mod qonnx;
 mod quantization;
 mod reduction;
+mod relayout;
 mod resizing;
 mod signal;
 
 pub use elementwise::activation;
 use opscope_ir::{Dim, Kind, Operator};
+pub use qonnx::DOMAINS as QONNX_DOMAINS;
 
 use crate::{
     Definition,
@@ -51,6 +54,9 @@ pub fn define(operator: &Operator) -> Option<Definition> {
         "" => standard(name),
         "ai.onnx.ml" => ml::define(name),
         "com.microsoft" => microsoft::define(name),
+        "com.microsoft.nchwc" => relayout::blocked(name),
+        "com.ms.internal.nhwc" | "qonnx.custom_op.channels_last" => relayout::channels_last(name),
+        domain if QONNX_DOMAINS.contains(&domain) => qonnx::define(name),
         "ai.onnx.preview" if name == "FlexAttention" => Some(Definition::control(Kind::Attention, attention::flex)),
         "ai.onnx.preview.training" if matches!(name, "Adagrad" | "Adam" | "Momentum") => {
             Some(Definition::other(optimizer).giving(OWN))

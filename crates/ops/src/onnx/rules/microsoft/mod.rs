@@ -1,13 +1,17 @@
 //! onnxruntime's fused and quantized operators: the domain `com.microsoft`.
 
 mod attention;
+mod generation;
+mod layers;
+mod recurrence;
+mod tensors;
 
-use opscope_ir::{Activation, Binary, DType, Dim, Kind, Normalization, Reduction};
+use opscope_ir::{Activation, Binary, DType, Kind, Normalization, Reduction};
 
 use super::{convolution, joining, products, reduction, standard};
 use crate::{
     Definition,
-    settings::{MatMul, Operands, Settings},
+    settings::{MatMul, Operands},
     shapes::{
         Contents,
         Element::{FirstOf, Is, Like, Named},
@@ -17,6 +21,9 @@ use crate::{
         rules::{self, unchanged},
     },
 };
+
+const FAMILIES: &[fn(&str) -> Option<Definition>] =
+    &[attention::define, generation::define, layers::define, recurrence::define, tensors::define];
 
 pub fn define(name: &str) -> Option<Definition> {
     Some(match name {
@@ -56,6 +63,7 @@ pub fn define(name: &str) -> Option<Definition> {
         "FusedConv" | "NhwcConv" | "NhwcFusedConv" => {
             Definition::reading(Kind::Convolution, |site| convolution::convolution(site, 1, Some(2)))
         }
+        "ConvTransposeWithDynamicPads" => Definition::reading(Kind::Convolution, convolution::transposed_with_pads),
         "FusedGemm" => Definition::reading(Kind::Linear, |site| products::gemm(site, 1, 2)),
         "GemmFloat8" => Definition::reading(Kind::Linear, |site| products::gemm(site, 1, 2))
             .giving(&[FirstOf(&[Named("dtype"), Is(DType::Float32)])])
@@ -68,7 +76,6 @@ pub fn define(name: &str) -> Option<Definition> {
         "DynamicQuantizeMatMul" => Definition::reading(Kind::MatMul, products::matmul).quantized(),
         "MatMulIntegerToFloat" => Definition::reading(Kind::MatMul, products::matmul).giving(&[Like(2)]).quantized(),
         "MatMulInteger16" => Definition::reading(Kind::MatMul, products::matmul).giving(INT32).quantized(),
-        "MatMulNBits" | "MatMulBnb4" => Definition::reading(Kind::MatMul, packed_matmul).quantized(),
         "CDist" => {
             Definition::reading(Kind::Other, |_| Ok(MatMul { transposes_right: true, ..MatMul::of(0, 1) }.into()))
                 .costly()
@@ -78,11 +85,6 @@ pub fn define(name: &str) -> Option<Definition> {
             products::recurrent_outputs(site, 4, &features, hidden)
         })
         .giving(FLOAT32)
-        .quantized(),
-        "MoE" => Definition::own(Kind::Experts, |site| experts(site, [2, 4, 6], 1)),
-        "QMoE" => Definition::own(Kind::Experts, |site| {
-            experts(site, [2, 5, 8], 8 / site.int("expert_weight_bits").unwrap_or(4).max(1))
-        })
         .quantized(),
         "SkipLayerNormalization" => skipping(Normalization::Layer),
         "SkipSimplifiedLayerNormalization" => skipping(Normalization::Rms),
@@ -95,7 +97,7 @@ pub fn define(name: &str) -> Option<Definition> {
         "DequantizeLinear" | "GatherND" | "GridSample" | "Pad" | "QLinearConv" | "QuantizeLinear" | "Range" => {
             standard(name)?
         }
-        _ => return attention::define(name),
+        _ => return FAMILIES.iter().find_map(|family| family(name)),
     })
 }
 
@@ -115,26 +117,6 @@ fn fused_matmul(site: &mut Site) -> Inferred {
         Ok(products::transposed_if(site, flag, &dims))
     };
     site.set_product(algebra::matmul(&operand(0, "transBatchA", "transA")?, &operand(1, "transBatchB", "transB")?)?)
-}
-
-/// The weight is a blob; attributes give its shape.
-fn packed_matmul(site: &Site) -> Inferred<Settings> {
-    let mut weight = [site.required_int("K")?, site.required_int("N")?].map(Dim::from);
-    if site.int("transB") == Some(0) {
-        weight.reverse();
-    }
-    Ok(MatMul { right_shape: Some(weight), ..MatMul::of(0, 1) }.into())
-}
-
-/// Each token passes through `k` experts. The weights, in these slots, hold so many elements per stored one.
-fn experts(site: &mut Site, weights: [usize; 3], packing: i64) -> Inferred {
-    unchanged(site)?;
-    let input = site.shape(0)?;
-    let tokens: Dim = input[..algebra::axis(-1, input.len())?].iter().product();
-    let size = |slot| site.ranked(slot).map(|[_, rows, columns]| rows * columns * packing);
-    let per_expert: Dim = weights.into_iter().filter(|&slot| site.has(slot)).map(size).sum::<Inferred<_>>()?;
-    site.set_macs(tokens * per_expert * site.int("k").unwrap_or(1));
-    Ok(())
 }
 
 fn skipping(normalization: Normalization) -> Definition {
