@@ -44,7 +44,7 @@ def case(name, *inputs, outputs=1, macs=0, **attributes):
 
 MICROSOFT = [
     case("Attention", X, f32(16, 48), f32(48), num_heads=2, macs=6 * 16 * 48 + 6 * 3 * 32),
-    case("Attention", X, f32(16, 40), f32(40), num_heads=2, qkv_hidden_sizes=[16, 16, 8], macs=6 * 16 * 40 + 6 * 3 * 24),
+    case("Attention", X, f32(16, 40), f32(40), num_heads=2, qkv_hidden_sizes=[16, 16, 8], macs=3840 + 6 * 3 * 24),
     case("Attention", X, f32(16, 48), f32(48), None, (2, 2, 2, 5, 8), outputs=2, num_heads=2, macs=4608 + 6 * 8 * 32),
     case("QAttention", u8(2, 3, 16), u8(16, 48), f32(48), SCALE, SCALE, num_heads=2, macs=6 * 16 * 48 + 6 * 3 * 32),
     case("MultiHeadAttention", X, (2, 5, 16), (2, 5, 8), num_heads=2, macs=6 * 5 * 24),

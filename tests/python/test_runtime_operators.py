@@ -53,14 +53,16 @@ def test_every_operator_with_a_cpu_kernel_has_a_case():
 FLOAT8 = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E4M3FN)
 EXPERTS = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "macs": 5 * 2 * (128 * 32 + 32 * 64)}
 ROUTED = [(5, 32), (5, 4)]
+UP, DOWN = f32(4, 128, 32).astype(FLOAT8), f32(4, 32, 64).astype(FLOAT8)
+MIXED = {"fc2_expert_weight_bits": 8, **EXPERTS}
 
 
 @pytest.mark.parametrize(
     ("entry", "shape"),
     [
         (case("QMoE", *ROUTED, u8(4, 128, 12), None, None, u8(4, 32, 24), expert_weight_bits=3, **EXPERTS), [5, 32]),
-        (case("QMoE", *ROUTED, u8(4, 128, 16), None, None, u8(4, 32, 64), fc2_expert_weight_bits=8, **EXPERTS), [5, 32]),
-        (case("QMoE", *ROUTED, f32(4, 128, 32).astype(FLOAT8), None, None, f32(4, 32, 64).astype(FLOAT8), **EXPERTS), [5, 32]),
+        (case("QMoE", *ROUTED, u8(4, 128, 16), None, None, u8(4, 32, 64), **MIXED), [5, 32]),
+        (case("QMoE", *ROUTED, UP, None, None, DOWN, **EXPERTS), [5, 32]),
         (case("MoEPacked", *ROUTED, u8(4, 64, 18), u8(4, 64, 18), u8(4, 32, 36), k=2, macs=EXPERTS["macs"]), [5, 32]),
         (case("MatMulPacked", (5, 32), u8(6, 18), K=32, N=6, macs=960), [5, 6]),
         (case("MatMulFpQ4", (5, 32), u8(120), np.array([32, 6]), macs=960), [5, 6]),

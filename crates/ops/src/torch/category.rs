@@ -11,7 +11,7 @@ const NAMES: &[(Category, &str)] = &[
         "addbmm addmm addmm_activation addmv addr baddbmm bilinear bmm chain_matmul dot einsum embedding embedding_bag \
          embedding_bag_forward_only ger grouped_mm gru gru_cell inner int_mm kron linalg_matmul linalg_multi_dot \
          linalg_vecdot linear lstm lstm_cell matmul mkldnn_linear mkldnn_rnn_layer mm mv outer rnn_relu rnn_relu_cell \
-         rnn_tanh rnn_tanh_cell scaled_mm tensordot transformer_encoder_layer_fwd trilinear vdot weight_int4pack_mm \
+         rnn_tanh rnn_tanh_cell scaled_grouped_mm scaled_mm tensordot transformer_encoder_layer_fwd trilinear vdot weight_int4pack_mm \
          weight_int8pack_mm",
     ),
     (
@@ -94,6 +94,7 @@ const PARTS: &[(&str, Category)] = &[
     ("dequantize", Quantization),
     ("attention", Attention),
     ("conj", Math),
+    ("convert_", Transform),
     ("conv", Layer),
     ("linear_", Layer),
     ("embedding_", Layer),
@@ -131,6 +132,7 @@ pub fn category(domain: &str, name: &str) -> Category {
     match domain {
         "higher_order" if name.contains("attention") => Attention,
         "higher_order" => Control,
+        "transformers" if name == "grouped_mm_fallback" => Layer,
         _ if name.starts_with("upsample_") => Transform,
         "aten"
         | "prim"

@@ -25,7 +25,7 @@ pub const TUNING: &[&str] = &[
 ];
 
 /// The namespaces of operators that need have no schema.
-const DOMAINS: &[&str] = &["_operator", "aten", "higher_order", "math", "prim", "prims", "torch"];
+const DOMAINS: &[&str] = &["_operator", "aten", "higher_order", "math", "prim", "prims", "torch", "transformers"];
 
 pub struct Torch;
 

@@ -39,6 +39,10 @@ pub fn define(name: &str) -> Option<Definition> {
             site.set_all(&[site.length("n"), site.length(if site.has("m") { "m" } else { "n" })])
         })
         .giving(FLOAT32),
+        "fft_fftfreq" => Definition::other(|site| site.set_shape(0, &[site.length(0)])).giving(FLOAT32),
+        "fft_rfftfreq" => {
+            Definition::other(|site| site.set_shape(0, &[site.length(0).floor_div(2) + 1])).giving(FLOAT32)
+        }
         "scalar_tensor" => Definition::other(from_data).giving(FLOAT32),
         "as_tensor" | "tensor" => Definition::other(from_data),
         "NumToTensor" => Definition::other(number_to_tensor).giving(OWN),

@@ -6,6 +6,7 @@ use crate::{
     Definition,
     settings::{Cut, Operands, Settings},
     shapes::{
+        Element::Unknown,
         Halt, Inferred, Site, UNKNOWN_ARGUMENT,
         algebra::{self, Dims, Listed, joined},
         element::{INDEX, WITH_INDICES},
@@ -54,6 +55,25 @@ pub fn define(name: &str) -> Option<Definition> {
         })
         .giving(WITH_INDICES),
         "diff" => Definition::other(differences),
+        "histc" => Definition::other(|site| site.set_shape(0, &[site.length("bins")])),
+        "bincount" => Definition::other(|site| {
+            site.declare_outputs(if site.has("weights") { &[Unknown] } else { INDEX });
+            some_of(site)
+        }),
+        "unique_consecutive" | "unique_dim" | "unique_dim_consecutive" => {
+            Definition::other(unique).giving(WITH_INDICES)
+        }
+        "unsafe_masked_index" => Definition::other(index),
+        "nonzero_static" => {
+            Definition::other(|site| site.set_shape(0, &[site.length("size"), (site.shape(0)?.len() as i64).into()]))
+                .giving(INDEX)
+        }
+        "pad_sequence" => Definition::other(pad_sequence),
+        "cartesian_prod" => Definition::other(|site| {
+            let factors = site.shapes(Operands::Members(0))?;
+            let (count, width) = (factors.iter().copied().flatten().product(), factors.len() as i64);
+            site.set_shape(0, &[count, width.into()][..if width == 1 { 1 } else { 2 }])
+        }),
         "one_hot" => Definition::other(one_hot).giving(INDEX),
         "bucketize" => Definition::other(|site| positions(site, 0)).giving(INDEX),
         "searchsorted" => Definition::other(|site| positions(site, 1)).giving(INDEX),
@@ -97,14 +117,26 @@ fn take_along(site: &mut Site) -> Inferred {
     site.set_all(&algebra::broadcast(&algebra::reduce(&shape, &[axis], true), &indices)?)
 }
 
-/// The distinct elements, then each element's place among them and their counts, if asked for.
+/// The distinct elements, or slices along `dim`; then each one's place among them and their counts, if asked for.
 fn unique(site: &mut Site) -> Inferred {
     let (count, input) = ([site.fresh()], site.shape(0)?);
-    site.set_shape(0, &count)?;
+    let axis = site.has("dim").then(|| site.along("dim")).transpose()?.map(|(_, axis)| axis);
+    site.set_shape(
+        0,
+        &axis.map_or_else(|| count[..].into(), |axis| joined(&[&input[..axis], &count, &input[axis + 1..]])),
+    )?;
     if site.is_true("return_inverse")? {
-        site.set_shape(1, &input)?;
+        site.set_shape(1, axis.map_or(input, |axis| &input[axis..=axis]))?;
     }
     if site.is_true("return_counts")? { site.set_shape(2, &count) } else { Ok(()) }
+}
+
+fn pad_sequence(site: &mut Site) -> Inferred {
+    let sequences = site.shapes(Operands::Members(0))?;
+    let longest = sequences.iter().filter_map(|shape| shape.first()).fold(Dim::ZERO, |longest, own| longest.max(own));
+    let mut leading = [longest, (sequences.len() as i64).into()];
+    leading.rotate_left(site.is_true("batch_first")?.into());
+    site.set_shape(0, &joined(&[&leading, sequences.first().and_then(|shape| shape.get(1..)).unwrap_or_default()]))
 }
 
 /// What the arguments `start`, `end` and `step` take.

@@ -7,6 +7,7 @@ mod control;
 mod creation;
 mod indexing;
 mod layout;
+mod linear_algebra;
 mod mutation;
 mod pointwise;
 mod products;
@@ -31,6 +32,10 @@ pub fn define(operator: &Operator) -> Option<Definition> {
 }
 
 fn without_writes(operator: &Operator) -> Option<Definition> {
+    // The one operator that `transformers` registers for a CPU has no schema in the table.
+    if operator.domain == "transformers" {
+        return linear_algebra::define(&operator.name);
+    }
     let is_known =
         schema_of(operator).is_some() || operator.domain == "prim" || PYTHON_DOMAINS.contains(&&*operator.domain);
     if !is_known || operator.category == Category::Custom && operator.domain != "profiler" {
@@ -54,8 +59,15 @@ fn without_writes(operator: &Operator) -> Option<Definition> {
 }
 
 fn of_tensors(name: &str, schema: &Schema) -> Option<Definition> {
-    let by_name =
-        [products::define, spatial::define, reduction::define, indexing::define, creation::define, signal::define];
+    let by_name = [
+        products::define,
+        linear_algebra::define,
+        spatial::define,
+        reduction::define,
+        indexing::define,
+        creation::define,
+        signal::define,
+    ];
     let by_overload = [pointwise::define, layout::define];
     by_overload
         .iter()

@@ -8,7 +8,7 @@ use crate::{
     Definition,
     settings::Settings,
     shapes::{
-        Element::{self, Complex, Floating, Is, Like, Promoted, Real, Summed, Weighted},
+        Element::{self, Complex, Floating, Is, Like, Promoted, Real, Summed, Unknown, Weighted},
         Inferred, Number, Site,
         algebra::{self, Dims},
         element::{BOOL, FLOAT32, INDEX, OWN, SAME, WITH_INDICES},
@@ -59,6 +59,11 @@ pub fn define(name: &str, schema: &Schema) -> Option<Definition> {
         | "native_batch_norm_legit"
         | "native_batch_norm_legit_functional"
         | "native_batch_norm_legit_no_training" => Definition::own(normalizing(Normalization::Batch), with_statistics),
+        "batch_norm_no_update" => Definition::own(normalizing(Normalization::Batch), |site| site.copy_shape(0, 0)),
+        "fused_rms_norm" => {
+            Definition::own(normalizing(Normalization::Rms), |site| site.copy_shape(0, 0)).giving(&[Like(0), Unknown])
+        }
+        "weight_norm_interface" => Definition::other(|site| site.set_each(&[site.shape(0)?, site.shape(1)?])),
         "native_group_norm" => Definition::own(normalizing(Normalization::Group), with_statistics),
         "native_layer_norm" => Definition::own(normalizing(Normalization::Layer), with_statistics),
         "cumprod" | "cumsum" => Definition::of(Kind::Other).giving(&[Summed]),
@@ -75,7 +80,7 @@ pub fn define(name: &str, schema: &Schema) -> Option<Definition> {
         _ if let Some(function) = binary(name) => {
             Definition::of(Kind::Binary(function)).giving(if function.is_test() { BOOL } else { PROMOTED })
         }
-        "atan2" | "arctan2" | "copysign" | "hypot" | "logaddexp" | "xlogy" => {
+        "atan2" | "ldexp" | "logaddexp2" | "arctan2" | "copysign" | "hypot" | "logaddexp" | "xlogy" => {
             Definition::of(Kind::Binary(Binary::Other)).giving(&[Floating(&Promoted(0, 1))])
         }
         "complex" | "polar" => Definition::of(Kind::Binary(Binary::Other)).giving(&[Complex(&Like(0))]),
@@ -148,7 +153,8 @@ pub fn unary(name: &str) -> Option<(Unary, &'static [Element])> {
         "bitwise_not" | "conj" | "conj_physical" | "frac" | "invert" | "nan_to_num" => (Unary::Other, SAME),
         "acos" | "acosh" | "arccos" | "arcsin" | "arctan" | "asin" | "asinh" | "atan" | "atanh" | "cosh"
         | "deg2rad" | "digamma" | "erfc" | "erfinv" | "exp2" | "expm1" | "i0" | "lgamma" | "log10" | "log1p"
-        | "log2" | "logit" | "rad2deg" | "sinc" | "sinh" | "tan" => (Unary::Other, FLOAT),
+        | "log2" | "logit" | "rad2deg" | "arccosh" | "arcsinh" | "arctanh" | "special_logit" | "sinc" | "sinh"
+        | "tan" => (Unary::Other, FLOAT),
         "imag" | "real" => (Unary::Other, &[Real(&Like(0))]),
         "angle" => (Unary::Other, &[Real(&Floating(&Like(0)))]),
         "isfinite" | "isinf" | "isnan" | "isneginf" | "isposinf" | "isreal" | "signbit" => (Unary::Other, BOOL),

@@ -1,6 +1,6 @@
 //! Fourier transforms.
 
-use opscope_ir::Dim;
+use opscope_ir::{Dim, Kind};
 
 use crate::{
     Definition,
@@ -16,6 +16,17 @@ const REAL: &[Element] = &[Real(&Floating(&Like(0)))];
 
 pub fn define(name: &str) -> Option<Definition> {
     Some(match name.trim_end_matches(['2', 'n']) {
+        "fft_c2c" => Definition::of(Kind::Other),
+        "fft_r2c" => Definition::other(|site| {
+            let is_halved = site.is_true("onesided")?;
+            with_last_transformed(site, |length| if is_halved { length.floor_div(2) + 1 } else { length.clone() })
+        })
+        .giving(COMPLEX),
+        "fft_c2r" => Definition::other(|site| {
+            let length = site.length("last_dim_size");
+            with_last_transformed(site, |_| length)
+        })
+        .giving(REAL),
         "fft_fft" | "fft_ifft" => Definition::other(|site| transform(site, Half::Neither)).giving(COMPLEX),
         "fft_rfft" | "fft_ihfft" => Definition::other(|site| transform(site, Half::Output)).giving(COMPLEX),
         "fft_irfft" | "fft_hfft" => Definition::other(|site| transform(site, Half::Input)).giving(REAL),
@@ -48,6 +59,14 @@ fn transform(site: &mut Site, half: Half) -> Inferred {
         };
     }
     site.set_all(&shape)
+}
+
+fn with_last_transformed(site: &mut Site, length: impl FnOnce(&Dim) -> Dim) -> Inferred {
+    let mut shape = Dims::from(site.shape(0)?);
+    if let Some(&axis) = algebra::axes(&site.fixed_list("dim")?, shape.len())?.last() {
+        shape[axis] = length(&shape[axis]);
+    }
+    site.set_shape(0, &shape)
 }
 
 fn short_time_transform(site: &mut Site) -> Inferred {
