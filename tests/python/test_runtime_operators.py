@@ -71,7 +71,7 @@ MIXED = {"fc2_expert_weight_bits": 8, **EXPERTS}
         (case("MatMulNBitsQkv", (5, 32), outputs=3, K=32, Nq=6, Nkv=3, macs=1920), [5, 6]),
         (case("GatherPacked", u8(9, 18), np.array([[1, 2]]), K=32), [1, 2, 32]),
         (case("SparseAttention", *STEP, None, None, i32(6), macs=6 * 128, **HEADS), [1, 1, 64]),
-        (case("BeamSearch", np.ones((2, 3), np.int32), *np.array([[20], [1], [4], [3]], np.int32), macs=None), [2, 3, 20]),
+        (case("BeamSearch", np.ones((2, 3), np.int32), *i32([[20], [1], [4], [3]]), macs=None), [2, 3, 20]),
     ],
 )  # fmt: skip
 def test_rule_against_its_schema(opscope, entry, shape):
@@ -94,6 +94,7 @@ def test_a_model_optimized_for_this_processor_keeps_its_cost(opscope, tmp_path):
     assert opscope.info(tmp_path / "optimized.onnx")["macs"] == summary(opscope, model)["macs"] == 193_536
 
 
+PATCHES = {"kernel_size": [3, 2], "stride": [2, 1], "pad_amount": [1, 0, 1, 0]}
 QONNX = [
     ("general", case("Quant", (1, 3, 8, 8), f32(), f32(), f32() * 0 + 4, signed=1, narrow=0), [1, 3, 8, 8]),
     ("general", case("BipolarQuant", (2, 5), f32()), [2, 5]),
@@ -101,7 +102,7 @@ QONNX = [
     ("general", case("XnorPopcountMatMul", (2, 5), f32(5, 3), macs=30), [2, 3]),
     ("general", case("QuantAvgPool2d", (1, 8, 6, 3), kernel=2, stride=2, data_layout="NHWC"), [1, 4, 3, 3]),
     ("general", case("MaxPoolNHWC", (1, 8, 6, 3), kernel_shape=[2, 2], strides=[2, 2]), [1, 4, 3, 3]),
-    ("general", case("Im2Col", (1, 8, 6, 3), kernel_size=[3, 2], stride=[2, 1], pad_amount=[1, 0, 1, 0]), [1, 4, 5, 18]),
+    ("general", case("Im2Col", (1, 8, 6, 3), **PATCHES), [1, 4, 5, 18]),
     ("channels_last", case("Conv", (1, 8, 6, 3), f32(4, 3, 2, 3), macs=120 * 18), [1, 6, 5, 4]),
 ]  # fmt: skip
 

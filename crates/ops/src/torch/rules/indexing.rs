@@ -114,7 +114,7 @@ fn take_along(site: &mut Site) -> Inferred {
         return site.set_all(&[indices.iter().product()]);
     }
     let (shape, axis) = site.along("dim")?;
-    site.set_all(&algebra::broadcast(&algebra::reduce(&shape, &[axis], true), &indices)?)
+    site.set_all(&algebra::broadcast(&algebra::reduce(&shape, &[axis], true), indices)?)
 }
 
 /// The distinct elements, or slices along `dim`; then each one's place among them and their counts, if asked for.
@@ -210,8 +210,8 @@ fn index(site: &mut Site) -> Inferred {
         next += width;
         picked = algebra::broadcast(&picked, &if is_mask { Dims::from_iter([site.fresh()]) } else { own.into() })?;
     }
-    require!(next <= shape.len(), "{} has too few axes for the indices", Listed(&shape));
-    let rest = algebra::reduce(&shape, &indexed, false);
+    require!(next <= shape.len(), "{} has too few axes for the indices", Listed(shape));
+    let rest = algebra::reduce(shape, &indexed, false);
     let adjacent = indexed.windows(2).all(|pair| pair[1] == pair[0] + 1);
     let at = indexed.first().copied().filter(|_| adjacent).unwrap_or(0);
     site.set_all(&joined(&[&rest[..at], &picked, &rest[at..]]))

@@ -268,12 +268,12 @@ fn gate(site: &mut Site) -> Inferred {
 /// The normalised input, then the mean and the inverse deviation.
 fn with_statistics(site: &mut Site) -> Inferred {
     let input = site.shape(0)?;
-    site.set_shape(0, &input)?;
+    site.set_shape(0, input)?;
     let statistics = match family(site) {
         "native_group_norm" => Dims::from_iter([site.length("N"), site.length("group")]),
         "native_layer_norm" => {
             let kept = input.len().saturating_sub(site.items("normalized_shape")?.len());
-            algebra::reduce(&input, &(kept..input.len()).collect::<Vec<_>>(), true)
+            algebra::reduce(input, &(kept..input.len()).collect::<Vec<_>>(), true)
         }
         _ if site.is_true("training")? => Dims::from_iter([input.get(1).cloned().unwrap_or(Dim::UNKNOWN)]),
         // Out of training their lengths depend on the device.

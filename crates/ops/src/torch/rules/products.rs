@@ -96,8 +96,8 @@ fn bilinear(site: &mut Site) -> Inferred {
     require!(
         !input.is_empty() && weight.len() == 3,
         "a weight of shape {} does not fit {}",
-        Listed(&weight),
-        Listed(&input)
+        Listed(weight),
+        Listed(input)
     );
     site.set_product(Product::summing(joined(&[&input[..input.len() - 1], &weight[..1]]), &(&weight[1] * &weight[2])))
 }
@@ -106,7 +106,7 @@ fn tensordot(site: &mut Site) -> Inferred {
     let (left, right) = (site.shape(0)?, site.shape(1)?);
     let (summed, paired) =
         (algebra::axes(&site.fixed_list(2)?, left.len())?, algebra::axes(&site.fixed_list(3)?, right.len())?);
-    let shape = joined(&[&algebra::reduce(&left, &summed, false), &algebra::reduce(&right, &paired, false)]);
+    let shape = joined(&[&algebra::reduce(left, &summed, false), &algebra::reduce(right, &paired, false)]);
     site.set_product(Product::summing(shape, &summed.iter().map(|&axis| &left[axis]).product()))
 }
 
@@ -121,7 +121,7 @@ fn matrices(shape: &[Dim]) -> Inferred<(&[Dim], &Dim, &Dim)> {
 pub fn attention(site: &mut Site) -> Inferred {
     let (query, key, value) = (site.shape(0)?, site.shape(1)?, site.shape(2)?);
     let ((batch, queries, width), (key_batch, keys, _), (.., value_width)) =
-        (matrices(&query)?, matrices(&key)?, matrices(&value)?);
+        (matrices(query)?, matrices(key)?, matrices(value)?);
     // Grouped queries have more heads than the keys.
     let batch = algebra::broadcast(batch, key_batch).unwrap_or_else(|_| batch.into());
     let macs = algebra::attention_macs(&(batch.iter().product::<Dim>() * queries), keys, width, value_width);
@@ -137,9 +137,9 @@ fn self_contained_attention(query: &[Dim], key: &[Dim]) -> Inferred<Dim> {
 
 fn multi_head_attention(site: &mut Site) -> Inferred {
     let (query, key) = (site.shape("query")?, site.shape("key")?);
-    site.set_product(Product { shape: query[..].into(), macs: self_contained_attention(&query, &key)? })?;
+    site.set_product(Product { shape: query[..].into(), macs: self_contained_attention(query, key)? })?;
     if site.is_true("need_weights")? {
-        let ((batch, queries, _), (_, keys, _)) = (matrices(&query)?, matrices(&key)?);
+        let ((batch, queries, _), (_, keys, _)) = (matrices(query)?, matrices(key)?);
         let heads = if site.is_true("average_attn_weights")? { &[][..] } else { &[site.length("num_head")] };
         site.set_shape(1, &joined(&[batch, heads, &[queries.clone(), keys.clone()]]))?;
     } else {
@@ -151,7 +151,7 @@ fn multi_head_attention(site: &mut Site) -> Inferred {
 fn encoder_layer(site: &mut Site) -> Inferred {
     let source = site.shape(0)?;
     let hidden = site.shape("ffn_weight_1")?.first().cloned().unwrap_or_default();
-    let macs = self_contained_attention(&source, &source)? + source.iter().product::<Dim>() * hidden * 2;
+    let macs = self_contained_attention(source, source)? + source.iter().product::<Dim>() * hidden * 2;
     site.set_product(Product { shape: source[..].into(), macs })
 }
 
@@ -192,5 +192,5 @@ fn recurrent_cell(site: &mut Site) -> Inferred {
     let (states, input) = (states(site)?, site.shape(0)?);
     let (width, batch) = input.split_last().ok_or(UNKNOWN_ARGUMENT)?;
     site.set_macs(batch.iter().product::<Dim>() * step_macs(site, width, &states));
-    site.set_all(&states[0])
+    site.set_all(states[0])
 }

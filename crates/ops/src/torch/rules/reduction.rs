@@ -89,6 +89,6 @@ fn loss(site: &mut Site, unreduced: &[Dim]) -> Inferred {
 
 fn classification_loss(site: &mut Site) -> Inferred {
     let scores = site.shape(0)?;
-    let unreduced: Dims = algebra::reduce(&scores, &[usize::from(scores.len() > 1)], false);
+    let unreduced: Dims = algebra::reduce(scores, &[usize::from(scores.len() > 1)], false);
     loss(site, &unreduced)
 }

@@ -152,7 +152,7 @@ fn resample(site: &Site) -> Inferred<Settings> {
 
 fn sample_grid(site: &Site) -> Inferred<Settings> {
     let grid = site.shape("grid")?;
-    require!(grid.len() > 2, "a grid of shape {} has no spatial axes", Listed(&grid));
+    require!(grid.len() > 2, "a grid of shape {} has no spatial axes", Listed(grid));
     resized(grid.len() - 2, &grid[1..grid.len() - 1])
 }
 
@@ -164,7 +164,7 @@ fn affine_grid(site: &mut Site) -> Inferred {
 fn shuffle_pixels(site: &mut Site) -> Inferred {
     let (input, factor) = (site.shape(0)?, site.length(1));
     let [batch @ .., channels, height, width] = input else {
-        return Err(Halt::Conflict(format!("{} is no image", Listed(&input))));
+        return Err(Halt::Conflict(format!("{} is no image", Listed(input))));
     };
     let image = if family(site) == "pixel_shuffle" {
         [channels.floor_div(&factor * &factor), height * &factor, width * &factor]
@@ -196,7 +196,7 @@ fn image_to_columns(site: &mut Site) -> Inferred {
 fn columns_to_image(site: &mut Site) -> Inferred {
     let (input, area) = (site.shape(0)?, per_axis(site, "kernel_size", &[1, 1])?.into_iter().product::<Dim>());
     let [batch @ .., rows, _] = input else {
-        return Err(Halt::Conflict(format!("{} holds no columns", Listed(&input))));
+        return Err(Halt::Conflict(format!("{} holds no columns", Listed(input))));
     };
     let size: Dims = site.integers("output_size")?.iter().cycle().take(2).cloned().collect();
     site.set_all(&joined(&[batch, &[rows.floor_div(area)], &size]))
