@@ -64,6 +64,7 @@ def test_info_agrees_with_onnx(opscope, path):
     "content",
     [
         gzip.compress(LINEAR),
+        zipped({"net.onnx": LINEAR, "net.safetensors": b"\2\0\0\0\0\0\0\0{}", "last.pth": b""}),
         zipped({"README.txt": "hello", "model/net.onnx": LINEAR, "__MACOSX/model/._net.onnx": b"\0\5"}),
         zipped({"net": LINEAR, "notes": "hello there"}, zipfile.ZIP_STORED),
         zipped({"net.onnx.gz": gzip.compress(LINEAR)}),

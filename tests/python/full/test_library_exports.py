@@ -61,7 +61,7 @@ def counted_macs(model, example):
     if isinstance(model, First):
         model.model.set_experts_implementation("eager")
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        model(example)
+        model.requires_grad_(False)(example)
     return counter.get_total_flops() // 2
 
 

@@ -23,7 +23,11 @@ pub fn unwrap(input: &Input) -> Result<Option<Input>, ReadError> {
 
 fn only_model(archive: &Archive) -> Result<Input, ReadError> {
     let files: Vec<_> = archive.names().filter(|name| !locations::is_folder(name) && !is_twin(name)).collect();
-    let named = named_models(&files, |name| archive.member(name).ok());
+    let mut named = named_models(&files, |name| archive.member(name).ok());
+    let is_preferred = |name: &&str| FORMATS.iter().any(|format| format.is_preferred && format.names(name));
+    if named.iter().any(is_preferred) {
+        named.retain(is_preferred);
+    }
     let mut models: Vec<_> = named.into_iter().map(|name| (name, None)).collect();
     for is_wanted in [is_model, is_data] {
         if models.is_empty() {

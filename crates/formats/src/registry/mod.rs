@@ -14,13 +14,15 @@ use crate::{Input, Loaded, ReadError, ReadOptions};
 /// In the order in which people are told of them.
 #[rustfmt::skip]
 pub const FORMATS: &[Format] = &[
-    Format::new("ONNX", &["onnx"], crate::onnx::recognises, crate::onnx::read).without_signature(),
+    Format::new("ONNX", &["onnx"], crate::onnx::recognises, crate::onnx::read).without_signature().preferred(),
     Format::new("ONNX as text", &["onnxtxt"], crate::onnx::text::recognises, crate::onnx::text::read)
         .without_signature(),
     Format::new("ORT", &["ort"], crate::ort::recognises, crate::ort::read),
     Format::new("TFLite", &["tflite", "lite"], crate::tflite::recognises, crate::tflite::read),
-    Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read),
-    Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read).with_folders(crate::pt2::claims),
+    Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read).preferred(),
+    Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read)
+        .with_folders(crate::pt2::claims)
+        .preferred(),
     Format::new("PyTorch checkpoints", &["pt", "pth", "ckpt"], crate::checkpoint::recognises, crate::checkpoint::read)
         .with_folders(crate::checkpoint::claims),
     Format::new("safetensors", &["safetensors"], crate::safetensors::recognises, crate::safetensors::read),
@@ -59,6 +61,7 @@ pub struct Format {
     recognises: Recognise,
     read: Read,
     has_signature: bool,
+    is_preferred: bool,
     is_often_data: bool,
     claims: fn(&[String]) -> Option<Claim>,
     weight_files: Option<WeightFiles>,
@@ -72,6 +75,7 @@ impl Format {
             recognises,
             read,
             has_signature: true,
+            is_preferred: false,
             is_often_data: false,
             claims: |_| None,
             weight_files: None,
@@ -86,6 +90,12 @@ impl Format {
     /// For a format in which inputs and results lie beside many models. Among other files, it counts only if no other does.
     const fn often_data(self) -> Self {
         Self { is_often_data: true, ..self }
+    }
+
+    /// For a format whose file is a zip's model even beside others. Releases have opened such zips, so no further
+    /// format may have this.
+    const fn preferred(self) -> Self {
+        Self { is_preferred: true, ..self }
     }
 
     /// `claims` is given what is directly in a folder. The names of folders end in a slash.

@@ -106,6 +106,7 @@ impl OperatorSet for Torch {
                 }
                 Some(_) if spreads && schema.is_some_and(|schema| schema.returns_tensors()) => tensor,
                 Some(Type::Tensor(_)) => tensor,
+                None if schema.is_none() && !elements.is_empty() => tensor,
                 other => other.unwrap_or_default(),
             };
             site.set(slot, ty);
