@@ -9,7 +9,7 @@ use opscope_passes::{
 };
 use opscope_view::Facts;
 
-use crate::{Model, progress};
+use crate::{Model, progress, threads};
 
 #[derive(Default)]
 pub struct Architecture {
@@ -47,9 +47,10 @@ impl Model {
 
     pub(crate) fn outline(&self) -> &Outline {
         self.architecture.outline.get_or_init(|| {
-            let roles = self.roles();
+            let shapes = self.shapes();
             progress::phase("finding modules");
-            Outline::new(&self.ir, roles, self.shapes())
+            // All that shows modules shows their costs too, and the other core is idle.
+            threads::both(|| Outline::new(&self.ir, self.roles(), shapes), || self.costs()).0
         })
     }
 

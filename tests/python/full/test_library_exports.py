@@ -33,6 +33,8 @@ LANGUAGE = {
     "modernbert": {},
     "deberta-v2": {},
 }
+# Its export has two products over a chunk of 64 where a run solves a system, which torch does not count.
+ONLY_EXPORTED = {"qwen3_next": 2 * (2 * 2 * 64 * 64 * 8)}
 VISION = [
     "convnextv2_atto",
     "efficientvit_m0",
@@ -73,11 +75,11 @@ def test_an_export_needs_no_stored_shape(opscope, tmp_path, name):
     stored, bare = opscope.info(tmp_path / "model.pt2"), opscope.info(tmp_path / "bare.pt2")
     assert (stored["warnings"], bare["stopped"]) == ([], [])
     assert bare["outputs"] == stored["outputs"]
-    assert bare["macs"] == stored["macs"] == pytest.approx(counted_macs(model, example), rel=0.002)
+    assert bare["macs"] == stored["macs"] == counted_macs(model, example) + ONLY_EXPORTED.get(name, 0)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_live_mixtral_counts_its_experts(dtype):
     model, example = language("mixtral")
     found = package.load(model.to(dtype).eval(), (example,)).info()["macs"]
-    assert found == pytest.approx(counted_macs(model, example), rel=0.002)
+    assert found == counted_macs(model, example)

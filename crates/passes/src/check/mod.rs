@@ -11,6 +11,7 @@ use std::cmp::Reverse;
 
 use opscope_ir::{Diagnostic, Model, NodeId, Owner, SecondaryMap, Severity, Subject, Uses};
 use opscope_ops::set_of;
+use rayon::prelude::*;
 
 use crate::shapes::Shapes;
 
@@ -86,13 +87,13 @@ impl Findings<'_> {
     /// A body may never run, so there it is only a warning.
     fn add_unmet_requirements(&mut self, shapes: &Shapes) {
         let model = self.model;
-        for (id, node) in &model.nodes {
-            let is_skipped = self.explained[id] || shapes.follows_conflict(model, id);
-            if let Some(clause) = (!is_skipped).then(|| shapes.unmet_requirement(model, id)).flatten() {
-                let severity =
-                    if matches!(model[node.graph].owner, Owner::Node(_)) { Severity::Warning } else { Severity::Error };
-                self.about_node(severity, id, &format!("cannot run: {clause}"));
-            }
+        let is_open = |&node: &NodeId| !self.explained[node] && !shapes.follows_conflict(model, node);
+        let nodes: Vec<_> = model.nodes.keys().filter(|&node| !model.op(node).is_constant()).filter(is_open).collect();
+        let unmet = |node| Some((node, shapes.unmet_requirement(model, node)?));
+        for (node, clause) in nodes.into_par_iter().with_min_len(1024).filter_map(unmet).collect::<Vec<_>>() {
+            let is_in_body = matches!(model[model[node].graph].owner, Owner::Node(_));
+            let severity = if is_in_body { Severity::Warning } else { Severity::Error };
+            self.about_node(severity, node, &format!("cannot run: {clause}"));
         }
     }
 }

@@ -20,15 +20,17 @@ enum Purpose {
 type Stored = SecondaryMap<ValueId, bool>;
 
 pub(super) fn learned_constants(model: &Model) -> FxHashSet<ValueId> {
-    let results = model.nodes.values().filter(|node| model[node.op].is_constant()).filter_map(|node| node.output(0));
-    let candidates: Vec<_> =
-        results.filter_map(|value| Some((value, model.weight(value).filter(may_be_learned)?))).collect();
-    if candidates.is_empty() {
+    if !model.operators().values().any(|operator| operator.is_constant()) {
         return FxHashSet::default();
     }
-    let purposes = purposes(model);
-    let (mut learned, others): (Vec<_>, _) =
-        candidates.into_iter().partition(|&(value, weight)| match purposes[value] {
+    let (purposes, results) = purposes(model);
+    let candidate = |&value: &ValueId| Some((value, model.weight(value).filter(may_be_learned)?));
+    // Most constants are axes and sizes, and looking at each one's tensor would be most of the work.
+    let (likely, unlikely): (Vec<_>, Vec<_>) = results
+        .into_iter()
+        .partition(|&value| purposes[value] != Purpose::Other || model.quantization(value).is_some());
+    let (mut learned, others): (Vec<_>, Vec<_>) =
+        likely.iter().filter_map(candidate).partition(|&(value, weight)| match purposes[value] {
             Purpose::Kernel => true,
             Purpose::Bias => weight.dims().iter().filter(|&&dim| dim > 1).count() <= 1,
             Purpose::Normalization | Purpose::Other => weight.quantization.is_some(),
@@ -36,7 +38,7 @@ pub(super) fn learned_constants(model: &Model) -> FxHashSet<ValueId> {
     // A converter that keeps the layers' weights in constants keeps all others there too.
     let weights = model.graphs.values().flat_map(|graph| &graph.weights).filter_map(|&value| model.weight(value));
     if elements(learned.iter().map(|&(_, weight)| weight)) >= elements(weights) {
-        learned.extend(others.into_iter().filter(|&(value, weight)| {
+        learned.extend(others.into_iter().chain(unlikely.iter().filter_map(candidate)).filter(|&(value, weight)| {
             holds_reals(weight.dtype()) && (weight.elements() > NUMBER_LIST || purposes[value] != Purpose::Other)
         }));
     }
@@ -56,24 +58,28 @@ fn elements<'a>(weights: impl Iterator<Item = Weight<'a>>) -> u64 {
     weights.map(Weight::elements).fold(0, u64::saturating_add)
 }
 
-/// A purpose carries over to what a value is rearranged, converted or combined from.
-fn purposes(model: &Model) -> SecondaryMap<ValueId, Purpose> {
-    let mut is_stored = Stored::new();
+/// A purpose carries over to what a value is rearranged, converted or combined from. Also gives the constants' results.
+fn purposes(model: &Model) -> (SecondaryMap<ValueId, Purpose>, Vec<ValueId>) {
+    let (mut is_stored, mut constants) = (Stored::with_capacity(model.values.len()), Vec::new());
     model.graphs.values().flat_map(|graph| &graph.weights).for_each(|&weight| is_stored[weight] = true);
-    for node in model.nodes.values().filter(|node| model[node.op].is_constant() || carries(model[node.op].kind)) {
-        if node.present_inputs().all(|input| is_stored[input]) {
+    let mut readers = Vec::new();
+    for node in model.nodes.values() {
+        let kind = model[node.op].kind;
+        if kind == Kind::Constant || carries(kind) && node.present_inputs().all(|input| is_stored[input]) {
             node.present_outputs().for_each(|output| is_stored[output] = true);
         }
+        constants.extend(node.output(0).filter(|_| kind == Kind::Constant));
+        readers.extend(node.present_inputs().any(|input| is_stored[input]).then_some(node));
     }
     let mut purposes = SecondaryMap::<_, Purpose>::new();
-    for node in model.nodes.values().rev() {
+    for node in readers.into_iter().rev() {
         let of_results = node.present_outputs().map(|output| purposes[output]).max().unwrap_or_default();
         let inputs = node.inputs.iter().enumerate().filter_map(|(slot, input)| Some((slot, (*input)?)));
         for (slot, input) in inputs.filter(|&(_, input)| is_stored[input]) {
             purposes[input] = purposes[input].max(of_results).max(purpose(model, node, slot, &is_stored));
         }
     }
-    purposes
+    (purposes, constants)
 }
 
 fn carries(kind: Kind) -> bool {

@@ -30,7 +30,6 @@ impl Exits {
             outline[group].parent.filter(is_run).is_some_and(|run| folding.shown(outline, run).is_some())
         };
         match crossed.filter(is_instance).last() {
-            Some(instance) if is_in_hidden_instance(outline, folding, instance) => {}
             Some(instance) => self.leaving.entry(carrier).or_default().push((instance, source)),
             None => _ = self.read_inside.insert(carrier),
         }
@@ -58,12 +57,4 @@ impl Exits {
             format!("from {}", names().join(", "))
         })
     }
-}
-
-/// Whether an instance's own repeat lies within an instance that another is drawn for.
-fn is_in_hidden_instance(outline: &Outline, folding: &Folding, instance: GroupId) -> bool {
-    let is_hidden = |group: GroupId| {
-        outline[group].parent.and_then(|run| folding.shown(outline, run)).is_some_and(|shown| shown != group)
-    };
-    outline.ancestors(instance).filter(|&group| group != instance).any(is_hidden)
 }

@@ -1,10 +1,10 @@
 //! The values that an attribute may have.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, sync::LazyLock};
 
 use opscope_ir::AttributeValue;
 
-use super::is_among;
+use super::{ByOperator, by_operator, is_among};
 use crate::{
     onnx::dtype,
     shapes::{Inferred, Site, require},
@@ -41,8 +41,12 @@ const POSITIVE: RangeInclusive<i64> = 1..=i64::MAX;
 const NATURAL: RangeInclusive<i64> = 0..=i64::MAX;
 
 /// Operators, attributes, and the range of each of their integers.
+type Bounds = (&'static str, &'static str, RangeInclusive<i64>);
+
+static BOUNDS: LazyLock<ByOperator<Bounds>> = LazyLock::new(|| by_operator(RANGES, |entry| entry.0));
+
 #[rustfmt::skip]
-const RANGES: &[(&str, &str, RangeInclusive<i64>)] = &[
+const RANGES: &[Bounds] = &[
     (WINDOWED, "dilations kernel_shape offset_group strides", POSITIVE),
     ("AveragePool Col2Im Conv ConvInteger DeformConv LpPool MaxPool QLinearConv", "pads", NATURAL),
     (RECURRENT, "hidden_size", POSITIVE),
@@ -68,8 +72,6 @@ const RANGES: &[(&str, &str, RangeInclusive<i64>)] = &[
     ("TreeEnsemble", "post_transform", 0..=4),
 ];
 
-const ELEMENT_TYPES: &str = "dtype output_datatype to";
-
 pub fn check(site: &Site) -> Inferred {
     let operator = site.name();
     for attribute in &site.node.attributes {
@@ -78,10 +80,10 @@ pub fn check(site: &Site) -> Inferred {
             AttributeValue::Int(number) => std::slice::from_ref(number),
             other => other.as_ints().unwrap_or_default(),
         };
-        for (_, _, range) in RANGES.iter().filter(|entry| is_among(entry.1, name) && is_among(entry.0, operator)) {
+        for (_, _, range) in BOUNDS.get(operator).into_iter().flatten().filter(|entry| is_among(entry.1, name)) {
             integers.iter().try_for_each(|&number| within(name, number, range))?;
         }
-        let is_per_axis = is_among("dilations strides", name) && is_among(WINDOWED, operator);
+        let is_per_axis = matches!(name, "dilations" | "strides") && is_among(WINDOWED, operator);
         require!(!is_per_axis || !integers.is_empty(), "{name} is empty");
         if let Some(text) = attribute.value.as_str().filter(|text| !text.is_empty())
             && let Some((.., choices)) = CHOICES.iter().find(|entry| entry.1 == name && is_among(entry.0, operator))
@@ -90,7 +92,7 @@ pub fn check(site: &Site) -> Inferred {
             require!(is_among(choices, text), "{name} is '{text}', but must be one of {}", listed());
         }
         if let [code] = *integers
-            && is_among(ELEMENT_TYPES, name)
+            && matches!(name, "dtype" | "output_datatype" | "to")
         {
             require!(dtype(code).is_some(), "{name} is {code}, which is no element type");
         }

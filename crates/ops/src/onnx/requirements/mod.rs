@@ -9,6 +9,7 @@ mod layers;
 mod patterns;
 
 use opscope_ir::Dim;
+use rustc_hash::FxHashMap;
 
 use crate::shapes::{
     Inferred, Site,
@@ -30,6 +31,17 @@ pub fn check(site: &Site) -> Inferred {
 
 fn is_among(names: &str, name: &str) -> bool {
     names.split_whitespace().any(|known| known == name)
+}
+
+type ByOperator<T> = FxHashMap<&'static str, Vec<&'static T>>;
+
+/// A table's entries, under each of the operators that they list.
+fn by_operator<T>(table: &'static [T], operators: fn(&T) -> &'static str) -> ByOperator<T> {
+    let mut index = ByOperator::default();
+    for entry in table {
+        operators(entry).split_whitespace().for_each(|name| index.entry(name).or_default().push(entry));
+    }
+    index
 }
 
 fn port<'m>(site: &Site<'_, 'm>, slot: usize) -> &'m str {

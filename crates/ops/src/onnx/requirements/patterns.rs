@@ -3,9 +3,11 @@
 //! A pattern lists axes: a number, `?` for any length, or a letter for one that is the same throughout the node. A last
 //! `*` stands for any further axes, `.` for a scalar, and `|` parts alternatives. An empty pattern allows anything.
 
+use std::sync::LazyLock;
+
 use opscope_ir::Dim;
 
-use super::{is_among, port};
+use super::{ByOperator, by_operator, port};
 use crate::shapes::{
     Inferred, Site,
     algebra::{Listed, unify},
@@ -16,8 +18,12 @@ const ONE: &str = ". | 1";
 const LIST: &str = ". | ?";
 
 /// Operators, the opset from which the entry holds, and a pattern for each input.
+type Entry = (&'static str, i64, &'static [&'static str]);
+
+static BY_OPERATOR: LazyLock<ByOperator<Entry>> = LazyLock::new(|| by_operator(PATTERNS, |entry| entry.0));
+
 #[rustfmt::skip]
-const PATTERNS: &[(&str, i64, &[&str])] = &[
+const PATTERNS: &[Entry] = &[
     ("AffineGrid", 1, &["N 2 3 | N 3 4", "4 | 5"]),
     ("BatchNormalization", 9, &["? C * | ?", "C", "C", "C", "C"]),
     ("CausalConvWithState", 1, &["N C ?", "C 1 ?", "C", "N C ?"]),
@@ -51,8 +57,8 @@ const PATTERNS: &[(&str, i64, &[&str])] = &[
 type Bindings<'a> = Vec<(&'static str, &'a Dim)>;
 
 pub fn check(site: &Site) -> Inferred {
-    let applies = |entry: &&(&str, i64, _)| is_among(entry.0, site.name()) && site.opset() >= entry.1;
-    let Some((.., patterns)) = PATTERNS.iter().find(applies) else { return Ok(()) };
+    let mut entries = BY_OPERATOR.get(site.name()).into_iter().flatten();
+    let Some((.., patterns)) = entries.find(|entry| site.opset() >= entry.1) else { return Ok(()) };
     let mut bound = Bindings::new();
     for (slot, pattern) in patterns.iter().enumerate().filter(|(_, pattern)| !pattern.is_empty()) {
         let Ok(shape) = site.shape(slot) else { continue };
