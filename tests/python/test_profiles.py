@@ -173,6 +173,20 @@ def test_every_kernel_of_a_transformer_is_placed(run, fixtures):
     assert not done.warnings
 
 
+def test_shares_are_of_all_kernels_however_the_numbers_are_written(opscope, tmp_path):
+    onnx.save(parse("g (float[2] x) => (float[] y) { [mine] y = Sin(x) }"), tmp_path / "model.onnx")
+    kernels = [("mine", "Sin", 30), ("y_q", "QuantizeLinear", 50), ("ReorderOutput", "ReorderOutput", 20)]
+    for spell in int, str:
+        events = [
+            {"cat": "Node", "ph": "X", "name": f"{name}_kernel_time", "dur": spell(time), "args": {"op_name": operator}}
+            for name, operator, time in kernels
+        ]
+        (tmp_path / "profile.json").write_text(json.dumps(events))
+        done = opscope("export", tmp_path / "model.onnx", "--data", tmp_path / "profile.json", "-o", "-")
+        assert "30 µs · 30%" in done.stdout and "70% of that goes to conversions" in done.stdout
+        assert not done.stderr
+
+
 @pytest.mark.parametrize(("level", "advises"), [("ORT_DISABLE_ALL", False), ("ORT_ENABLE_ALL", True)])
 def test_optimization_is_blamed_only_where_it_was_on(opscope, tmp_path, level, advises):
     other = parse("g (float[2] x) => (float[] y) { [mine] y = Sin(x) }")

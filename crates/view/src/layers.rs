@@ -210,7 +210,8 @@ fn state_amounts(quantity: &Quantity, overlay: &Overlay<'_>, cards: &Cards<'_>, 
     let counts = |node: NodeId| !quantity.includes_bodies || model[model[node].graph].owner == Owner::Model;
     let measured = || quantity.amounts.iter().filter(|&(node, &amount)| amount != 0.0 && counts(node));
     let modules = || quantity.of_modules.iter().map(|&(module, amount)| (module, amount.abs()));
-    let total: f64 = measured().map(|(_, amount)| amount.abs()).chain(modules().map(|(_, amount)| amount)).sum();
+    let placed: f64 = measured().map(|(_, amount)| amount.abs()).chain(modules().map(|(_, amount)| amount)).sum();
+    let total = placed + quantity.unplaced;
     for (amount, card) in overlay.amounts(view).into_iter().zip(&mut view.cards) {
         let amount = amount.unwrap_or_default();
         let share = (amount.abs() / total).min(1.0);

@@ -13,6 +13,8 @@ pub struct Quantity {
     pub amounts: SecondaryMap<NodeId, f64>,
     /// What modules have beyond the amounts of all that is in them.
     pub of_modules: Vec<(GroupId, f64)>,
+    /// What belongs to the whole, but to no operator or module.
+    pub unplaced: f64,
     /// Whether the amount of an operator with bodies already counts all that runs in them.
     pub includes_bodies: bool,
     /// Words an amount, with its unit.
@@ -26,7 +28,7 @@ impl Quantity {
         includes_bodies: bool,
         spell: fn(f64) -> String,
     ) -> Self {
-        Self { title: title.to_owned(), amounts, of_modules: Vec::new(), includes_bodies, spell }
+        Self { title: title.to_owned(), amounts, of_modules: Vec::new(), unplaced: 0.0, includes_bodies, spell }
     }
 }
 

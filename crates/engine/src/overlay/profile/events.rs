@@ -45,7 +45,7 @@ impl Kernel<'_> {
 impl<'a> Profile<'a> {
     /// The first of several runs is only a warm-up. `owners` are the operators that have bodies.
     pub fn new(records: &'a [Value], owners: &FxHashSet<&str>) -> Self {
-        let starts = records.iter().filter(|record| record["name"] == "model_run").filter_map(|run| run["ts"].as_f64());
+        let starts = records.iter().filter(|record| record["name"] == "model_run").filter_map(|run| number(&run["ts"]));
         let mut starts: Vec<_> = starts.collect();
         starts.sort_by(f64::total_cmp);
         let (since, runs) = (starts.get(1).copied().unwrap_or(f64::NEG_INFINITY), starts.len().max(2) - 1);
@@ -53,26 +53,31 @@ impl<'a> Profile<'a> {
         let mut profile = Self { kernels: Vec::new(), events: Vec::new(), outermost: Vec::new(), runs };
         let (mut known, mut unclaimed) = (FxHashMap::default(), FxHashMap::<_, Vec<usize>>::default());
         let mut is_inner = Vec::new();
-        for record in records.iter().filter(|record| record["ts"].as_f64().is_none_or(|start| start >= since)) {
+        for record in records.iter().filter(|record| number(&record["ts"]).is_none_or(|start| start >= since)) {
             let Some(kernel) = kernel(record) else { continue };
-            let (start, is_owner) = (record["ts"].as_f64().unwrap_or(f64::NAN), owners.contains(kernel.op));
+            let (start, is_owner) = (number(&record["ts"]).unwrap_or(f64::NAN), owners.contains(kernel.op));
             let kernel = *known.entry((kernel.name, kernel.op, kernel.index)).or_insert_with(|| {
                 profile.kernels.push(kernel);
                 profile.kernels.len() - 1
             });
             // An event is written when it ends, so those within it come just before it.
-            let earlier = unclaimed.entry(record["tid"].as_u64()).or_default();
+            let earlier = unclaimed.entry(number(&record["tid"]).map(f64::to_bits)).or_default();
             let within = earlier.iter().rev().take_while(|&&event| is_owner && profile.events[event].start >= start);
             let inner = earlier.split_off(earlier.len() - within.count());
             inner.iter().for_each(|&event| is_inner[event] = true);
             earlier.push(profile.events.len());
             is_inner.push(false);
-            let time = record["dur"].as_f64().unwrap_or_default() / runs as f64;
+            let time = number(&record["dur"]).unwrap_or_default() / runs as f64;
             profile.events.push(Event { kernel, time, inner, start });
         }
         profile.outermost = (0..is_inner.len()).filter(|&event| !is_inner[event]).collect();
         profile
     }
+}
+
+/// Trace viewers take numbers in quotes too, so some tools write them so.
+fn number(field: &Value) -> Option<f64> {
+    field.as_f64().or_else(|| field.as_str()?.trim().parse().ok().filter(|number: &f64| number.is_finite()))
 }
 
 fn kernel(record: &Value) -> Option<Kernel<'_>> {
@@ -84,7 +89,7 @@ fn kernel(record: &Value) -> Option<Kernel<'_>> {
     Some(Kernel {
         name,
         op: details["op_name"].as_str().unwrap_or_default(),
-        index: details["node_index"].as_str().and_then(|index| index.parse().ok()),
+        index: number(&details["node_index"]).map(|index| index as usize),
         sizes: ["input_type_shape", "output_type_shape"].map(size),
     })
 }

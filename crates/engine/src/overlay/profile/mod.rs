@@ -79,7 +79,8 @@ pub fn read(json: &Value, column: Option<&str>, stored: &Model, names: &Names<'_
         let advice = if is_optimized { "; profile with ORT_DISABLE_ALL to keep every name" } else { "" };
         format!("{summary}: {}{advice}", listed(&kernels))
     });
-    let quantity = Quantity::new("time", timer.amounts, true, duration);
+    let unplaced = conversions.iter().chain(&unmatched).map(|it| it.1).sum();
+    let quantity = Quantity { unplaced, ..Quantity::new("time", timer.amounts, true, duration) };
     Ok(Measured { quantity, warnings: warning.into_iter().collect(), footnotes, closed: Vec::new() })
 }
 

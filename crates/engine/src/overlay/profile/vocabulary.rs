@@ -98,8 +98,9 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn may_be_conversion(&self) -> bool {
-        self.is_conversion()
-            || (LIKELY_CONVERSIONS.contains(&self.op) && (self.name.starts_with(self.op) || self.is_duplicate()))
+        // A pair that carries quantization past an operator is named after the value between them.
+        let is_added = self.name.starts_with(self.op) || self.name.ends_with("_q") || self.name.ends_with("_dq");
+        self.is_conversion() || (LIKELY_CONVERSIONS.contains(&self.op) && (is_added || self.is_duplicate()))
     }
 
     /// Where there is no such sign, optimizations may be on all the same.
