@@ -83,6 +83,8 @@ def test_a_free_dimension_that_only_one_length_satisfies(opscope, inputs, body, 
         'ConvTranspose<auto_pad = "SAME_UPPER", strides = [2]>(x, short)',
         'ConvTranspose<auto_pad = "SAME_LOWER", strides = [3]>(x, long)',
         'ConvTranspose<auto_pad = "SAME_UPPER", strides = [5], output_padding = [1]>(x, long)',
+        "ConvTranspose<strides = [2], output_shape = [12]>(x, long)",
+        "PRelu(short, x)",
     ],
 )
 def test_windows_at_their_limits(opscope, node):
@@ -101,6 +103,24 @@ def test_windows_at_their_limits(opscope, node):
         ("uint8[4, 3] x, float[5] s", "DequantizeLinear<axis = 0>(x, s)", r"\[5\], but needs \[4\]"),
         ("float[1, 3, 2] x, float[3] s, float[4] b", "InstanceNormalization(x, s, b)", r"B has shape \[4\].*\[3\]"),
         ("float[2, 3] x", 'Gelu<approximate = "fast">(x)', "one of none, tanh"),
+        ("float[2, 3] x, float[2] least", "Clip(x, least)", r"min has shape \[2\]"),
+        ("float[1, 1, 5] x, float[1, 1, 3] w", 'Conv<auto_pad = "VALID", pads = [1, 1]>(x, w)', "both auto_pad"),
+        ("float[1, 1, 5] x, float[1, 1, 3] w", "ConvTranspose<strides = [2], output_shape = [13]>(x, w)", "at most 12"),
+        ("float[1, 1, 5] x", "MaxPool<kernel_shape = [2], pads = [0, 2]>(x)", "smaller than the window"),
+        ("float[2, 3, 4] x, float[1, 2, 4] w, float[1, 2, 2] r", "RNN(x, w, r)", "no hidden_size"),
+        ("float[1, 3, 8] x, float[4] b", "com.microsoft.BiasGelu(x, b)", r"\[4\], but needs \[8\]"),
+        ("float[1, 3, 8] x, float[4] g", "com.microsoft.SkipLayerNormalization(x, x, g)", r"gamma has shape \[4\]"),
+        ("float[1, 1, 5] x, float[1, 1, 3] w", 'com.microsoft.FusedConv<activation = "Foo">(x, w)', "one of Clip"),
+        (
+            "float[1, 3, 8] x, float[8, 24] w, float[24] b",
+            "com.microsoft.Attention<num_heads = 3>(x, w, b)",
+            "divide 8",
+        ),
+        (
+            "float[1, 5, 8] k, float[1, 4, 8] v",
+            "com.microsoft.MultiHeadAttention<num_heads = 2>(k, k, v)",
+            "length is 5 for the keys, but 4",
+        ),
     ],
 )
 def test_check_names_the_requirement(opscope, inputs, node, cause):

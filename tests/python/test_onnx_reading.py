@@ -70,7 +70,7 @@ def test_info_agrees_with_onnx(opscope, path):
         zipped({"net.onnx.gz": gzip.compress(LINEAR)}),
         zipped({"m/net.onnx": linear("w.bin").SerializeToString(), "m/w.bin": bytes(64)}),
     ],
-    ids=["gzip", "zip", "stored", "both", "external"],
+    ids=["gzip", "beside-weights", "zip", "stored", "both", "external"],
 )
 def test_models_open_inside_containers(opscope, tmp_path, content):
     info = opscope.info(saved(tmp_path / "download", content))

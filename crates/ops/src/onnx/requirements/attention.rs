@@ -28,7 +28,7 @@ fn headed(site: &Site, slot: usize, heads: &str) -> Inferred<[Dim; 4]> {
     Ok([batch.clone(), count.into(), length.clone(), packed.floor_div(count)])
 }
 
-fn agree(what: &str, [(first, a), (second, b)]: [(&str, &Dim); 2]) -> Inferred {
+pub fn agree(what: &str, [(first, a), (second, b)]: [(&str, &Dim); 2]) -> Inferred {
     require!(unify(a, b).is_some(), "the {what} is {a} for the {first}, but {b} for the {second}");
     Ok(())
 }

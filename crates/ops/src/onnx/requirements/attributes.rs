@@ -88,8 +88,7 @@ pub fn check(site: &Site) -> Inferred {
         if let Some(text) = attribute.value.as_str().filter(|text| !text.is_empty())
             && let Some((.., choices)) = CHOICES.iter().find(|entry| entry.1 == name && is_among(entry.0, operator))
         {
-            let listed = || choices.split_whitespace().collect::<Vec<_>>().join(", ");
-            require!(is_among(choices, text), "{name} is '{text}', but must be one of {}", listed());
+            is_one_of(name, text, choices)?;
         }
         if let [code] = *integers
             && matches!(name, "dtype" | "output_datatype" | "to")
@@ -97,6 +96,12 @@ pub fn check(site: &Site) -> Inferred {
             require!(dtype(code).is_some(), "{name} is {code}, which is no element type");
         }
     }
+    Ok(())
+}
+
+pub fn is_one_of(name: &str, text: &str, choices: &str) -> Inferred {
+    let listed = || choices.split_whitespace().collect::<Vec<_>>().join(", ");
+    require!(is_among(choices, text), "{name} is '{text}', but must be one of {}", listed());
     Ok(())
 }
 

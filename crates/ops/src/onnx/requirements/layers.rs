@@ -22,6 +22,7 @@ pub fn check(site: &Site) -> Inferred {
             let ([batch, channels, _], [_, _, kernel]) = (site.ranked(0)?, site.ranked(1)?);
             has_shape(site, 3, &[batch, channels, (kernel - 1) * site.int("dilation").unwrap_or(1)])
         }
+        "AveragePool" | "LpPool" | "MaxPool" => pool(site),
         "MaxUnpool" => {
             has_one_for_each(site, site.shape(0)?.len().saturating_sub(2), &[("kernel_shape", 1)])?;
             has_shape(site, 1, site.shape(0)?)
@@ -86,7 +87,19 @@ fn has_one_for_each(site: &Site, axes: usize, attributes: &[(&str, usize)]) -> I
     Ok(())
 }
 
-fn convolution(site: &Site, weight: usize) -> Inferred {
+fn pads_itself(site: &Site) -> bool {
+    site.text("auto_pad").is_some_and(|mode| !matches!(mode, "" | "NOTSET"))
+}
+
+fn pool(site: &Site) -> Inferred {
+    let (kernel, pads) = (site.ints("kernel_shape").unwrap_or_default(), site.ints("pads").unwrap_or_default());
+    let fits = pads.iter().zip(kernel.iter().cycle()).all(|(pad, length)| pad < length);
+    require!(fits || pads_itself(site), "pads {pads:?} must be smaller than the window {kernel:?}");
+    Ok(())
+}
+
+pub fn convolution(site: &Site, weight: usize) -> Inferred {
+    require!(!pads_itself(site) || site.ints("pads").is_none_or(<[_]>::is_empty), "it has both auto_pad and pads");
     let weight = site.shape(weight)?;
     let (kernel, stated) = (weight.get(2..).unwrap_or_default(), site.ints("kernel_shape").unwrap_or_default());
     let agree = stated.len() == kernel.len() && stated.iter().zip(kernel).all(|(&a, b)| unify(&a.into(), b).is_some());
@@ -107,6 +120,14 @@ fn transposed(site: &Site) -> Inferred {
         [0, rank.saturating_sub(2), rank].contains(&stated.len()),
         "output_shape {stated:?} does not fit {rank} axes"
     );
+    let stated = &stated[stated.len().saturating_sub(rank.saturating_sub(2))..];
+    let lengths = site.shape(0)?.iter().zip(site.shape(1)?).skip(2);
+    for (axis, (&wanted, (input, kernel))) in stated.iter().zip(lengths).enumerate() {
+        let extra = site.ints("output_padding").and_then(|extras| extras.get(axis).copied()).unwrap_or(0);
+        let longest = input * step("strides", axis) + (kernel - 1) * step("dilations", axis) + extra;
+        let fits = longest.fixed().is_none_or(|longest| wanted <= longest);
+        require!(fits, "output_shape holds {wanted}, but a length of {input} gives at most {longest}");
+    }
     Ok(())
 }
 
@@ -121,8 +142,8 @@ fn deformation(site: &Site) -> Inferred {
 
 fn recurrent(site: &Site, gates: i64) -> Inferred {
     let directions = Dim::from(if site.text("direction") == Some("bidirectional") { 2 } else { 1 });
-    let ([first, second, features], [.., own]) = (site.ranked(0)?, site.ranked::<3>(2)?);
-    let hidden = site.int("hidden_size").map_or(own, Dim::from);
+    require!(site.attribute("hidden_size").is_some(), "it has no hidden_size, which onnxruntime needs");
+    let ([first, second, features], hidden) = (site.ranked(0)?, Dim::from(site.required_int("hidden_size")?));
     let (batch, rows) = (if site.flag("layout") { first } else { second }, &hidden * gates);
     let state = if site.flag("layout") { [&batch, &directions, &hidden] } else { [&directions, &batch, &hidden] };
     has_shape(site, 1, &[directions.clone(), rows.clone(), features])?;

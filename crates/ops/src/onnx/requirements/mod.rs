@@ -4,6 +4,7 @@
 
 mod attention;
 mod attributes;
+mod fused;
 mod indexing;
 mod layers;
 mod patterns;
@@ -25,6 +26,7 @@ pub fn check(site: &Site) -> Inferred {
             patterns::check(site)?;
             layers::check(site).and_then(|()| attention::check(site)).and_then(|()| indexing::check(site))
         }
+        "com.microsoft" => fused::check(site),
         _ => Ok(()),
     }
 }

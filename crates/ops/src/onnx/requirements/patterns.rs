@@ -28,6 +28,7 @@ const PATTERNS: &[Entry] = &[
     ("BatchNormalization", 9, &["? C * | ?", "C", "C", "C", "C"]),
     ("CausalConvWithState", 1, &["N C ?", "C 1 ?", "C", "N C ?"]),
     ("CenterCropPad", 1, &["", "?"]),
+    ("Clip", 11, &["", ONE, ONE]),
     ("Col2Im", 1, &["? ? ?", "A", "A"]),
     ("DFT", 20, &["", ".", "."]),
     ("DeformConv", 1, &["N *", "", "N *", "", "N *"]),

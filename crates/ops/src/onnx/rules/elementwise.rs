@@ -6,7 +6,7 @@ use crate::{
     Definition, Rule,
     shapes::{
         Element::{FirstOf, Is, Like, Named},
-        Inferred, Number, Site,
+        Inferred, Number, Site, algebra,
         element::{BOOL, OWN},
         rules::{self, unchanged},
     },
@@ -27,6 +27,7 @@ pub fn define(name: &str) -> Option<Definition> {
             Definition::of(Kind::Random).giving(&[FirstOf(&[Named("dtype"), Like(0)])])
         }
         "Clip" => Definition::own(Kind::Clip, clip),
+        "PRelu" => Definition::own(Kind::Activation(Activation::PRelu), parametric_relu),
         "CumSum" => Definition::other(cumulative_sum),
         "Sum" => variadic(Binary::Add),
         "Min" => variadic(Binary::Min),
@@ -46,6 +47,15 @@ pub fn with_old_broadcasting(definition: Definition) -> Definition {
     match (definition.kind, definition.rule) {
         (Kind::Binary(_), Rule::OfKind) => Definition { rule: Rule::Own(rule), ..definition },
         _ => definition,
+    }
+}
+
+/// onnxruntime lets the slope stretch the input too.
+fn parametric_relu(site: &mut Site) -> Inferred {
+    let both = site.shape(0).and_then(|input| algebra::broadcast(input, site.shape(1)?));
+    match both {
+        Ok(both) if site.opset() >= 7 => site.set_shape(0, &both),
+        _ => unchanged(site),
     }
 }
 
