@@ -60,7 +60,9 @@ pub fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 /// An operator's schemas, oldest first.
 pub fn versions(domain: &str, name: &str) -> &'static [Schema] {
-    let Ok(index) = TABLE.binary_search_by_key(&(domain, name), |entry| entry.key) else { return &[] };
+    // The domain is mostly empty, and memcmp stalls on the dangling pointer of an empty string.
+    let order = |entry: &Entry| entry.key.0.bytes().cmp(domain.bytes()).then_with(|| entry.key.1.cmp(name));
+    let Ok(index) = TABLE.binary_search_by(order) else { return &[] };
     let entry = &TABLE[index];
     let parse = |line: &&'static str| Schema::parse(line).expect("the generated table is well formed");
     entry.versions.get_or_init(|| entry.lines.iter().map(parse).collect())

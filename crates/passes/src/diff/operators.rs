@@ -118,7 +118,9 @@ fn reconfigured(
     same_settings: bool,
 ) -> Vec<String> {
     let (was, now) = (old.model.op(a), new.model.op(b));
-    if (&was.domain, &was.name, &was.overload) != (&now.domain, &now.name, &now.overload) {
+    // Domains and overloads are mostly empty, and memcmp stalls on the dangling pointer of an empty string.
+    let same = |a: &str, b: &str| a.bytes().eq(b.bytes());
+    if was.name != now.name || !same(&was.domain, &now.domain) || !same(&was.overload, &now.overload) {
         return vec![format!("{} → {}", was.key, now.key)];
     }
     let mut phrases = if same_settings { Vec::new() } else { attributes::differences((old.model, a), (new.model, b)) };
