@@ -3,6 +3,7 @@
 use super::{
     FORMATS,
     detect::{is_data, is_model},
+    frameworks,
 };
 use crate::{Archive, Input, ReadError, archive::ZIP_MAGIC, locations};
 
@@ -27,6 +28,9 @@ fn only_model(archive: &Archive) -> Result<Input, ReadError> {
     let is_preferred = |name: &&str| FORMATS.iter().any(|format| format.is_preferred && format.names(name));
     if named.iter().any(is_preferred) {
         named.retain(is_preferred);
+    }
+    if named.is_empty() {
+        frameworks::of_members(files.iter().copied()).map_or(Ok(()), Err)?;
     }
     let mut models: Vec<_> = named.into_iter().map(|name| (name, None)).collect();
     for is_wanted in [is_model, is_data] {

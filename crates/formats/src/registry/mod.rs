@@ -4,6 +4,7 @@
 mod containers;
 mod detect;
 mod folders;
+mod frameworks;
 pub(crate) mod refusals;
 
 pub(crate) use detect::{read, read_folder};

@@ -1,9 +1,14 @@
 //! Files that people take for models, and what to tell them.
 
+use super::frameworks;
 use crate::{Input, ReadError};
 
 const UNPACK: &str = "unpack it and open the model inside; opscope opens only gzip and zip by itself";
-const FROM_TENSORFLOW: &str = "convert it to ONNX, for example with tf2onnx";
+pub(super) const FROM_TENSORFLOW: &str = "convert it to TFLite with tf.lite.TFLiteConverter, or to ONNX with tf2onnx";
+
+/// How a dictionary, a list or an object starts in the pickle protocols that have no header.
+const OLD_PICKLES: &[&[u8]] =
+    &[b"(dp", b"(lp", b"}q", b"]q", b"ccopy_reg\n", b"ccollections\n", b"cnumpy.", b"(cnumpy.", b"ctorch."];
 
 /// An offset, the bytes found there, what such a file is, and any advice but the list of formats.
 #[rustfmt::skip]
@@ -36,6 +41,7 @@ pub fn identify(input: &Input) -> Option<ReadError> {
         Some((.., what, advice)) => {
             Some(ReadError::new(format!("this is {what}")).with_hint(advice.map_or_else(supported, str::to_owned)))
         }
+        None if let Some(refusal) = frameworks::of_message(input).or_else(|| old_pickle(input)) => Some(refusal),
         None => match input.head_text()?.trim() {
             "" => (input.size() == bytes.len() as u64).then(empty),
             text => identify_text(text),
@@ -59,8 +65,16 @@ fn identify_text(text: &str) -> Option<ReadError> {
         let message = format!("this is a server's reply, not a model: \"{}\"", first_line(text));
         Some(ReadError::new(message).with_hint("check the address and your access, then download the file again"))
     } else {
-        None
+        frameworks::of_text(text)
     }
+}
+
+fn old_pickle(input: &Input) -> Option<ReadError> {
+    let starts = OLD_PICKLES.iter().any(|start| input.head().starts_with(start));
+    (starts && input.read(input.size() - 1..input.size()) == ".").then(|| {
+        ReadError::new("this is a Python pickle of protocol 0 or 1, and opscope reads only protocols 2 to 5")
+            .with_hint("if you trust it, load it in Python and save it again with pickle.dump(…, protocol=4)")
+    })
 }
 
 /// The error for a file that no reader knows.
