@@ -105,6 +105,7 @@ class Model(Displayed):
 
         `name` selects a weight, a module, or those that match a pattern with `*` and `?`.
         """
+        warn(*self._inner.unexamined_entries())
         return document(self._inner.weights(name))
 
     def weight(self, name: str) -> NDArray[Any]:
@@ -125,10 +126,12 @@ class Model(Displayed):
 
     def save_weights(self, path: StrPath, name: str | None = None) -> None:
         """Saves one weight as `.npy`, or any number as `.npz`. `name` selects as in `weights`."""
+        warn(*self._inner.unexamined_entries())
         self._inner.save_weights(name, path, dequantize=False)
 
     def save_dequantized_weights(self, path: StrPath, name: str | None = None) -> None:
         """Like `save_weights`, with quantized weights as `dequantized_weight` gives them."""
+        warn(*self._inner.unexamined_entries())
         self._inner.save_weights(name, path, dequantize=True)
 
     def diff(self, new: Any) -> Document:

@@ -56,3 +56,16 @@ def test_names_alone_make_nothing_quantized(opscope):
     arrays = {"a_blocks": normal(2, 16), "a_scales": normal(2), "b": normal(4, 4), "b_scale_inv": normal(1)}
     info = json.loads(opscope("info", "-", "--json", stdin=pickle.dumps(arrays)).stdout)
     assert (info["parameters"], info["quantization_parameters"]) == (32 + 2 + 16 + 1, 0)
+
+
+def test_diff_pairs_pytorchs_packed_weights_with_the_float_ones(opscope, tmp_path):
+    real = {name: normal(4, 5) + shift for shift, name in enumerate(["fc.weight", "rnn.weight_ih_l0_reverse"])}
+    real["fc.bias"] = normal(4)
+    packed = {
+        "fc._packed_params._packed_params": (real["fc.weight"].astype("f2"), real["fc.bias"]),
+        "rnn._all_weight_values.1.param.0.4.0.0.0": real["rnn.weight_ih_l0_reverse"].astype("f2"),
+    }
+    (tmp_path / "float.pkl").write_bytes(pickle.dumps(real))
+    done = opscope("diff", tmp_path / "float.pkl", "-", "--json", stdin=pickle.dumps(packed), status=1)
+    found = {(it["subject"], it["module"], it["snr_db"] > 60) for it in json.loads(done.stdout)["changes"]}
+    assert found == {("fc.weight", "fc", True), ("rnn.weight_ih_l0_reverse", "rnn", True)}

@@ -42,7 +42,12 @@ impl Model {
     pub fn check(&self) -> Check {
         let shapes = self.shapes();
         progress::phase("checking");
-        let found = check(&self.ir, shapes, &self.diagnostics);
+        let mut found = check(&self.ir, shapes, &self.diagnostics);
+        // First among the warnings, of which the text shows only so many.
+        let first_warning = found.partition_point(|fault| fault.severity == Severity::Error);
+        if let Some(message) = self.unexamined_entries() {
+            found.insert(first_warning, Diagnostic::warning(Subject::Model, message));
+        }
         let findings: Vec<_> = found.into_iter().map(|fault| Finding::new(&self.ir, fault)).collect();
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
         Check { errors, warnings: findings.len() - errors, findings }

@@ -16,6 +16,8 @@ pub struct Model {
     /// Empty for a model that came from no file.
     pub file_name: String,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    /// Whether the caller named the entry, and so knows of the others.
+    is_entry_chosen: bool,
     pub(crate) analysis: Analysis,
     pub(crate) architecture: Architecture,
 }
@@ -23,7 +25,7 @@ pub struct Model {
 impl Model {
     pub fn new(Loaded { model, diagnostics }: Loaded) -> Self {
         let (file_name, analysis, architecture) = Default::default();
-        Self { ir: model, file_name, diagnostics, analysis, architecture }
+        Self { ir: model, file_name, diagnostics, is_entry_chosen: false, analysis, architecture }
     }
 
     /// The name to [`open`](Self::open) for the only model among `files`.
@@ -33,23 +35,35 @@ impl Model {
 
     pub fn open(files: &Arc<dyn Files>, name: &str, options: &ReadOptions) -> Result<Self> {
         let loaded = opscope_formats::open(files, name, options).map_err(Error::from_read)?;
-        Ok(Self { file_name: name.to_owned(), ..Self::new(loaded) })
+        Ok(Self { file_name: name.to_owned(), is_entry_chosen: options.entry.is_some(), ..Self::new(loaded) })
     }
 
     pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Self> {
-        opscope_formats::read(bytes, options).map(Self::new).map_err(Error::from_read)
+        let loaded = opscope_formats::read(bytes, options).map_err(Error::from_read)?;
+        Ok(Self { is_entry_chosen: options.entry.is_some(), ..Self::new(loaded) })
     }
 
     /// A copy at other sizes, whose weights come from the lenders in `options`, if they have any.
     pub fn resized(&self, overrides: &Overrides, options: &ReadOptions) -> Result<Self> {
         let mut copy = Self::new(Loaded { model: self.ir.clone(), diagnostics: self.diagnostics.clone() });
         opscope_formats::replace_stand_ins(&mut copy.ir, &options.lenders);
-        Self { file_name: self.file_name.clone(), ..copy }.with_overrides(overrides)
+        Self { file_name: self.file_name.clone(), is_entry_chosen: self.is_entry_chosen, ..copy }
+            .with_overrides(overrides)
     }
 
     /// What is wrong with the model. A broken model still opens.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.diagnostics.iter().chain(self.shapes().diagnostics()).map(|diagnostic| diagnostic.message.as_str())
+    }
+
+    /// The warning for a report that could be taken to cover the whole file.
+    pub fn unexamined_entries(&self) -> Option<String> {
+        let metadata = &self.ir.metadata;
+        let entry = metadata.entry.as_ref().filter(|_| !self.is_entry_chosen)?;
+        let others: Vec<_> =
+            metadata.entries.iter().filter(|&other| other != entry).map(|it| format!("'{it}'")).collect();
+        let (others, how) = (others.join(", "), "choose one with --entry NAME, or entry= in Python");
+        (!others.is_empty()).then(|| format!("only the entry '{entry}' was examined, and not {others}; {how}"))
     }
 
     /// Adds a warning on how the model was opened.

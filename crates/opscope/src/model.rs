@@ -41,6 +41,12 @@ impl Model {
         self.inner.check()
     }
 
+    /// The warning that goes with saved weights, if the file has other entries and none was chosen.
+    #[doc(hidden)]
+    pub fn unexamined_entries(&self) -> Option<String> {
+        self.inner.unexamined_entries()
+    }
+
     /// Describes the nodes of this name or, if there is none, the values, and the operators up to `steps` away.
     pub fn show(&self, name: &str, steps: u32) -> Result<Neighbourhood> {
         Ok(self.inner.show(name, steps)?)

@@ -90,6 +90,10 @@ impl Model {
         self.ask(py, move |model| Ok(model.weights(name.as_deref())?.to_json()))
     }
 
+    fn unexamined_entries(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.ask(py, |model| Ok(model.unexamined_entries().into_iter().collect()))
+    }
+
     fn save_weights(&self, py: Python<'_>, name: Option<String>, path: PathBuf, dequantize: bool) -> PyResult<()> {
         self.ask(py, move |model| match dequantize {
             true => model.save_dequantized_weights(name.as_deref(), path),

@@ -22,7 +22,7 @@ pub struct Diff<'a> {
     comparison: Comparison,
     /// For each change, the dotted path of its module.
     modules: Vec<String>,
-    warning: Option<String>,
+    warnings: Vec<String>,
 }
 
 impl Model {
@@ -36,18 +36,27 @@ impl Model {
             let model = if change.kind == Kind::Removed { self } else { new };
             model.expanded().module_of(change.part)
         };
-        let warning = comparison.unread.first().map(|(name, reason)| {
+        let unread = comparison.unread.first().map(|(name, reason)| {
             let count = counted(comparison.unread.len() as u64, "weight");
             format!("the values of {count} were not compared; {name}: {reason}")
         });
-        Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison, warning }
+        let mut warnings: Vec<_> = match [self, new].map(Model::unexamined_entries) {
+            [old, new] if old == new => old.into_iter().collect(),
+            each => ["old", "new"]
+                .iter()
+                .zip(each)
+                .filter_map(|(side, it)| Some(format!("in the {side} model, {}", it?)))
+                .collect(),
+        };
+        warnings.extend(unread);
+        Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison, warnings }
     }
 
     /// A weight that no operator reads is in the module that its name implies.
     fn module_of(&self, part: Part) -> String {
         match part {
             Part::Operator(node) | Part::Weight(_, Some(node)) => self.authored_module(node),
-            Part::Weight(weight, None) => self.ir[weight].name.rsplit_once('.').unwrap_or_default().0.to_owned(),
+            Part::Weight(weight, None) => diff::module_of_weight(&self.ir[weight].name).to_owned(),
             Part::Opset | Part::Input(_) | Part::Output(_) => String::new(),
         }
     }
@@ -66,9 +75,9 @@ impl Diff<'_> {
         self.comparison.changes.is_empty()
     }
 
-    /// What could not be compared, such as weights whose file is missing.
+    /// What could not be compared, such as other entries, or weights whose file is missing.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warning.as_deref().into_iter()
+        self.warnings.iter().map(String::as_str)
     }
 
     /// The document that `opscope diff --json` prints.

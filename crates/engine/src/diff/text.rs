@@ -132,6 +132,10 @@ fn weight_table(changes: &[(&Change, &str)], whole: bool) -> Table {
                 let comma = if remark.is_empty() { "" } else { ", " };
                 remark += &format!("{comma}{} NaN or infinite", grouped(distance.not_finite));
             }
+        } else if change.is_exact && is_measured {
+            figures[0] = Cell::right("exact");
+        } else {
+            remark = change.sentence();
         }
         let figures = figures.into_iter().filter(|_| is_measured);
         let start = [sign(change.kind), Cell::left(name(change, whole))];

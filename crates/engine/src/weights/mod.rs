@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
-use crate::{Error, Model, Result, json::list_document, progress};
+use crate::{Error, Model, Result, json::document, progress};
 
 const BINS: usize = 16;
 const FIRST_VALUES: usize = 12;
@@ -27,6 +27,7 @@ const FIRST_VALUES: usize = 12;
 #[derive(Debug)]
 pub struct Weights {
     weights: Vec<Row>,
+    warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -68,7 +69,7 @@ impl Model {
         progress::phase("reading weights");
         let in_detail = name.is_some() && selected.len() == 1;
         let weights = selected.par_iter().map(|&(name, weight)| Row::new(name, weight, in_detail)).collect();
-        Ok(Weights { weights })
+        Ok(Weights { weights, warnings: self.unexamined_entries().into_iter().collect() })
     }
 
     /// The same selection as it is stored, to be saved for `numpy.load`.
@@ -174,7 +175,12 @@ impl Figures {
 impl Weights {
     /// The document that `opscope weights --json` prints.
     pub fn to_json(&self) -> String {
-        list_document("weights", &self.weights)
+        #[derive(Serialize)]
+        struct Members<'a> {
+            weights: &'a [Row],
+            warnings: &'a [String],
+        }
+        document(Members { weights: &self.weights, warnings: &self.warnings })
     }
 
     /// The text with its styles.
@@ -186,6 +192,7 @@ impl Weights {
 
 impl fmt::Display for Weights {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", crate::styled::plain(&self.styled()))
+        write!(f, "{}", crate::styled::plain(&self.styled()))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "warning: {}", crate::styled::printable(warning)))
     }
 }

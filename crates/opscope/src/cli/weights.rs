@@ -38,6 +38,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         terminal::warn_of_ignored(&self.source.reading.sizes.given_flags(), "weights are the same at all sizes");
         let (model, name) = (self.source.open_without_source_lines()?, self.name.as_deref());
+        terminal::warn(model.unexamined_entries());
         match &self.output {
             Some(path) if self.dequantize => model.save_dequantized_weights(name, path),
             Some(path) => model.save_weights(name, path),

@@ -94,9 +94,14 @@ impl<'a> Matching<'a> {
             }
             _ => false,
         };
-        (0..old.operands.len().max(new.operands.len())).map(move |slot| {
-            let other = if is_swapped { 1 - slot } else { slot };
-            [old.operands.get(slot), new.operands.get(other)].map(|operand| operand.copied().unwrap_or_default())
+        let sides = self.sides;
+        let [olds, news] = [OLD, NEW].map(|side| sides[side].runs(pair[side]));
+        (0..olds.len().max(news.len())).flat_map(move |run| {
+            let [old, new] = [&olds, &news].map(|runs| runs.get(run).copied().unwrap_or_default());
+            (0..old.len().max(new.len())).map(move |slot| {
+                let other = if is_swapped { slot ^ 1 } else { slot };
+                [old.get(slot), new.get(other)].map(|operand| operand.copied().unwrap_or_default())
+            })
         })
     }
 

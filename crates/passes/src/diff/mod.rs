@@ -12,6 +12,7 @@ mod matching;
 mod network;
 mod numbers;
 mod operators;
+mod packed;
 mod prefixes;
 mod quantized;
 mod spread;
@@ -22,6 +23,7 @@ use opscope_ir::{Model, NodeId, SecondaryMap, ValueId};
 use self::{matching::Matching, network::Network, weights::Pairs};
 use crate::shapes::Shapes;
 pub use numbers::Distance;
+pub use packed::module_of_weight;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -52,6 +54,8 @@ pub struct Change {
     /// All but what the distance says.
     pub message: String,
     pub distance: Option<Distance>,
+    /// Whether a weight has kept all its values, though it is stored in another way.
+    pub is_exact: bool,
 }
 
 #[derive(Debug, Default)]
@@ -88,11 +92,11 @@ pub fn is_checkpoint(model: &Model) -> bool {
 impl Change {
     /// The message and the distance together.
     pub fn sentence(&self) -> String {
-        weights::sentence(&self.message, self.distance)
+        weights::sentence(&self.message, self.distance) + if self.is_exact { "; the values are exact" } else { "" }
     }
 
     fn new(kind: Kind, part: Part, subject: String, message: String) -> Self {
-        Self { kind, part, subject, new_name: None, message, distance: None }
+        Self { kind, part, subject, new_name: None, message, distance: None, is_exact: false }
     }
 
     fn changed(part: Part, [old_name, new_name]: [String; 2], message: String) -> Self {

@@ -60,6 +60,8 @@ pub struct Network<'a> {
     pub weight_conversions: FxHashMap<ValueId, Vec<NodeId>>,
     /// Weights and constants that only serve quantization.
     pub is_auxiliary: SecondaryMap<ValueId, bool>,
+    /// Where among the operands of an owner each of its bodies' inputs and outputs start.
+    run_starts: FxHashMap<VertexId, Vec<usize>>,
     operands: SecondaryMap<ValueId, Operand>,
     is_helper: SecondaryMap<NodeId, bool>,
     /// Whether a matrix that is transposed as the model runs counts as that matrix. Quantizers add such steps.
@@ -78,6 +80,7 @@ impl<'a> Network<'a> {
             conversions,
             weight_conversions,
             is_auxiliary,
+            run_starts: FxHashMap::default(),
             operands,
             is_helper,
             sees_through_transposes,
@@ -88,6 +91,14 @@ impl<'a> Network<'a> {
 
     pub fn operand(&self, value: ValueId) -> Operand {
         if self.model.stored_tensor(value).is_some() { Operand::Stored(value) } else { self.operands[value] }
+    }
+
+    /// A vertex's own operands, and then the inputs and the outputs of each body. Each run may grow by itself.
+    pub fn runs(&self, vertex: VertexId) -> SmallVec<[&[Operand]; 1]> {
+        let operands = &self.vertices[vertex].operands;
+        let starts = self.run_starts.get(&vertex).into_iter().flatten().copied();
+        let mut start = 0;
+        starts.chain([operands.len()]).map(|end| &operands[std::mem::replace(&mut start, end)..end]).collect()
     }
 
     /// The weight or constant that a value is, perhaps by way of identities.
@@ -154,11 +165,16 @@ impl<'a> Network<'a> {
         }
         let mut bodies: Vec<_> = node.bodies().collect();
         bodies.sort_by_key(|body| body.0);
+        let mut run_starts = Vec::new();
         for (_, body) in bodies {
+            run_starts.extend([operands.len(), operands.len() + model[body].inputs.len()]);
             operands.extend(self.add_graph(body, uses).into_iter().map(|end| Operand::Result(end, 0)));
         }
         let name = reading.map_or((&*op.domain, &*op.name), |reading| (reading.domain, reading.name));
         let vertex = self.push(Element::Node(id), hash_of(name), operands);
+        if !run_starts.is_empty() {
+            self.run_starts.insert(vertex, run_starts);
+        }
         self.vertices[vertex].is_commutative = matches!(op.kind, Kind::Binary(function) if function.is_commutative());
         let last = reading.and_then(|reading| reading.helpers.last()).map_or(node, |&helper| &model[helper]);
         for (slot, output) in (0..).zip(&last.outputs) {

@@ -65,13 +65,25 @@ impl fmt::Display for Distance {
     }
 }
 
-/// `None` if the values are equal, or the shapes too different to compare them.
+/// Whether each value of one weight has its like in the other.
+pub fn are_comparable(old: Weight, new: Weight) -> bool {
+    let is_quantized = old.quantization.or(new.quantization).is_some();
+    let [before, after] = [old, new].map(|weight| shape(weight, is_quantized));
+    (before == after || is_quantized && are_transposes(&before, &after))
+        && old.dtype().is_complex() == new.dtype().is_complex()
+}
+
+/// Quantizers transpose the weight of a `Gemm`, and leave no trace of it.
+fn are_transposes(before: &[u64], after: &[u64]) -> bool {
+    before.len() == 2 && before.iter().eq(after.iter().rev())
+}
+
+/// `None` if the values are equal, or not [comparable](are_comparable).
 pub fn distance(old: Weight, new: Weight) -> Result<Option<Distance>, DataError> {
     let is_quantized = old.quantization.or(new.quantization).is_some();
     let [before, after] = [old, new].map(|weight| shape(weight, is_quantized));
-    // Quantizers transpose the weight of a `Gemm`, and leave no trace of it.
-    let may_be_transposed = is_quantized && before.len() == 2 && before.iter().eq(after.iter().rev());
-    if (before != after && !may_be_transposed) || old.dtype().is_complex() != new.dtype().is_complex() {
+    let may_be_transposed = is_quantized && are_transposes(&before, &after);
+    if !are_comparable(old, new) {
         return Ok(None);
     }
     if let (Data::Strings(was), Data::Strings(now)) = (&old.tensor.data, &new.tensor.data) {

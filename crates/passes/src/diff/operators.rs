@@ -83,8 +83,16 @@ fn differences(matching: &Matching<'_>, pair: Pair, weights: &mut Pairs) -> Vec<
         }
         _ => {}
     }
+    let own = [OLD, NEW].map(|side| matching.sides[side].runs(pair[side])[0].len());
+    let outputs = |side: &Network<'_>, element| {
+        if let Element::Node(node) = element { side.model[node].outputs.len() } else { 0 }
+    };
+    let is_resized = own[OLD] != own[NEW] || outputs(old, was.element) != outputs(new, now.element);
     for (slot, operands) in matching.operands(pair).enumerate() {
+        let is_of_body = slot >= own[OLD].max(own[NEW]);
         let phrase = match operands {
+            // A body's ends come and go with those of its owner.
+            [Operand::Absent, _] | [_, Operand::Absent] if is_of_body && is_resized => None,
             // A short constant has no name worth giving, so it counts as a setting of its reader.
             [Operand::Stored(a), Operand::Stored(b)] if is_literal(old, a) && is_literal(new, b) => {
                 weights::difference((old, a), (new, b)).sentence()
@@ -95,7 +103,8 @@ fn differences(matching: &Matching<'_>, pair: Pair, weights: &mut Pairs) -> Vec<
             }
             _ => rewired(matching, operands),
         };
-        phrases.extend(phrase.map(|phrase| format!("{} {phrase}", port(new, reader, slot))));
+        let place = || if is_of_body { "end of a body:".to_owned() } else { port(new, reader, slot) };
+        phrases.extend(phrase.map(|phrase| format!("{} {phrase}", place())));
     }
     let conversions = [OLD, NEW].map(|side| (matching.sides[side], matching.sides[side].conversions.get(&pair[side])));
     phrases.extend(weights::reconverted(conversions).map(|phrase| format!("result {phrase}")));

@@ -24,7 +24,7 @@ fn equal(matching: &mut Matching<'_>, pair: Pair) {
 fn similar(matching: &mut Matching<'_>, pair: Pair) {
     join_sources(matching, pair, |matching, sources| {
         let [old, new] = vertices(matching, sources);
-        old.kind == new.kind
+        old.kind == new.kind && !reads_other_results(matching, sources)
     });
     join_readers(matching, pair, Ties::Leave, |vertex| vertex.kind);
 }
@@ -86,15 +86,28 @@ fn join_readers(matching: &mut Matching<'_>, pair: Pair, ties: Ties, key: impl F
     found.into_iter().for_each(|pair| matching.join(pair));
 }
 
-/// Whether two vertices read operators that are paired, but not with each other.
+/// Whether two vertices read other results, or operators that are paired but not with each other.
 fn contradicts(matching: &Matching<'_>, pair: Pair) -> bool {
     let mut sources = matching.operands(pair).take(LOOKAHEAD).filter_map(sources);
     sources.any(|sources| !matching.are_free(sources) && matching.partner(OLD, sources[OLD]) != Some(sources[NEW]))
+        || reads_other_results(matching, pair)
+}
+
+/// Whether they read different results of what is, or may yet be, one operator, as two gates do of a split.
+fn reads_other_results(matching: &Matching<'_>, pair: Pair) -> bool {
+    matching.operands(pair).take(LOOKAHEAD).any(|operands| match operands {
+        [Operand::Result(old, a), Operand::Result(new, b)] if a != b => {
+            let [was, now] = vertices(matching, [old, new]);
+            matching.partner(OLD, old) == Some(new) || matching.are_free([old, new]) && was.kind == now.kind
+        }
+        _ => false,
+    })
 }
 
 fn shares_a_source(matching: &Matching<'_>, pair: Pair) -> bool {
     let mut sources = matching.operands(pair).take(LOOKAHEAD).filter_map(sources);
     sources.any(|sources| matching.partner(OLD, sources[OLD]) == Some(sources[NEW]))
+        && !reads_other_results(matching, pair)
 }
 
 fn sources([old, new]: [Operand; 2]) -> Option<Pair> {

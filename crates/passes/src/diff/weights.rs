@@ -10,7 +10,7 @@ use super::{
     Change, Comparison, Distance, Kind, Part, attributes,
     matching::sample,
     network::{Element, Network, SHORT},
-    numbers, prefixes,
+    numbers, packed, prefixes,
 };
 use crate::{hashing::hash_of, modules::is_learned};
 
@@ -29,6 +29,7 @@ pub struct Difference {
     /// All but what the distance says.
     message: String,
     distance: Option<Distance>,
+    is_exact: bool,
     /// Why the values were not compared.
     unread: Option<String>,
 }
@@ -59,6 +60,9 @@ impl Pairs {
         let readers = [first_readers(old), first_readers(new)];
         self.pair_rest([old, new], &readers, |side, weight| Some(hash_of(&side.model[weight].name)));
         self.pair_rest([old, new], &readers, |side, weight| Some(hash_of(stem(&side.model[weight].name))));
+        if by_name {
+            self.pair_packed([old, new], &readers);
+        }
         if by_name && self.list.is_empty() {
             comparison.changes.extend(self.pair_behind_prefixes([old, new], &readers));
         }
@@ -67,14 +71,22 @@ impl Pairs {
         }
         let differences: Vec<_> = self.list.par_iter().map(|&(a, b, _)| difference((old, a), (new, b))).collect();
         let mut changed = Vec::new();
-        for (&(a, b, reader), Difference { message, distance, unread }) in self.list.iter().zip(differences) {
+        for (&(a, b, reader), Difference { message, distance, is_exact, unread }) in self.list.iter().zip(differences) {
             let names = || [old.model[a].name.clone(), new.model[b].name.clone()];
             comparison.unread.extend(unread.map(|reason| (old.model[a].name.clone(), reason)));
             if distance.is_some() || !message.is_empty() {
-                changed.push(Change { distance, ..Change::changed(Part::Weight(b, reader), names(), message) });
+                changed.push(Change {
+                    distance,
+                    is_exact,
+                    ..Change::changed(Part::Weight(b, reader), names(), message)
+                });
             }
         }
-        let noise = |change: &Change| change.distance.map_or(f64::NEG_INFINITY, |distance| distance.rank());
+        let noise = |change: &Change| match change.distance {
+            Some(distance) => distance.rank(),
+            None if change.is_exact => f64::INFINITY,
+            None => f64::NEG_INFINITY,
+        };
         changed.sort_by(|a, b| noise(a).total_cmp(&noise(b)));
         for (side, (kind, network)) in [(Kind::Removed, old), (Kind::Added, new)].into_iter().enumerate() {
             // The settings of an operator come and go with it, and scales with their codes.
@@ -86,6 +98,15 @@ impl Pairs {
             }
         }
         comparison.changes.extend(changed);
+    }
+
+    fn pair_packed(&mut self, sides: [&Network<'_>; 2], readers: &[Readers; 2]) {
+        let names = sides.iter().flat_map(|side| side.model.main().weights.iter().map(|&it| &*side.model[it].name));
+        let names: FxHashSet<_> = names.collect();
+        self.pair_rest(sides, readers, |side, weight| {
+            let name = &*side.model[weight].name;
+            Some(hash_of(packed::float_name(name, |other| names.contains(other)).as_deref().unwrap_or(name)))
+        });
     }
 
     /// A wrapper, such as `DataParallel`, puts its name before that of every weight.
@@ -168,6 +189,7 @@ pub fn difference(old: Stored<'_>, new: Stored<'_>) -> Difference {
     }
     match numbers::distance(weights[0], weights[1]) {
         Ok(_) if let Some(literals) = literals(old, new) => phrases.push(literals),
+        Ok(None) => difference.is_exact = numbers::are_comparable(weights[0], weights[1]),
         Ok(distance) => difference.distance = distance,
         Err(reason) if is_undecodable(weights, &reason) => {
             let is_same = numbers::have_equal_codes(weights[0], weights[1]);
