@@ -425,3 +425,37 @@ def test_damage_never_crashes(opscope, models):
             struct.pack_into("<i", damaged, 4 * dice.randrange(2, len(damaged) // 4), number)
         done = subprocess.run([opscope, "check", "-"], input=damaged, capture_output=True, timeout=60, check=False)
         assert done.returncode in (0, 1) or b"TFLite model is" in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("fault", ["filter has no scales", "result has no scale", "must hold codes"])
+def test_check_finds_codes_without_scales(opscope, save, fault):
+    file = File()
+    graph = file.main
+    codes = graph.apply("QUANTIZE", [graph.input([1, 6])], [graph.tensor("int8", quantization=scaled([0.5]))])
+    weight = graph.constant(np.ones((3, 6), "i1"), quantization=scaled([1]))
+    result = graph.tensor("int8", quantization=scaled([1]))
+    graph.returns(graph.apply("FULLY_CONNECTED", [codes, weight, -1], [result]))
+    run(bytes(file))
+    opscope("check", save(file))
+    opscope("check", "-", stdin=opscope("export", save(file), "--format=netron", "-o", "-").stdout)
+    graph.stored.tensors[weight if "filter" in fault else codes].quantization = None
+    if "codes" in fault:
+        graph.stored.tensors[codes].type = schema.TensorType.FLOAT32
+    with pytest.raises(RuntimeError):
+        run(bytes(file))
+    assert fault in opscope("check", save(file), status=1).stdout
+
+
+def test_exact_weights_come_last_and_say_so(opscope, tmp_path):
+    values = DICE.normal(size=12)
+    for dtype in "f4", "f2":
+        file = File()
+        weights = [("zeros", np.zeros(12, dtype)), ("noisy", values.astype(dtype))]
+        stored = [file.main.constant(array, name=name) for name, array in weights]
+        real = [file.main.apply("DEQUANTIZE", [it]) if dtype == "f2" else it for it in stored]
+        file.main.returns(file.main.apply("SUB", real))
+        (tmp_path / dtype).write_bytes(bytes(file))
+    noisy, zeros = opscope("diff", tmp_path / "f4", tmp_path / "f2", status=1).stdout.splitlines()[-2:]
+    assert "dB" in noisy and zeros.split()[1:3] == ["zeros", "exact"]
+    changes = json.loads(opscope("diff", tmp_path / "f4", tmp_path / "f2", "--json", status=1).stdout)["changes"]
+    assert ["exact" in it["message"] for it in changes] == [False, True]

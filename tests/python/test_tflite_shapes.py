@@ -670,3 +670,30 @@ def test_the_one_that_is_stored_for_a_dynamic_length_is_never_shown(opscope):
     file.main.returns(file.main.apply("Mystery", [file.main.input([-1, 6])], [file.main.tensor(shape=[-1, 6])]))
     totals = info(opscope, file)
     assert totals["inputs"][0]["shape"] == totals["outputs"][0]["shape"] == [None, 6]
+
+
+TIED = """TRANSPOSE_CONV CONV_3D_TRANSPOSE SELECT GATHER REVERSE_SEQUENCE SEGMENT_SUM UNSORTED_SEGMENT_SUM SVDF RNN
+    UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_RNN UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_LSTM"""
+
+
+@pytest.mark.parametrize("given", [it for it in CASES if it[0] in TIED.split()], ids=lambda given: given[0])
+def test_a_longer_input_is_refused_where_the_interpreter_refuses_it(opscope, given):
+    name, inputs, gives, options, *_ = given
+    free = [(place, axis) for place, it in enumerate(inputs) if type(it) is X for axis in range(len(it.shape))]
+    for place, axis in free:
+        file = File()
+        operands = [operand(file.main, it) for it in inputs]
+        for index in file.main.stored.inputs:
+            tensor = file.main.stored.tensors[index]
+            lengths = enumerate(tensor.shapeSignature or tensor.shape)
+            tensor.shape, tensor.shapeSignature = [SIZES[at] if it < 0 else it for at, it in lengths], None
+        file.main.stored.tensors[operands[place]].shape[axis] += 1
+        file.main.apply(name, operands, gives, options)
+        file.main.returns(*file.main.stored.operators[0].outputs)
+        try:
+            run(bytes(file))
+        except (ValueError, RuntimeError):
+            assert "cannot run" in opscope("check", "-", stdin=bytes(file), status=1).stdout
+            assert "TRANSPOSE" not in name or info(opscope, file)["macs"] is None
+        else:
+            opscope("check", "-", stdin=bytes(file))

@@ -104,6 +104,8 @@ records! {
         value: Json,
         /// Ours: a number that the weights with one storage share.
         storage: u64,
+        /// Ours: the role of a weight that is no parameter.
+        role: String,
     }
 
     struct Attribute "an attribute" {

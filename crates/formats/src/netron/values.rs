@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{AttributeValue, DType, Dim, GraphId, Model, Notes, Tensor, TensorType, Type, Value, ValueId};
+use opscope_ir::{AttributeValue, DType, Dim, GraphId, Model, Notes, Tensor, TensorType, Type, ValueId};
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
@@ -48,6 +48,9 @@ pub fn add(model: &mut Model, storages: &mut Storages, graph: GraphId, stored: &
         }
         None => model.add_value(graph, name(stored)),
     };
+    if let Some(role) = stored.initializer.as_ref().and_then(|weight| weight.role.as_deref()) {
+        model.weight_roles[value] = crate::role_named(role).ok();
+    }
     if let (Some(name), None) = (type_name, ty.dtype) {
         model[value].notes = Some(Notes { properties: vec![(TYPE_NAME.into(), name.into())], ..<_>::default() }.into());
     }
@@ -70,7 +73,16 @@ fn tensor(ty: &TensorType, weight: &document::Initializer) -> Tensor {
     bytes.map_or(absent, |bytes| Tensor::from_bytes(dtype, dims, bytes))
 }
 
-pub fn encode(value: &Value, label: &str, ty: &Type, storage: Option<u64>, dialect: Dialect) -> document::Value {
+pub fn encode(
+    model: &Model,
+    id: ValueId,
+    label: &str,
+    ty: &Type,
+    storage: Option<u64>,
+    dialect: Dialect,
+) -> document::Value {
+    let value = &model[id];
+    let role = model.weight_roles[id].filter(|role| !role.is_counted()).map(|role| role.name().to_owned());
     let given = property(&value.notes, TYPE_NAME);
     let typed = dialect == Dialect::Hidet || *ty != Type::Unknown || given.is_some() || value.weight().is_some();
     let stored_type = typed.then(|| encode_type(ty, given, dialect));
@@ -82,12 +94,14 @@ pub fn encode(value: &Value, label: &str, ty: &Type, storage: Option<u64>, diale
                 r#type: stored_type.clone(),
                 value: scalar.map(Json::from),
                 storage,
+                role,
             },
             Dialect::Hidet => document::Initializer {
                 kind: Some("Initializer".into()),
                 r#type: None,
                 value: Some(scalar.as_deref().unwrap_or("<>").into()),
                 storage,
+                role,
             },
         }
     });

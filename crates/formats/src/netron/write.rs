@@ -124,7 +124,7 @@ impl Writer<'_> {
     fn reference(&mut self, value: ValueId) -> document::Reference {
         let storage = self.storages.get(&value).copied();
         let encode =
-            || values::encode(&self.model[value], self.labels.of(value), &self.types[value], storage, self.dialect);
+            || values::encode(self.model, value, self.labels.of(value), &self.types[value], storage, self.dialect);
         match self.dialect {
             Dialect::Hidet => document::Reference::Inline(encode().into()),
             Dialect::Current => document::Reference::Index(*self.indices.entry(value).or_insert_with(|| {

@@ -11,6 +11,7 @@ mod operators;
 mod options;
 mod quantization;
 mod schema;
+mod state;
 mod tensors;
 
 use opscope_ir::{Diagnostic, GraphId, Model, Subject};
@@ -47,6 +48,7 @@ pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded> {
         diagnostics: Vec::new(),
     };
     reader.subgraph(GraphId::MAIN, main)?;
+    state::mark_initial_states(&mut reader.model);
     names::name_nodes(&mut reader.model);
     if let Some(entry) = entry {
         entry.rename_ends(&mut reader.model, reader.subgraphs[main])?;

@@ -200,6 +200,7 @@ impl Fact {
         };
         let contents = match (&self.contents, &other.contents) {
             (a, b) if a == b && self.ty == other.ty => a.clone(),
+            (Contents::Count(a), Contents::Count(b)) if a == b => self.contents.clone(),
             (Contents::Numbers(a), Contents::Numbers(b)) if self.ty == other.ty && a.len() == b.len() => {
                 let agreed = |(a, b): (&Number, _)| if a == b { a.clone() } else { Number::UNKNOWN };
                 Contents::Numbers(a.iter().zip(&**b).map(agreed).collect())

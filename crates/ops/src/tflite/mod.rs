@@ -2,6 +2,7 @@
 
 mod category;
 mod ports;
+mod requirements;
 mod rules;
 mod schema;
 
@@ -10,7 +11,7 @@ pub use schema::{Builtin, OptionField, Stored, builtins, options, tensor_type};
 
 use crate::{
     AttributeRole, Definition, Fault, OperatorSet, guess_category,
-    shapes::{Element, Site},
+    shapes::{Element, Inferred, Site},
 };
 
 /// The name of TFLite's dialect in MLIR.
@@ -162,6 +163,10 @@ impl OperatorSet for TfLite {
 
     fn may_have_effects(&self, operator: &Operator, node: &Node) -> bool {
         node.outputs.is_empty() || operator.kind == Kind::Unknown || node.bodies().next().is_some()
+    }
+
+    fn check_requirements(&self, site: &Site) -> Inferred {
+        requirements::check(site)
     }
 
     fn node_faults(&self, operator: &Operator, node: &Node) -> Vec<Fault> {

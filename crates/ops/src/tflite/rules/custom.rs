@@ -2,7 +2,7 @@
 
 use opscope_ir::{Dim, Kind, Unary};
 
-use super::{layers, option};
+use super::{layers, lists, option};
 use crate::{
     Definition,
     settings::{Convolution, Transposed},
@@ -26,7 +26,9 @@ pub fn define(name: &str) -> Option<Definition> {
         "MaxPoolingWithArgmax2D" => Definition::reading(Kind::Pool, layers::pool),
         "FlexErf" => Definition::of(Kind::Unary(Unary::Erf)),
         "MaxUnpooling2D" | "CIRCULAR_BUFFER" => Definition::other(moves_elements),
-        _ if name.trim_start_matches("Flex").starts_with("TensorList") => Definition::other(moves_elements),
+        _ if let Some(action) = name.trim_start_matches("Flex").strip_prefix("TensorList") => {
+            Definition::other(lists::rule(action).unwrap_or(moves_elements))
+        }
         _ => return None,
     })
 }

@@ -16,9 +16,7 @@ use crate::{
 pub fn define(name: &str) -> Option<Definition> {
     Some(match name {
         "GATHER" => Definition::reading(Kind::Gather, |site| {
-            let shared = option(site, "batch_dims");
-            let batch_axes = if shared < 0 { algebra::axis(shared, site.shape(1)?.len())? } else { shared as usize };
-            Ok(Settings::Gather { data: 0, indices: 1, axis: option(site, "axis"), batch_axes })
+            Ok(Settings::Gather { data: 0, indices: 1, axis: option(site, "axis"), batch_axes: batch_axes(site)? })
         }),
         "EMBEDDING_LOOKUP" => Definition::reading(Kind::Embedding, |_| {
             Ok(Settings::Gather { data: 1, indices: 0, axis: 0, batch_axes: 0 })
@@ -66,6 +64,12 @@ pub fn define(name: &str) -> Option<Definition> {
         "CONCAT_EMBEDDINGS" => Definition::other(|_| Ok(())),
         _ => return None,
     })
+}
+
+/// How many leading axes the data and the indices of a `GATHER` share.
+pub fn batch_axes(site: &Site) -> Inferred<usize> {
+    let shared = option(site, "batch_dims");
+    if shared < 0 { algebra::axis(shared, site.shape(1)?.len()) } else { Ok(shared as usize) }
 }
 
 /// An input's shape without its first axis.

@@ -8,7 +8,7 @@ use crate::{
     settings::{Convolution, Layout, MatMul, Settings, Transposed, Windows},
     shapes::{
         Inferred, Site,
-        algebra::{Dims, Padding, Window},
+        algebra::{Dims, Listed, Padding, Window, unify},
         require,
     },
 };
@@ -93,7 +93,34 @@ fn transposed(site: &Site, filter: Dims) -> Inferred<Settings> {
     let (shape, rank) = (site.integers(0)?, filter.len());
     require!(shape.len() == rank, "its output_shape has {} elements, but needs {rank}", shape.len());
     let transposed = Some(Transposed { output_lengths: shape[1..rank - 1].into(), ..Transposed::default() });
-    Ok(Convolution { input: 2, bias: Some(3), transposed, ..convolution(site, filter) }.into())
+    let settings = Convolution { input: 2, bias: Some(3), transposed, ..convolution(site, filter) };
+    check_output_shape(site, &shape, &settings)?;
+    Ok(settings.into())
+}
+
+/// The convolution that a transposed one undoes must lead from its output's shape back to its input's.
+fn check_output_shape(
+    site: &Site,
+    output: &[Dim],
+    Convolution { input, filter, windows, .. }: &Convolution,
+) -> Inferred {
+    let (channels, filters) = (&output[output.len() - 1], &filter[1]);
+    require!(
+        unify(channels, filters).is_some(),
+        "its output_shape has {channels} channels, but it has {filters} filters"
+    );
+    let Some(given) = site.shape(*input).ok().filter(|given| given.len() == output.len()) else { return Ok(()) };
+    let places = windows.iter().zip(&output[1..]).map(|(window, length)| window.places(length));
+    let needed: Dims =
+        [Ok(output[0].clone())].into_iter().chain(places).chain([Ok(filter[0].clone())]).collect::<Inferred<_>>()?;
+    require!(
+        given.iter().zip(&needed).all(|(given, needed)| unify(given, needed).is_some()),
+        "its output_shape {} needs an input of shape {}, not {}",
+        Listed(output),
+        Listed(&needed),
+        Listed(given)
+    );
+    Ok(())
 }
 
 pub fn pool(site: &Site) -> Inferred<Settings> {

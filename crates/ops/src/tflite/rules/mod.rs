@@ -7,12 +7,14 @@ mod elementwise;
 mod indexing;
 mod layers;
 mod layout;
+mod lists;
 mod recurrent;
 mod reduction;
 mod slicing;
 mod stablehlo;
 
 pub use custom::define as custom;
+pub use indexing::batch_axes;
 
 use crate::{
     Definition,

@@ -1,6 +1,6 @@
 //! Recurrent layers. Each step multiplies every row of the batch by each of a layer's matrices once.
 
-use opscope_ir::{Dim, Kind};
+use opscope_ir::{AttributeValue, Dim, Kind};
 
 use super::option;
 use crate::{
@@ -52,6 +52,7 @@ fn layer(site: &mut Site, weights: usize, widths: &[Dim]) -> Inferred {
     let fits = matches!(input, [_, .., given] if unify(given, &needed).is_some());
     require!(fits, "an input of shape {} does not fit weights that take {needed}", Listed(input));
     let rows = &input[..input.len() - 1];
+    check_state(site, &rows[usize::from(rows.len() > 1 && site.flag("time_major"))], &widths[0])?;
     let merged = [widths.iter().sum()];
     for (slot, width) in if site.flag("merge_outputs") { &merged[..] } else { widths }.iter().enumerate() {
         site.set_shape(slot, &joined(&[rows, std::slice::from_ref(width)]))?;
@@ -62,9 +63,28 @@ fn layer(site: &mut Site, weights: usize, widths: &[Dim]) -> Inferred {
 /// One matrix takes the input beside the last output, and gives all four gates.
 fn basic_lstm(site: &mut Site) -> Inferred {
     let ([batch, _], [gates, both]) = (site.ranked(0)?, site.ranked(2)?);
+    check_state(site, &batch, &gates.floor_div(4))?;
     site.set_macs(&batch * &gates * &both);
     let widths = [gates.floor_div(4), gates.floor_div(4), both, gates];
     site.set_each(&widths.map(|width| [batch.clone(), width]))
+}
+
+/// The state does not grow with the batch. An LSTM's may have any shape with enough elements.
+fn check_state(site: &Site, batch: &Dim, width: &Dim) -> Inferred {
+    let mut ports = site.operator().inputs.iter().enumerate();
+    let Some((position, port)) = ports.find(|(_, port)| port.name.ends_with("state")) else { return Ok(()) };
+    let shape = match site.attribute(&port.name) {
+        Some(AttributeValue::Type(private)) => private.shape(),
+        _ => site.shape(position).ok(),
+    };
+    let Some(shape @ [rows, _]) = shape else { return Ok(()) };
+    let is_regrouped = site.name().ends_with("LSTM") && shape.iter().product::<Dim>() == batch * width;
+    require!(
+        is_regrouped || unify(rows, batch).is_some(),
+        "its state {} does not fit a batch of {batch}",
+        Listed(shape)
+    );
+    Ok(())
 }
 
 fn count_products(site: &mut Site, rows: &[Dim]) -> Inferred {
