@@ -165,7 +165,7 @@ def test_a_real_profile(draw, model, table, tmp_path, level):
     events.append({**kernels[-1], "name": "ReorderOutput_kernel_time", "dur": time})
 
     texts, warnings = draw("--depth", 0, "--data", table(json.dumps(events)), "--color-by", "time")
-    figure, unit = next(text for text in texts if text.endswith("s · 100%") and "params" not in text).split()[:2]
+    figure, unit = next(text for text in texts if text.endswith("s · 50%") and "params" not in text).split()[:2]
     assert float(figure) * {"µs": 1, "ms": 1e3, "s": 1e6}[unit] == pytest.approx(time, rel=0.01)
     assert "no node matches 1 kernel with 50% of the time: ReorderOutput" in warnings
 
