@@ -8,6 +8,7 @@ mod hashing;
 pub mod inline;
 pub mod lower;
 pub mod modules;
+pub mod patterns;
 
 pub mod weights;
 

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use opscope_layout::Rect;
+use opscope_view::Part;
 use serde::{Serialize, Serializer};
 
 use crate::{Scene, curve, stubs::Leg};
@@ -23,6 +24,8 @@ struct Document<N, G, E> {
 struct Area<'a> {
     id: String,
     label: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    subtitle: &'a str,
     x: i32,
     y: i32,
     width: i32,
@@ -33,6 +36,10 @@ struct Area<'a> {
     node: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     repeat: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocks: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<&'a Part>,
     /// The frame around it.
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<String>,
@@ -75,12 +82,20 @@ pub fn write(scene: &Scene, out: &mut dyn Write) -> io::Result<()> {
         view.cards.iter().zip(&drawing.blocks).enumerate().map(|(index, (card, rect))| Area {
             operators: Some(card.operators),
             node: card.file_index,
+            subtitle: &card.subtitle,
+            blocks: (card.blocks > 1).then_some(card.blocks),
+            part: card.part.as_deref(),
             ..area(format!("n{index}"), &card.title, *rect, card.repeat, card.frame)
         })
     };
     let groups = || {
         let frames = view.frames.iter().zip(&drawing.frames).enumerate();
-        frames.map(|(index, (frame, rect))| area(format!("g{index}"), &frame.title, *rect, frame.repeat, frame.parent))
+        frames.map(|(index, (frame, rect))| Area {
+            subtitle: frame.lines.first().map_or("", String::as_str),
+            blocks: (frame.blocks > 1).then_some(frame.blocks),
+            part: frame.part.as_deref(),
+            ..area(format!("g{index}"), &frame.title, *rect, frame.repeat, frame.parent)
+        })
     };
     let edges = || {
         let wires = view.wires.iter().enumerate();
@@ -103,7 +118,21 @@ pub fn write(scene: &Scene, out: &mut dyn Write) -> io::Result<()> {
 
 fn area(id: String, label: &str, Rect { x, y, width, height }: Rect, repeat: u32, frame: Option<u32>) -> Area<'_> {
     let (repeat, group) = ((repeat > 1).then_some(repeat), frame.map(|frame| format!("g{frame}")));
-    Area { id, label, x, y, width, height, operators: None, node: None, repeat, group }
+    Area {
+        id,
+        label,
+        subtitle: "",
+        x,
+        y,
+        width,
+        height,
+        operators: None,
+        node: None,
+        repeat,
+        blocks: None,
+        part: None,
+        group,
+    }
 }
 
 fn edge(scene: &Scene, index: usize, target: usize) -> Edge<'_> {

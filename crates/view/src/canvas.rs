@@ -114,6 +114,8 @@ impl<'a> Canvas<'a> {
         let mut frames = Vec::new();
         for (name, body) in bodies {
             let frame = Some(self.view.add_frame(Frame {
+                blocks: 0,
+                part: None,
                 title: legible(name, 32),
                 lines: Vec::new(),
                 tint: Tint::Category(Category::Control),

@@ -23,6 +23,7 @@ pub use flat::{flat, flat_part};
 pub use hide::Hidden;
 pub use layers::{Layers, Mark, Marking};
 pub use neighbourhood::around;
+pub use opscope_passes::patterns::Part;
 pub use overlay::{Legend, Overlay, Quantity};
 pub use overview::{Folding, Opening, Overview, Page};
 pub use select::{NoMatch, groups_named};

@@ -1,7 +1,9 @@
 //! The contents of a picture, with no sizes or positions.
 
+use std::sync::Arc;
+
 use opscope_ir::{Category, NodeId, ValueId};
-use opscope_passes::modules::GroupId;
+use opscope_passes::{modules::GroupId, patterns::Part};
 
 /// Cards, frames and wires refer to one another by index.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,10 @@ pub struct Card {
     pub operators: usize,
     /// How many identical blocks it stands for.
     pub repeat: u32,
+    /// For a stage, how many of the author's blocks it stands for, equal or not. Else 0.
+    pub blocks: u32,
+    /// What it was recognised as.
+    pub part: Option<Arc<Part>>,
     /// The position in the file of the one operator of the main graph that it shows.
     pub file_index: Option<u32>,
     /// The heaviest path is drawn straight.
@@ -103,6 +109,9 @@ pub struct Frame {
     pub subject: Subject,
     pub parent: Option<u32>,
     pub repeat: u32,
+    /// As on a [`Card`].
+    pub blocks: u32,
+    pub part: Option<Arc<Part>>,
 }
 
 /// One value on its way from one card to others.
@@ -129,6 +138,8 @@ impl Card {
             frame: None,
             operators: 0,
             repeat: 1,
+            blocks: 0,
+            part: None,
             file_index: None,
             weight: 1,
             share: None,

@@ -1,6 +1,9 @@
 //! The finished tree.
 
-use std::ops::{AddAssign, Index, Range};
+use std::{
+    ops::{AddAssign, Index, Range},
+    sync::Arc,
+};
 
 use opscope_ir::{Category, GraphId, Model, NodeId, PrimaryMap, SecondaryMap, ValueId};
 
@@ -8,7 +11,10 @@ use super::{
     Roles, arrange::Arranger, assemble::Assembler, calls::Splitter, checkpoint, fingerprint::Fingerprints, flow::Flow,
     parts::Parts, placement::Placement, roles::graphs_outside_in,
 };
-use crate::shapes::Shapes;
+use crate::{
+    patterns::{self, Part},
+    shapes::Shapes,
+};
 
 /// Ids are in preorder: a group comes before all that it holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,6 +56,10 @@ pub struct Group {
     pub synthetic: bool,
     /// As the file records it, else as recognised, else empty. A repeat has that of its instances.
     pub class: String,
+    /// What all of it was recognised as. A repeat has none: its instances do.
+    pub part: Option<Arc<Part>>,
+    /// For a stage, how many of the author's blocks it holds in a row, equal or not. Else 0.
+    pub blocks: u32,
     pub category: Category,
     /// Visible nodes and groups, in topological order.
     pub children: Vec<Child>,
@@ -80,6 +90,7 @@ pub struct Outline {
     /// All visible nodes in preorder, and each one's place in that list.
     pub(super) visible: Vec<NodeId>,
     pub(super) places: SecondaryMap<NodeId, u32>,
+    pub(super) parts: rustc_hash::FxHashMap<NodeId, Arc<Part>>,
 }
 
 impl Outline {
@@ -100,7 +111,36 @@ impl Outline {
         let roots: Vec<_> = graphs.iter().rev().map(|&graph| (graph, arranger.graph(graph))).collect();
         let mut assembler = Assembler::new(&arranger.parts);
         roots.into_iter().rev().for_each(|(graph, root)| assembler.add_graph(graph, root));
-        assembler.finish()
+        let mut outline = assembler.finish();
+        let convolution =
+            |&node| Some((node, Arc::new(Part::Convolution(patterns::convolution(model, shapes, node)?))));
+        outline.parts = outline.visible.iter().filter_map(convolution).collect();
+        for id in outline.groups.keys() {
+            if let [node] = *outline.visible(id) {
+                outline.groups[id].part = outline.part_of(node).cloned();
+            }
+            outline.groups[id].blocks = outline.count_blocks(id);
+        }
+        outline
+    }
+
+    fn count_blocks(&self, id: GroupId) -> u32 {
+        let member = |group: GroupId| {
+            let is_listed = super::names::stem(&self[group].name).is_some_and(|stem| stem.ends_with('.'));
+            (is_listed && !self[group].synthetic && self.subgroups(group).count() > 1).then_some(1)
+        };
+        let run = |group: GroupId| match self[group].kind {
+            GroupKind::Repeat(Repeat::Sequential) => self.subgroups(group).map(member).sum(),
+            _ => member(group),
+        };
+        let count = |child: &Child| if let Child::Group(group) = *child { run(group) } else { None };
+        let is_stage = self[id].kind == GroupKind::Module && self[id].parent.is_some() && self[id].children.len() > 1;
+        self[id].children.iter().map(count).sum::<Option<u32>>().filter(|_| is_stage).unwrap_or(0)
+    }
+
+    /// What a node is on its own, such as a convolution.
+    pub fn part_of(&self, node: NodeId) -> Option<&Arc<Part>> {
+        self.parts.get(&node)
     }
 
     /// The group of a whole graph: the main one, a body or a function.

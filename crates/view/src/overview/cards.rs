@@ -21,6 +21,7 @@ impl Overview<'_> {
         let load = self.load_of(node);
         let mut card = operator::card(self.facts, node, |value| self.operand(value, self.twins.copies(node)));
         card.operators = load.operators;
+        card.part = self.outline.part_of(node).cloned();
         card.file_index = card.file_index.filter(|_| load.operators == 1);
         card.share = self.share_bar(load);
         card.rows.extend(self.share_text(load).map(|value| Row { key: "cost".to_owned(), value }));
@@ -86,6 +87,7 @@ impl Overview<'_> {
         }
         card.name = legible(&self.outline[unit.outer].path, LONGEST_NAME);
         card.subject = Subject::Group(unit.outer);
+        (card.blocks, card.part) = (self.blocks(unit), group.part.clone());
         (card.operators, card.repeat) = (load.operators, unit.repeat);
         card.weight = operator::weight(group.category) + self.heft(load, group.parameters);
         card.share = self.share_bar(load);
@@ -101,6 +103,11 @@ impl Overview<'_> {
         }
         card.subtitle = details.join(" · ");
         card
+    }
+
+    /// How many of the author's blocks a stage, or a repeat of stages, stands for.
+    pub(super) fn blocks(&self, unit: Unit) -> u32 {
+        self.outline[unit.inner].blocks.saturating_mul(unit.repeat)
     }
 
     /// What a closed module mostly is, such as `with 12 × TransformerLayer`.
@@ -126,6 +133,8 @@ impl Overview<'_> {
             subject: Subject::Group(unit.outer),
             parent,
             repeat: unit.repeat,
+            blocks: self.blocks(unit),
+            part: self.outline[unit.inner].part.clone(),
         }
     }
 

@@ -80,6 +80,8 @@ impl Figure {
 
 fn frame(group: &Group) -> Frame {
     Frame {
+        blocks: 0,
+        part: None,
         title: legible(&group.lines[0], LONGEST_ROW),
         lines: group.lines[1..].iter().map(|line| legible(line, LONGEST_ROW)).collect(),
         tint: Tint::Category(if group.is_body { Category::Control } else { Category::Custom }),

@@ -1,0 +1,117 @@
+//! What a piece of a network is, with the settings that its graph proves. What is not proven is `None`.
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Part {
+    Attention(Attention),
+    Mlp(Mlp),
+    Experts(Experts),
+    Convolution(Convolution),
+    Linear(Linear),
+    Normalization(Normalization),
+    Activation {
+        function: &'static str,
+    },
+    SqueezeExcitation {
+        channels: i64,
+        hidden: i64,
+    },
+    /// A table whose rows the data picks.
+    Embedding {
+        rows: i64,
+        width: i64,
+    },
+    /// A table with a row for each place in a sequence, or the sum that adds it.
+    PositionEmbedding {
+        positions: i64,
+        width: i64,
+    },
+    /// Stored vectors that join a sequence, as a class token does.
+    LearnedTokens {
+        tokens: i64,
+        width: i64,
+    },
+    RotaryEmbedding,
+    /// A cyclic shift, as between the windows of two attention layers.
+    Shift,
+    /// A selective scan with the projections and the convolution around it.
+    StateSpace {
+        channels: i64,
+        state: i64,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Attention {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heads: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_heads: Option<i64>,
+    /// Of queries and keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_size: Option<i64>,
+    /// Whether keys come from another sequence than queries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cross: Option<bool>,
+    pub rotary: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub causal: Option<bool>,
+    /// How many keys a query sees at most, where that is fewer than there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<i64>,
+    /// The width of the bottleneck that keys and values are both made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latent: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Mlp {
+    pub inputs: i64,
+    pub hidden: i64,
+    pub outputs: i64,
+    pub gated: bool,
+    pub activation: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Experts {
+    pub experts: i64,
+    /// How many the router picks for each token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Convolution {
+    pub kernel: Vec<i64>,
+    pub stride: Vec<i64>,
+    pub dilation: Vec<i64>,
+    pub depthwise: bool,
+    pub transposed: bool,
+    pub groups: i64,
+    /// Channels.
+    pub inputs: i64,
+    pub outputs: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub normalization: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activation: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Linear {
+    pub inputs: i64,
+    pub outputs: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activation: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Normalization {
+    /// `LayerNorm`, `GroupNorm` and so on.
+    pub method: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<i64>,
+}
