@@ -12,13 +12,19 @@ def layout(opscope, model, *flags):
     return json.loads(opscope("export", model, "--format", "layout", "-o", "-", *flags).stdout)
 
 
+def called(item):
+    """The author's name for a recognised module, and the label of anything else."""
+    is_module = "node" not in item or "/" not in item.get("name", "/")
+    return item["name"].split(".")[-1] if item.get("name") and is_module else item["label"]
+
+
 def labels(items):
-    return [item["label"] for item in items]
+    return [called(item) for item in items]
 
 
 def links(scene):
     """Each edge as the labels of its two boxes."""
-    names = {node["id"]: node["label"] for node in scene["nodes"]}
+    names = {node["id"]: called(node) for node in scene["nodes"]}
     return sorted((names[edge["from"]], names[edge["to"]]) for edge in scene["edges"])
 
 

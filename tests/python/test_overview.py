@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from picture_checks import assert_sound, labels, layout, links, save
+from picture_checks import assert_sound, called, labels, layout, links, save
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def repeats(scene):
 
 def test_a_convolution_is_named_once_beside_its_normalization(opscope, fixtures):
     picture = opscope("export", fixtures / "onnx/resnet-qdq-int8.onnx", "-o", "-").stdout
-    assert "Conv + BatchNorm" in picture
-    assert "Conv + Conv" not in picture
+    assert "Conv 3×3 + BatchNorm" in picture
+    assert "+ Conv" not in picture
 
 
 def test_the_many_ends_of_a_scope_share_a_pill_on_each_side(opscope, tmp_path):
@@ -83,7 +83,7 @@ def test_llama_reads_like_its_paper(opscope, llama):
     assert labels(scene["groups"]) == ["layers.0–31", "self_attn", "mlp"]
     residuals = {("embed_tokens", "Add"), ("o_proj", "Add"), ("Add", "Add"), ("down_proj", "Add"), ("Add", "norm")}
     assert residuals | {("gate_proj", "act_fn"), ("up_proj", "Mul"), ("lm_head", "logits")} <= set(links(scene))
-    assert {box["label"]: box["operators"] for box in scene["nodes"]}["q_proj"] == 32
+    assert {called(box): box["operators"] for box in scene["nodes"]}["q_proj"] == 32
     svg = opscope("export", llama, "-o", "-").stdout
     assert all(text in svg for text in ["× 32", "RMSNorm", "B×S×64", "B = batch", "4.10K params", "on shapes"])
 
@@ -96,7 +96,7 @@ def test_a_layer_that_differs_stands_alone(opscope, tmp_path):
 
 def test_a_small_model_is_drawn_whole(opscope, tmp_path):
     scene = layout(opscope, stack(tmp_path / "m.onnx", ["Relu"] * 3))
-    assert labels(scene["groups"]) == ["layers.0", "layers.1", "layers.2"]
+    assert labels(scene["groups"]) == ["layers.0", "MLP", "layers.1", "MLP", "layers.2", "MLP"]
     assert [box["operators"] for box in scene["nodes"]] == [0, *[1] * 12, 0]
 
 
@@ -119,7 +119,7 @@ def test_any_instance_of_a_repeat_can_be_the_one_shown(opscope, llama):
 def test_scope_draws_one_module(opscope, llama, name):
     scene = layout(opscope, llama, "--scope", name)
     assert_sound(scene, 8033)
-    inside = [box["label"] for box in scene["nodes"] if box["operators"]]
+    inside = [called(box) for box in scene["nodes"] if box["operators"]]
     assert sorted(inside) == ["Mul", "act_fn", "down_proj", "gate_proj", "up_proj"]
     flat = layout(opscope, llama, "--scope", name, "--flat")
     assert sorted(box["label"] for box in flat["nodes"] if box["operators"]) == [
@@ -351,7 +351,7 @@ def test_boxes_give_the_shape_of_the_weight_that_they_use(opscope):
     weights["positions"] = np.ones((448, 4), np.float32)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
     svg = opscope("export", "-", "--depth", 0, "-o", "-", stdin=model.SerializeToString()).stdout
-    assert "3×4<" in svg and "from 448×4<" in svg and "1×512" not in svg
+    assert ">3×4 · types" in svg and "+ Position embedding" in svg and "448×4<" in svg and "1×512" not in svg
 
 
 def test_an_edge_out_of_a_repeat_within_a_repeat_is_that_of_the_drawn_instance(opscope):

@@ -73,6 +73,8 @@ pub enum Kind {
     Split,
     Slice,
     Pad,
+    /// Shifts along axes, and what leaves at one end enters at the other.
+    Roll,
     /// Picks along an axis by a tensor of indices.
     Gather,
     /// A gather that is declared to look rows up in a learned table.

@@ -9,7 +9,7 @@ use opscope_ir::{
 
 use crate::{
     Definition,
-    settings::Settings,
+    settings::{Fused, Settings},
     shapes::{Arguments, Element, Inferred, Site},
 };
 
@@ -80,6 +80,11 @@ pub trait OperatorSet: Sync {
 
     /// The activation that a node applies to its own result.
     fn fused_activation(&self, _operator: &Operator, _node: &Node) -> Option<Activation> {
+        None
+    }
+
+    /// What a node of attention, experts or group normalization says about its layer.
+    fn fused(&self, _site: &Site) -> Option<Fused> {
         None
     }
 

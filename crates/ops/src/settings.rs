@@ -116,6 +116,33 @@ pub enum Settings {
     },
 }
 
+/// What an operator that is a whole layer says about that layer. None of it bears on a shape rule.
+#[derive(Clone, Debug)]
+pub enum Fused {
+    Attention(Attention),
+    GroupNormalization { groups: i64 },
+    Experts { chosen: Option<i64> },
+}
+
+/// Softmax attention. The queries, keys and values are the first three inputs.
+#[derive(Clone, Debug, Default)]
+pub struct Attention {
+    pub heads: Option<i64>,
+    pub kv_heads: Option<i64>,
+    pub head_size: Option<i64>,
+    /// Unknown if it is up to a mask.
+    pub is_causal: Option<bool>,
+    /// How many keys a query sees at most.
+    pub window: Option<i64>,
+    pub is_rotary: bool,
+    /// The position of a mask that is true for the keys that count, or is added to the scores.
+    pub mask: Option<usize>,
+    /// Whether the first input stands for all three.
+    pub has_one_input: bool,
+    /// Whether it applies the projections too.
+    pub projects: bool,
+}
+
 /// Where an image has its channels. The spatial axes are in order, and the batch comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {

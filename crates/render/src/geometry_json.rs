@@ -40,6 +40,9 @@ struct Area<'a> {
     blocks: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     part: Option<&'a Part>,
+    /// The author's name for a box whose label says what it is.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    name: &'a str,
     /// The frame around it.
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<String>,
@@ -85,6 +88,7 @@ pub fn write(scene: &Scene, out: &mut dyn Write) -> io::Result<()> {
             subtitle: &card.subtitle,
             blocks: (card.blocks > 1).then_some(card.blocks),
             part: card.part.as_deref(),
+            name: if card.part.is_some() { &card.name } else { "" },
             ..area(format!("n{index}"), &card.title, *rect, card.repeat, card.frame)
         })
     };
@@ -131,6 +135,7 @@ fn area(id: String, label: &str, Rect { x, y, width, height }: Rect, repeat: u32
         repeat,
         blocks: None,
         part: None,
+        name: "",
         group,
     }
 }

@@ -4,6 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, ops::AddAssign};
 
 use opscope_ir::{GraphId, NodeId, SecondaryMap};
 use opscope_passes::modules::{GroupId, GroupKind, Outline, Repeat};
+use opscope_view::Part;
 use opscope_view::legible;
 use serde::Serialize;
 
@@ -28,6 +29,11 @@ pub struct ModuleRow {
     name: String,
     path: String,
     class: String,
+    /// What it is and its settings, in the words of the figure.
+    description: String,
+    part: Option<Part>,
+    /// For a stage, how many of the author's blocks it holds.
+    blocks: Option<u32>,
     depth: usize,
     synthetic: bool,
     /// How many equal blocks the row itself stands for.
@@ -115,6 +121,7 @@ impl ModuleRow {
     fn new(outline: &Outline, work: &SecondaryMap<GroupId, Work>, twins: &[GroupId], depth: usize) -> Self {
         let (group, own) = (&outline[twins[0]], &work[twins[0]]);
         let repeat = if group.kind == GroupKind::Module { 1 } else { group.children.len() };
+        let instance = outline.subgroups(twins[0]).next().filter(|_| repeat > 1).map_or(group, |first| &outline[first]);
         let share = |figure: &dyn Fn(GroupId) -> f64| {
             let (part, whole): (f64, _) =
                 (twins.iter().copied().map(figure).sum(), figure(outline.root(GraphId::MAIN)));
@@ -126,6 +133,9 @@ impl ModuleRow {
             name: group.name.clone(),
             path: group.path.clone(),
             class: group.class.clone(),
+            description: outline.describe(twins[0]).to_string(),
+            part: instance.part.as_deref().cloned(),
+            blocks: Some(instance.blocks.saturating_mul(repeat as u32)).filter(|&blocks| blocks > 1),
             depth,
             synthetic: group.synthetic,
             repeat,

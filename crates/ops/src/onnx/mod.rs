@@ -3,6 +3,7 @@
 mod category;
 mod constraints;
 mod dtypes;
+mod fused;
 mod learned;
 mod quantized;
 mod requirements;

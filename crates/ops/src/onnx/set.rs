@@ -9,6 +9,7 @@ use opscope_ir::{
 use super::{category, constraints, element_type, quantized, requirements, rules, schema, signatures};
 use crate::{
     AttributeRole, Constraint, Definition, Fault, FloatForm, OperatorSet,
+    settings::Fused,
     shapes::{Inferred, Site},
 };
 
@@ -37,6 +38,10 @@ impl OperatorSet for Onnx {
 
     fn define(&self, operator: &Operator) -> Option<Definition> {
         rules::define(operator)
+    }
+
+    fn fused(&self, site: &Site) -> Option<Fused> {
+        super::fused::read(site)
     }
 
     fn documentation(&self, operator: &Operator) -> Option<String> {

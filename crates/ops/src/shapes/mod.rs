@@ -38,7 +38,10 @@ pub use overrides::{OverrideError, Overrides};
 pub use site::Site;
 pub use symbols::Symbol;
 
-use crate::{Rule, set_of, settings::Settings};
+use crate::{
+    Rule, set_of,
+    settings::{Fused, Settings},
+};
 
 /// Infers the type of every value. Overrides that fail [`Overrides::check`] are ignored.
 pub fn infer(model: &Model, overrides: &Overrides) -> Shapes {
@@ -110,6 +113,11 @@ impl Shapes {
     pub fn settings(&self, model: &Model, node: NodeId) -> Option<Settings> {
         let Rule::Settings(read) = set_of(model.op(node)).define(model.op(node))?.rule else { return None };
         site::revisit(model, &self.facts, node, read)?.ok()
+    }
+
+    /// What a node that is a whole layer says about it.
+    pub fn fused(&self, model: &Model, node: NodeId) -> Option<Fused> {
+        site::revisit(model, &self.facts, node, |site| site.set.fused(site))?
     }
 
     /// Whether a node reads what follows from an operator that cannot run.

@@ -6,6 +6,7 @@
 mod arguments;
 mod category;
 mod enums;
+mod fused;
 mod resolve;
 mod rules;
 mod schema;

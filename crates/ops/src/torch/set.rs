@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     AttributeRole, Definition, OperatorSet,
+    settings::Fused,
     shapes::{Arguments, Element, Site},
 };
 
@@ -40,6 +41,10 @@ impl OperatorSet for Torch {
 
     fn define(&self, operator: &Operator) -> Option<Definition> {
         rules::define(operator)
+    }
+
+    fn fused(&self, site: &Site) -> Option<Fused> {
+        super::fused::read(site)
     }
 
     fn documentation(&self, operator: &Operator) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Turning parts into named groups, with their hidden nodes and weights.
+//! Turning pieces into named groups, with their hidden nodes and weights.
 
 use std::sync::Arc;
 
@@ -6,40 +6,45 @@ use opscope_ir::{GraphId, Model, NodeId, Origin, Owner, SecondaryMap};
 
 use super::{
     Child, Group, GroupId, GroupKind, Outline, Role,
-    classes::precedence,
-    names,
-    parts::{Draft, PartId, Parts},
-    stored::is_setting,
+    grouping::{
+        classes::precedence,
+        pieces::{Draft, PieceId, Pieces},
+    },
+    is_setting, names,
 };
-use crate::costs::{Parameters, Weights, in_attributes};
+use crate::{
+    costs::{Parameters, Weights, in_attributes},
+    patterns::Part,
+};
 
 pub(super) struct Assembler<'a> {
-    parts: &'a Parts<'a>,
+    pieces: &'a Pieces<'a>,
     outline: Outline,
 }
 
 impl<'a> Assembler<'a> {
-    pub fn new(parts: &'a Parts<'a>) -> Self {
-        Self { parts, outline: Outline::default() }
+    pub fn new(pieces: &'a Pieces<'a>) -> Self {
+        Self { pieces, outline: Outline::default() }
     }
 
-    pub fn add_graph(&mut self, graph: GraphId, root: PartId) {
+    pub fn add_graph(&mut self, graph: GraphId, root: PieceId) {
         let root = self.add_group(root, None, None);
         self.outline.roots[graph] = Some(root);
         self.place_hidden(graph, root);
     }
 
     /// Recurses as deep as groups nest, which is limited. `number` is an instance's place in its repeat.
-    fn add_group(&mut self, part: PartId, parent: Option<GroupId>, number: Option<usize>) -> GroupId {
-        let parts = self.parts;
-        let draft = parts.draft(part).expect("the part is a group");
-        let id = self.outline.groups.push(self.describe(part, draft, parent, number));
+    fn add_group(&mut self, piece: PieceId, parent: Option<GroupId>, number: Option<usize>) -> GroupId {
+        let pieces = self.pieces;
+        let draft = pieces.draft(piece).expect("the piece is a group");
+        let id = self.outline.groups.push(self.describe(piece, draft, parent, number));
         let start = self.outline.visible.len() as u32;
-        let children = draft.children.iter().enumerate().map(|(number, &child)| match parts.node(child) {
+        let children = draft.children.iter().enumerate().map(|(number, &child)| match pieces.node(child) {
             Some(node) => {
                 self.outline.homes[node] = Some(id);
                 self.outline.places[node] = self.outline.visible.len() as u32;
                 self.outline.visible.push(node);
+                self.outline.parts.extend(pieces.all[child].part.clone().map(|part| (node, part)));
                 Child::Node(node)
             }
             None => Child::Group(self.add_group(child, Some(id), (draft.kind != GroupKind::Module).then_some(number))),
@@ -48,21 +53,27 @@ impl<'a> Assembler<'a> {
         self.outline.groups[id].visible = start..self.outline.visible.len() as u32;
         if draft.kind != GroupKind::Module {
             self.outline.name_repeat(id);
+            // Instances of several blocks each are named by all the blocks.
+            if draft.blocks.is_some_and(|blocks| blocks.count as usize > draft.children.len()) {
+                let (name, outer) = (self.block_name(piece, draft), parent.map_or("", |it| &self.outline[it].path));
+                let path = names::join(outer, &name);
+                (self.outline.groups[id].name, self.outline.groups[id].path) = (name, path);
+            }
         }
         id
     }
 
-    fn describe(&self, id: PartId, draft: &Draft, parent: Option<GroupId>, number: Option<usize>) -> Group {
-        let part = &self.parts.all[id];
+    fn describe(&self, id: PieceId, draft: &Draft, parent: Option<GroupId>, number: Option<usize>) -> Group {
+        let piece = &self.pieces.all[id];
         let outer = parent.map_or("", |parent| &self.outline[parent].path);
-        let scope = draft.scope.map(|scope| &self.parts.paths[scope]);
+        let scope = draft.scope.map(|scope| &self.pieces.paths[scope]);
         let (name, path) = match (scope, number) {
             (Some(scope), _) => (scope.name.clone(), scope.dotted.clone()),
             // A repeat is named after its instances, whose paths pass over it.
             _ if draft.kind != GroupKind::Module => (String::new(), outer.to_owned()),
             (None, number) => {
-                let name =
-                    number.map_or_else(|| self.block_name(id, draft), |number| self.instance_name(draft, number));
+                let number = number.filter(|_| draft.blocks.is_none());
+                let name = number.map_or_else(|| self.block_name(id, draft), |it| self.instance_name(id, draft, it));
                 (name.clone(), names::join(outer, &name))
             }
         };
@@ -74,47 +85,52 @@ impl<'a> Assembler<'a> {
             synthetic: scope.is_none(),
             class: scope
                 .map(|scope| &*scope.class)
-                .filter(|class| !class.is_empty())
+                .filter(|class| !class.is_empty() && !(draft.blocks.is_some() && names::is_container(class)))
                 .unwrap_or(&draft.class)
                 .to_owned(),
-            category: part.contents.category,
-            structure: part.hash,
+            part: piece.part.clone(),
+            blocks: draft.blocks.filter(|_| draft.kind == GroupKind::Module).map_or(0, |blocks| blocks.count),
+            category: piece.contents.category,
+            structure: piece.hash,
             ..Group::default()
         }
     }
 
     /// An instance that spans several siblings is called after its one module with weights, if it has just one.
-    fn instance_name(&self, draft: &Draft, number: usize) -> String {
-        let mut layers = draft.children.iter().filter(|&&child| self.parts.all[child].contents.has_weights);
-        let only = layers.next().filter(|_| layers.next().is_none()).and_then(|&layer| self.parts.module_name(layer));
-        only.map_or_else(|| format!("block.{number}"), str::to_owned)
+    fn instance_name(&self, id: PieceId, draft: &Draft, number: usize) -> String {
+        let mut layers = draft.children.iter().filter(|&&child| self.pieces.all[child].contents.has_weights);
+        let only = layers.next().filter(|_| layers.next().is_none()).and_then(|&layer| self.pieces.author_name(layer));
+        self.pieces.author_name(id).or(only).map_or_else(|| format!("block.{number}"), str::to_owned)
     }
 
     /// The modules that a block spans, else its class, else its most telling operators.
-    fn block_name(&self, id: PartId, draft: &Draft) -> String {
-        let parts = self.parts;
-        let mut modules = draft.children.iter().filter_map(|&child| parts.module_name(child));
+    fn block_name(&self, id: PieceId, draft: &Draft) -> String {
+        let pieces = self.pieces;
+        if let Some(blocks) = draft.blocks {
+            return names::span(&pieces.paths[blocks.first].name, &pieces.paths[blocks.last].name);
+        }
+        let mut modules = draft.children.iter().filter_map(|&child| pieces.author_name(child));
         if let (Some(first), Some(last)) = (modules.next(), modules.next_back()) {
             return names::span(first, last);
         }
         if !draft.class.is_empty() {
             return draft.class.to_string();
         }
-        if let [input] = *parts.all[id].inputs
-            && matches!(parts.model[input].origin, Origin::Input)
-            && !parts.all[id].contents.has_weights
+        if let [input] = *pieces.all[id].inputs
+            && matches!(pieces.model[input].origin, Origin::Input)
+            && !pieces.all[id].contents.has_weights
         {
-            return format!("from {}", parts.model[input].name);
+            return format!("from {}", pieces.model[input].name);
         }
         let (mut pending, mut members) = (vec![id], Vec::new());
-        while let Some(part) = pending.pop() {
-            match parts.draft(part).filter(|draft| draft.class.is_empty()) {
+        while let Some(piece) = pending.pop() {
+            match pieces.draft(piece).filter(|draft| draft.class.is_empty()) {
                 Some(plain) => pending.extend(plain.children.iter().rev()),
-                None => members.push(part),
+                None => members.push(piece),
             }
         }
-        members.sort_by_key(|&member| precedence(parts.all[member].contents.category));
-        let mut classes = members.into_iter().map(|member| parts.class_of(member));
+        members.sort_by_key(|&member| precedence(pieces.all[member].contents.category));
+        let mut classes = members.into_iter().map(|member| pieces.class_of(member));
         let first = classes.next().unwrap_or_default();
         classes
             .find(|class| *class != first)
@@ -123,7 +139,7 @@ impl<'a> Assembler<'a> {
 
     /// A hidden node goes with its first reader; a quantization pair, and what nothing reads, with its producer.
     fn place_hidden(&mut self, graph: GraphId, root: GroupId) {
-        let (model, roles, homes) = (self.parts.model, self.parts.roles, &mut self.outline.homes);
+        let (model, roles, homes) = (self.pieces.model, self.pieces.roles, &mut self.outline.homes);
         let producers =
             |node| model.reads(node).filter_map(|it| model[it].producer()).filter(|&it| model[it].graph == graph);
         for &node in roles.order(graph).iter().filter(|&&node| roles.of(node) == Role::Quantization) {
@@ -144,7 +160,7 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn finish(self) -> Outline {
-        let (model, roles, mut outline) = (self.parts.model, self.parts.roles, self.outline);
+        let (model, roles, mut outline) = (self.pieces.model, self.pieces.roles, self.outline);
         let mut operators = SecondaryMap::<NodeId, u64>::with_default(1);
         let parameters = Parameters::new(model);
         // Settings that are stored as weights count only in the total.
@@ -170,6 +186,9 @@ impl<'a> Assembler<'a> {
             group.weights.dedup();
         }
         outline.count_parameters(model, &parameters);
+        let mut parts = self.pieces.patterns.matches.iter().map(|found| &*found.readings[0].part);
+        outline.has_windows =
+            parts.any(|part| matches!(part, Part::Attention(attention) if attention.window.is_some()));
         outline
     }
 }

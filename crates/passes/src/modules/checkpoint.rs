@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Child, Group, GroupId, GroupKind, Outline, Repeat, names,
-    paths::{PathId, Paths},
+    scopes::paths::{PathId, Paths},
 };
 use crate::hashing::hash_of;
 

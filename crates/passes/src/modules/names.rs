@@ -64,3 +64,8 @@ pub(super) fn weight_modules(name: &str) -> Vec<&str> {
     }
     modules
 }
+
+/// Whether a class only holds other modules.
+pub fn is_container(class: &str) -> bool {
+    matches!(class, "" | "Sequential" | "ModuleList" | "ModuleDict")
+}

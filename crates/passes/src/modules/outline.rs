@@ -6,13 +6,19 @@ use std::{
 };
 
 use opscope_ir::{Category, GraphId, Model, NodeId, PrimaryMap, SecondaryMap, ValueId};
+use rustc_hash::FxHashMap;
 
 use super::{
-    Roles, arrange::Arranger, assemble::Assembler, calls::Splitter, checkpoint, fingerprint::Fingerprints, flow::Flow,
-    parts::Parts, placement::Placement, roles::graphs_outside_in,
+    Flow, Roles,
+    assemble::Assembler,
+    checkpoint,
+    equality::fingerprint::Fingerprints,
+    grouping::{Arranger, pieces::Pieces},
+    roles::graphs_outside_in,
+    scopes::{calls::Splitter, placement::Placement},
 };
 use crate::{
-    patterns::{self, Part},
+    patterns::{Part, Patterns},
     shapes::Shapes,
 };
 
@@ -90,7 +96,9 @@ pub struct Outline {
     /// All visible nodes in preorder, and each one's place in that list.
     pub(super) visible: Vec<NodeId>,
     pub(super) places: SecondaryMap<NodeId, u32>,
-    pub(super) parts: rustc_hash::FxHashMap<NodeId, Arc<Part>>,
+    pub(super) parts: FxHashMap<NodeId, Arc<Part>>,
+    /// Whether any attention has a window, so that it is worth saying which has none.
+    pub(super) has_windows: bool,
 }
 
 impl Outline {
@@ -100,42 +108,20 @@ impl Outline {
         }
         let graphs = graphs_outside_in(model);
         let flow = Flow::new(model, roles);
-        let placement = Placement::new(model, roles, &flow);
+        let patterns = Patterns::new(model, roles, shapes, &flow);
+        let placement = Placement::new(model, roles, &flow, &patterns);
         let mut arranger = Arranger {
-            parts: Parts::new(model, roles, &placement.paths),
+            pieces: Pieces::new(model, roles, shapes, &patterns, &placement.paths),
+            open: Vec::new(),
             flow: &flow,
             placement: &placement,
             splitter: Splitter::new(model, roles, &flow, &placement),
             fingerprints: Fingerprints::new(model, roles, shapes, &graphs),
         };
         let roots: Vec<_> = graphs.iter().rev().map(|&graph| (graph, arranger.graph(graph))).collect();
-        let mut assembler = Assembler::new(&arranger.parts);
+        let mut assembler = Assembler::new(&arranger.pieces);
         roots.into_iter().rev().for_each(|(graph, root)| assembler.add_graph(graph, root));
-        let mut outline = assembler.finish();
-        let convolution =
-            |&node| Some((node, Arc::new(Part::Convolution(patterns::convolution(model, shapes, node)?))));
-        outline.parts = outline.visible.iter().filter_map(convolution).collect();
-        for id in outline.groups.keys() {
-            if let [node] = *outline.visible(id) {
-                outline.groups[id].part = outline.part_of(node).cloned();
-            }
-            outline.groups[id].blocks = outline.count_blocks(id);
-        }
-        outline
-    }
-
-    fn count_blocks(&self, id: GroupId) -> u32 {
-        let member = |group: GroupId| {
-            let is_listed = super::names::stem(&self[group].name).is_some_and(|stem| stem.ends_with('.'));
-            (is_listed && !self[group].synthetic && self.subgroups(group).count() > 1).then_some(1)
-        };
-        let run = |group: GroupId| match self[group].kind {
-            GroupKind::Repeat(Repeat::Sequential) => self.subgroups(group).map(member).sum(),
-            _ => member(group),
-        };
-        let count = |child: &Child| if let Child::Group(group) = *child { run(group) } else { None };
-        let is_stage = self[id].kind == GroupKind::Module && self[id].parent.is_some() && self[id].children.len() > 1;
-        self[id].children.iter().map(count).sum::<Option<u32>>().filter(|_| is_stage).unwrap_or(0)
+        assembler.finish()
     }
 
     /// What a node is on its own, such as a convolution.

@@ -27,6 +27,7 @@ pub enum Part {
     PositionEmbedding {
         positions: i64,
         width: i64,
+        added: bool,
     },
     /// Stored vectors that join a sequence, as a class token does.
     LearnedTokens {
@@ -36,11 +37,51 @@ pub enum Part {
     RotaryEmbedding,
     /// A cyclic shift, as between the windows of two attention layers.
     Shift,
+    /// Cuts an image into windows of this height and width, or merges them again.
+    Windows {
+        size: [i64; 2],
+        merges: bool,
+    },
+    /// A linear recurrence whose decay depends on the data.
+    SelectiveScan {
+        channels: i64,
+        state: i64,
+    },
     /// A selective scan with the projections and the convolution around it.
     StateSpace {
         channels: i64,
         state: i64,
     },
+}
+
+impl Part {
+    /// The channels that go into and come out of a linear layer or a convolution.
+    pub(crate) fn widths(&self) -> Option<(i64, i64)> {
+        match self {
+            Self::Linear(Linear { inputs, outputs, .. }) | Self::Convolution(Convolution { inputs, outputs, .. }) => {
+                Some((*inputs, *outputs))
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn projects(&self) -> bool {
+        self.widths().is_some()
+    }
+
+    pub(crate) fn normalizes(&self) -> bool {
+        matches!(self, Self::Normalization(_))
+    }
+
+    pub(crate) fn activates(&self) -> bool {
+        matches!(self, Self::Activation { .. })
+    }
+
+    /// Whether it is made of other parts, so that there is more to see inside.
+    pub fn is_compound(&self) -> bool {
+        use Part::*;
+        matches!(self, Attention(_) | Mlp(_) | Experts(_) | SqueezeExcitation { .. } | StateSpace { .. })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -71,6 +112,8 @@ pub struct Mlp {
     pub inputs: i64,
     pub hidden: i64,
     pub outputs: i64,
+    /// How many linear layers the data passes in a row. All but the last are `hidden` wide.
+    pub layers: i64,
     pub gated: bool,
     pub activation: &'static str,
 }
@@ -90,6 +133,8 @@ pub struct Convolution {
     pub dilation: Vec<i64>,
     pub depthwise: bool,
     pub transposed: bool,
+    /// Whether it cuts the model's input into patches that do not overlap.
+    pub patches: bool,
     pub groups: i64,
     /// Channels.
     pub inputs: i64,
@@ -104,6 +149,8 @@ pub struct Convolution {
 pub struct Linear {
     pub inputs: i64,
     pub outputs: i64,
+    /// Whether its weight is also an embedding's table.
+    pub tied: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activation: Option<&'static str>,
 }

@@ -34,10 +34,13 @@ fn stack(layers: usize, mut layer: impl FnMut(&mut Sketch, usize, ValueId) -> Va
 #[test]
 fn equal_layers_fold_and_are_counted() {
     let model = stack(3, |s, i, x| s.residual(&format!("/layers.{i}"), x, 8));
-    assert_eq!(tree(&model, 2), "layers.0–2×3(up down)");
+    assert_eq!(tree(&model, 3), "layers.0–2×3(up … down(up down))");
     let outline = checked_outline(&model);
     let repeat = &outline[outline.subgroups(outline.root(GraphId::MAIN)).next().unwrap()];
-    assert_eq!((&*repeat.path, &*repeat.class, repeat.operators, repeat.parameters), ("layers.0–2", "MLP", 12, 192));
+    assert_eq!(
+        (&*repeat.path, &*repeat.class, repeat.operators, repeat.parameters),
+        ("layers.0–2", "Residual", 12, 192)
+    );
 }
 
 #[test]
@@ -142,7 +145,7 @@ fn weight_names_give_scopes_to_nameless_operators() {
         let y = s.op("", "MatMul", &[y, down]);
         s.op("", "Add", &[x, y])
     });
-    assert_eq!(tree(&model, 2), "h.0–2×3(up down)");
+    assert_eq!(tree(&model, 3), "h.0–2×3(up … down(up down))");
 }
 
 #[test]
@@ -155,7 +158,7 @@ fn a_long_model_of_unequal_blocks_stays_narrow() {
     let model = stack(1250, |s, i, x| s.residual("", x, 8 + i as u64));
     let outline = checked_outline(&model);
     assert!(outline[outline.root(GraphId::MAIN)].children.len() <= 8);
-    assert_eq!(outline.groups().filter(|(_, group)| group.class == "MLP" && group.operators == 4).count(), 1250);
+    assert_eq!(outline.groups().filter(|(_, group)| group.class == "MLP" && group.operators == 3).count(), 1250);
 }
 
 #[test]

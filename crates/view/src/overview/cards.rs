@@ -1,9 +1,11 @@
 //! The cards and frames of modules.
 
 use opscope_ir::{AttributeValue, Category, DType, Dim, NodeId, ValueId};
-use opscope_passes::modules::{GroupId, GroupKind, Role, is_setting};
+use opscope_passes::modules::{GroupKind, Role, is_container, is_setting};
 
-use super::{Load, Overview, folding::Unit};
+use opscope_passes::patterns::Description;
+
+use super::{Load, Overview, captions, folding::Unit};
 use crate::{
     Card, Facts, Form, Frame, Row, Subject, Tint, legible,
     numbers::{compact, counted},
@@ -11,8 +13,6 @@ use crate::{
     settings, text,
 };
 
-/// Classes that only hold other modules.
-const CONTAINERS: &[&str] = &["", "Sequential", "ModuleList", "ModuleDict"];
 /// Of a longer path through wrappers, a title keeps only the end.
 const LONGEST_PATH: usize = 26;
 
@@ -21,11 +21,11 @@ impl Overview<'_> {
         let load = self.load_of(node);
         let mut card = operator::card(self.facts, node, |value| self.operand(value, self.twins.copies(node)));
         card.operators = load.operators;
-        card.part = self.outline.part_of(node).cloned();
         card.file_index = card.file_index.filter(|_| load.operators == 1);
         card.share = self.share_bar(load);
         card.rows.extend(self.share_text(load).map(|value| Row { key: "cost".to_owned(), value }));
         card.weight += self.heft(load, 0);
+        self.name_part(&mut card, node);
         card
     }
 
@@ -67,24 +67,9 @@ impl Overview<'_> {
 
     pub(super) fn module_card(&self, unit: Unit) -> Card {
         let (group, load) = (&self.outline[unit.inner], self.loads[unit.inner]);
-        let (title, class) = self.heading(unit);
+        let Description { title: what, mut details } = self.description(unit);
+        let title = if group.part.is_some() { what.clone() } else { self.heading(unit).0 };
         let mut card = Card::new(Form::Module, Tint::Category(group.category), &title);
-        let mut details = vec![class];
-        if self.is_atom(unit.inner) {
-            // An exporter that folds a normalization into a convolution leaves the result in the normalization.
-            let operators = || self.outline.visible(unit.inner).iter().map(|&node| self.facts.model.op(node));
-            let is_folded = details[0].contains("Norm") && operators().all(|op| op.category != Category::Normalization);
-            let layer = operators().find(|op| is_folded && op.category == Category::Layer);
-            if let Some(layer) = layer.filter(|layer| !details[0].contains(&layer.name)) {
-                details[0] = legible(&format!("{} + {}", layer.name, details[0]), 36);
-            }
-            let weight = self.largest_weight(unit.inner).filter(|weight| weight.dims().len() > 1);
-            details.extend(weight.map(text::weight));
-            let nodes = self.outline.visible(unit.inner).iter();
-            details.extend(nodes.filter_map(|&node| settings::stride(self.facts, node)).take(1));
-        } else if details[0].is_empty() && unit.repeat == 1 {
-            details.extend(self.main_repeat(unit.inner));
-        }
         card.name = legible(&self.outline[unit.outer].path, LONGEST_NAME);
         card.subject = Subject::Group(unit.outer);
         (card.blocks, card.part) = (self.blocks(unit), group.part.clone());
@@ -92,17 +77,39 @@ impl Overview<'_> {
         card.weight = operator::weight(group.category) + self.heft(load, group.parameters);
         card.share = self.share_bar(load);
 
-        details.retain(|detail| !detail.is_empty());
-        let count = self.outline.visible(unit.inner).len() as u64;
-        let operators =
-            (count > 0 && (details.is_empty() || self.share_text(load).is_some())).then(|| counted(count, "operator"));
-        match (self.parameters(unit).or(operators), self.share_text(load)) {
-            (Some(size), Some(share)) => card.rows.push(Row { key: size, value: share }),
-            (Some(size), None) if details.len() > 1 => card.rows.push(Row { key: String::new(), value: size }),
-            (size, _) => details.extend(size),
+        let mut figures = Vec::new();
+        if group.part.is_some() {
+            figures.extend(self.author_name(unit).filter(|name| !name.eq_ignore_ascii_case(&title)));
+        } else {
+            self.sum_up(unit, what, &mut details);
         }
-        card.subtitle = details.join(" · ");
+        figures.extend(self.parameters(unit));
+        let figures = figures.join(" · ");
+        match self.share_text(load) {
+            Some(share) if figures.is_empty() => card.rows.push(Row { key: "cost".to_owned(), value: share }),
+            Some(share) => card.rows.push(Row { key: figures, value: share }),
+            None => details.push(figures),
+        }
+        captions::write(&mut card, details);
         card
+    }
+
+    /// Completes what is said of a module that is no one part.
+    fn sum_up(&self, unit: Unit, class: String, details: &mut Vec<String>) {
+        if self.is_atom(unit.inner) && details.is_empty() {
+            let weight = self.largest_weight(unit.inner).filter(|weight| weight.dims().len() > 1);
+            details.extend(weight.map(text::weight));
+            let nodes = self.outline.visible(unit.inner).iter();
+            details.extend(nodes.filter_map(|&node| settings::stride(self.facts, node)).take(1));
+        }
+        let is_plain = class.is_empty() && unit.repeat == 1 && self.blocks(unit) == 0;
+        details.insert(0, is_plain.then(|| self.main_repeat(unit.inner)).flatten().unwrap_or(class));
+        if details.iter().all(String::is_empty) {
+            // A group without a name is called after its operators already.
+            let count = self.outline.visible(unit.inner).len() as u64;
+            let is_listed = self.outline[unit.inner].name.ends_with('…') && count > 0;
+            details.push(if is_listed { counted(count, "operator") } else { self.main_operators(unit.inner) });
+        }
     }
 
     /// How many of the author's blocks a stage, or a repeat of stages, stands for.
@@ -110,31 +117,27 @@ impl Overview<'_> {
         self.outline[unit.inner].blocks.saturating_mul(unit.repeat)
     }
 
-    /// What a closed module mostly is, such as `with 12 × TransformerLayer`.
-    fn main_repeat(&self, id: GroupId) -> Option<String> {
-        let (outline, half) = (self.outline, self.outline.visible(id).len() / 2);
-        let main_part = |&group: &GroupId| outline.subgroups(group).find(|&inner| outline.visible(inner).len() > half);
-        let mut parts = std::iter::successors(Some(id), main_part).map(|group| &outline[group]);
-        let repeat = parts.find(|group| group.kind != GroupKind::Module)?;
-        let class = Some(&repeat.class).filter(|class| !CONTAINERS.contains(&class.as_str()))?;
-        Some(format!("with {} × {}", repeat.children.len(), legible(class, 28)))
-    }
-
     pub(super) fn frame(&self, unit: Unit, parent: Option<u32>) -> Frame {
-        let (title, class) = self.heading(unit);
+        let (group, mut title) = (&self.outline[unit.inner], self.heading(unit).0);
+        let Description { title: mut what, details } = self.description(unit);
+        if group.part.is_some() && unit.groups(self.outline).all(|id| self.outline[id].synthetic) {
+            title = legible(&std::mem::take(&mut what), 44);
+        }
+        // What is inside speaks for itself, but not a part's settings, nor how a stage's layers differ.
+        let is_telling = group.part.is_some() || (group.blocks > 1 && group.category == Category::Attention);
+        let mut lines = captions::lines(std::iter::once(what).chain(details.into_iter().filter(|_| is_telling)));
         let figures = [self.parameters(unit), self.share_text(self.loads[unit.inner])];
-        let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-        let category = self.outline[unit.inner].category;
+        lines.extend(captions::lines(figures.into_iter().flatten()));
         Frame {
             title,
-            lines: [class, figures].into_iter().filter(|line| !line.is_empty()).collect(),
-            tint: Tint::Category(if self.is_mixed(unit) { Category::Other } else { category }),
+            lines,
+            tint: Tint::Category(if self.is_mixed(unit) { Category::Other } else { group.category }),
             is_body: false,
             subject: Subject::Group(unit.outer),
             parent,
             repeat: unit.repeat,
             blocks: self.blocks(unit),
-            part: self.outline[unit.inner].part.clone(),
+            part: group.part.clone(),
         }
     }
 
@@ -185,17 +188,18 @@ impl Overview<'_> {
             }
         }
         let mut classes = groups.iter().map(|&id| outline[id].class.as_str());
-        let class = classes.find(|class| !CONTAINERS.contains(class)).unwrap_or_default();
+        let class = classes.find(|class| !is_container(class)).unwrap_or_default();
         let class = if class.eq_ignore_ascii_case(&title) { "" } else { class };
         (legible(&title, 36), legible(class, 36))
     }
 
     fn parameters(&self, unit: Unit) -> Option<String> {
         let (each, all) = (self.outline[unit.inner].parameters, self.outline[unit.outer].parameters);
-        let remark = match unit.repeat {
-            1 => "",
-            _ if all == each => ", shared",
-            _ => " each",
+        // An exporter may also store equal biases once, but that saves little.
+        let (each, remark) = match unit.repeat {
+            1 => (each, ""),
+            repeat if all.saturating_mul(2) <= each.saturating_mul(repeat.into()) => (all, ", shared"),
+            _ => (each, " each"),
         };
         (each > 0 && self.has_learned_weights(unit.inner)).then(|| format!("{} params{remark}", compact(each)))
     }

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod bundles;
+mod captions;
 mod cards;
 mod character;
 mod checkpoint;

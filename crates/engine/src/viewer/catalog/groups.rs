@@ -13,6 +13,9 @@ pub struct Group<'a> {
     name: &'a str,
     path: String,
     class: &'a str,
+    /// For a recognised part, what the figure says of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
     synthetic: bool,
     colours: Colours,
     parent: Option<usize>,
@@ -41,6 +44,7 @@ pub fn all<'a>(scenes: &Scenes<'a>) -> Vec<Group<'a>> {
         name: &group.name,
         path: group.path.clone(),
         class: &group.class,
+        description: group.part.as_ref().map(|part| part.describe().to_string()),
         synthetic: group.synthetic,
         colours: tint_colours(Tint::Category(group.category)),
         parent: group.parent.map(EntityRef::index),

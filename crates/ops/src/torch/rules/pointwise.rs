@@ -23,12 +23,13 @@ const PROMOTED: &[Element] = &[Promoted(0, 1)];
 /// Operators of no kind whose result has the type and shape of their first argument.
 const KEEPING_SHAPE: &str = "as_strided_scatter channel_shuffle copy diagonal_scatter embedding_renorm fft_fftshift \
     fft_ifftshift fill fill_diagonal flip fliplr flipud index_add index_copy index_fill index_put index_put_impl \
-    index_reduce int_repr inverse linalg_inv logcumsumexp msort put renorm requires_grad roll scatter scatter_add \
+    index_reduce int_repr inverse linalg_inv logcumsumexp msort put renorm requires_grad scatter scatter_add \
     scatter_reduce select_scatter slice_scatter tril triu unsafe_index_put weight_norm zero";
 
 pub fn define(name: &str, schema: &Schema) -> Option<Definition> {
     let normalizing = Kind::Normalization;
     Some(match name {
+        "roll" => Definition::own(Kind::Roll, |site| site.copy_shape(0, 0)),
         "alias" | "detach" | "lift_fresh" => Definition::of(Kind::Identity),
         "clone" | "contiguous" | "cpu" | "cuda" | "data" | "pin_memory" | "positive" | "resolve_conj"
         | "resolve_neg" => Definition::of(Kind::Copy),

@@ -3,7 +3,7 @@
 use opscope_ir::{Category, Kind, Operator};
 
 /// Whether its nodes are shown even where they read no data.
-pub(super) fn is_essential(op: &Operator) -> bool {
+pub fn is_essential(op: &Operator) -> bool {
     match op.kind {
         Kind::Unknown | Kind::Call | Kind::If | Kind::Loop => true,
         Kind::Softmax | Kind::LogSoftmax | Kind::Random => true,
@@ -16,17 +16,17 @@ pub(super) fn is_essential(op: &Operator) -> bool {
 }
 
 /// Whether it reads only the size or type of its inputs.
-pub(super) fn only_measures(kind: Kind) -> bool {
+pub fn only_measures(kind: Kind) -> bool {
     matches!(kind, Kind::Measure | Kind::FillLike)
 }
 
 /// Whether it reads only the size or type of its inputs after the first.
-pub(super) fn measures_others(kind: Kind) -> bool {
+pub fn measures_others(kind: Kind) -> bool {
     matches!(kind, Kind::CastLike | Kind::ReshapeLike)
 }
 
 /// Whether its nodes are hidden where their results are only ever measured.
-pub(super) fn is_cheap(op: &Operator) -> bool {
+pub fn is_cheap(op: &Operator) -> bool {
     use Kind::{CastLike, Dequantize, Embedding, FakeQuantize, Gather, Quantize, ReshapeLike};
     !is_essential(op)
         && !matches!(op.kind, CastLike | ReshapeLike | Gather | Embedding | Quantize | Dequantize | FakeQuantize)

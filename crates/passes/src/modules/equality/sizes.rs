@@ -2,11 +2,12 @@
 //!
 //! Neither formulas nor values decide that alone. A first layer often measures another tensor than the rest do, for the
 //! same length; and one formula gives other lengths after a stride, or in another expert. So two operands are the
-//! same if either their formulas or their inferred values are.
+//! same if either their formulas or their inferred values are. And an exporter may fold a size into a constant in the
+//! first layer alone, so a size that comes to a constant which the same operator reads elsewhere is that constant.
 
 use opscope_ir::{GraphId, NodeId, SecondaryMap, ValueId};
 use petgraph::unionfind::UnionFind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fingerprint::Fingerprints;
 use crate::{hashing::hash_of, shapes::Shapes};
@@ -20,14 +21,20 @@ struct Size {
 }
 
 /// A hash for each operand of a visible node that is made of sizes.
-pub(super) fn operands(prints: &Fingerprints<'_>, shapes: &Shapes, graphs: &[GraphId]) -> Vec<(ValueId, u64)> {
+pub fn operands(prints: &Fingerprints<'_>, shapes: &Shapes, graphs: &[GraphId]) -> Vec<(ValueId, u64)> {
     let (model, roles) = (prints.model, prints.roles);
     let is_size = |value: ValueId| roles.source(value).is_none() && !roles.is_constant(value);
     let mut sizes = SecondaryMap::<ValueId, Size>::new();
-    let mut read = Vec::new();
+    let (mut read, mut constants) = (Vec::new(), FxHashSet::default());
     for &node in graphs.iter().flat_map(|&graph| roles.order(graph)) {
         if roles.is_visible(node) {
-            read.extend(model[node].present_inputs().filter(|&value| is_size(value)));
+            for (slot, value) in model[node].present_inputs().enumerate() {
+                if is_size(value) {
+                    read.push((value, (model[node].op, slot)));
+                } else if roles.is_constant(value) {
+                    constants.insert((model[node].op, slot, prints.operands[value]));
+                }
+            }
         } else if model[node].present_outputs().any(is_size) {
             let size = of_node(prints, &sizes, node);
             for (slot, output) in model[node].present_outputs().enumerate() {
@@ -37,8 +44,11 @@ pub(super) fn operands(prints: &Fingerprints<'_>, shapes: &Shapes, graphs: &[Gra
             }
         }
     }
-    let classes = classes(&read.iter().map(|&value| sizes[value]).collect::<Vec<_>>());
-    read.into_iter().zip(classes).collect()
+    let classes = classes(&read.iter().map(|&(value, _)| sizes[value]).collect::<Vec<_>>());
+    let print = |((value, (op, slot)), class)| {
+        (value, sizes[value].value.filter(|&inferred| constants.contains(&(op, slot, inferred))).unwrap_or(class))
+    };
+    read.into_iter().zip(classes).map(print).collect()
 }
 
 fn of_node(prints: &Fingerprints<'_>, sizes: &SecondaryMap<ValueId, Size>, node: NodeId) -> Size {
@@ -55,8 +65,9 @@ fn of_node(prints: &Fingerprints<'_>, sizes: &SecondaryMap<ValueId, Size>, node:
     })
 }
 
-fn inferred(shapes: &Shapes, value: ValueId) -> Option<u64> {
-    shapes.integers(value).filter(|numbers| numbers.iter().all(|number| number.is_known())).map(hash_of)
+pub fn inferred(shapes: &Shapes, value: ValueId) -> Option<u64> {
+    let numbers = shapes.integers(value).filter(|numbers| numbers.iter().all(|number| number.is_known()))?;
+    Some(hash_of((numbers, shapes.ty(value).shape())))
 }
 
 /// For each size, one hash for all that a chain of equal formulas and equal values joins to it.

@@ -5,12 +5,15 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 use rustc_hash::FxHashMap;
 
 use super::{
-    GroupKind, Repeat, arrange, names,
-    parts::{PartId, Parts},
     periods::{self, Run},
+    pieces::{PieceId, Pieces},
     siblings::{Link, Siblings},
+    stages, synthetic,
 };
-use crate::hashing::hash_of;
+use crate::{
+    hashing::hash_of,
+    modules::{GroupKind, Repeat, names},
+};
 
 /// Fewer nameless branches than this are more likely queries, keys and values than experts.
 const NAMELESS_BRANCHES: usize = 4;
@@ -20,12 +23,12 @@ const SPARED: u64 = 4;
 const SMALLEST_BLOCK: u32 = 3;
 
 /// Folds equal members of a module list that do not depend on each other, such as experts.
-pub(super) fn fold_module_lists(parts: &mut Parts, siblings: Siblings) -> Siblings {
-    let name = |sibling: usize| parts.module_name(siblings.parts[sibling]);
+pub fn fold_module_lists(pieces: &mut Pieces, siblings: Siblings) -> Siblings {
+    let name = |sibling: usize| pieces.module_name(siblings.pieces[sibling]);
     let mut lists: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (sibling, level) in siblings.levels(|sibling| name(sibling).is_some()).into_iter().enumerate() {
         if let Some(name) = name(sibling) {
-            let key = (level, names::stem(name).unwrap_or(name), parts.all[siblings.parts[sibling]].hash);
+            let key = (level, names::stem(name).unwrap_or(name), pieces.all[siblings.pieces[sibling]].hash);
             lists.entry(key).or_default().push(sibling);
         }
     }
@@ -33,40 +36,40 @@ pub(super) fn fold_module_lists(parts: &mut Parts, siblings: Siblings) -> Siblin
     let is_list = |stem: &str, members: &[usize]| members.len() > if stem.ends_with('.') { 1 } else { 2 };
     let sets = lists.into_iter().filter(|((_, stem, _), members)| is_list(stem, members)).map(|(_, members)| members);
     let sets = sets.collect();
-    siblings.gather(parts, sets, |parts, mut members| {
-        members.sort_by_key(|&member| parts.module_name(member).and_then(names::numbered));
-        parts.add_group(GroupKind::Repeat(Repeat::Parallel), None, members)
+    siblings.gather(pieces, sets, |pieces, mut members| {
+        members.sort_by_key(|&member| pieces.module_name(member).and_then(names::numbered));
+        pieces.add_group(GroupKind::Repeat(Repeat::Parallel), None, members)
     })
 }
 
 /// Folds stretches in which one sibling, or one sequence of siblings, comes again and again.
-pub(super) fn fold_runs(parts: &mut Parts, siblings: Siblings) -> Siblings {
-    let tokens = tokens(parts, &siblings);
+pub fn fold_runs(pieces: &mut Pieces, siblings: Siblings) -> Siblings {
+    let tokens = tokens(pieces, &siblings);
     let mut runs = periods::runs(&tokens);
     if runs.is_empty() {
         return siblings;
     }
-    let finder = Finder::new(parts, &siblings);
+    let finder = Finder::new(pieces, &siblings);
     runs.sort_by_key(|run| (Reverse(finder.spared(run)), run.period));
     let mut taken = BTreeMap::new();
     for run in runs {
-        for range in free_parts(&taken, run.range) {
+        for range in free_ranges(&taken, run.range) {
             let found = finder.repeats_in(&Run { range, period: run.period });
             taken.extend(found.into_iter().map(|(range, kind)| (range.start, (range, (run.period, kind)))));
         }
     }
-    siblings.replace(parts, taken.into_values().collect(), |parts, members, (period, kind)| {
-        let instances = members.chunks(period).map(|instance| as_instance(parts, instance)).collect();
-        parts.add_group(GroupKind::Repeat(kind), None, instances)
+    siblings.replace(pieces, taken.into_values().collect(), |pieces, members, (period, kind)| {
+        let instances = members.chunks(period).map(|instance| as_instance(pieces, instance)).collect();
+        pieces.add_group(GroupKind::Repeat(kind), None, instances)
     })
 }
 
 /// What each sibling is. Equal modules differ if they read different shared values, such as a local and a global mask.
-fn tokens(parts: &Parts, siblings: &Siblings) -> Vec<u64> {
-    let hash = |sibling: usize| parts.all[siblings.parts[sibling]].hash;
+fn tokens(pieces: &Pieces, siblings: &Siblings) -> Vec<u64> {
+    let hash = |sibling: usize| pieces.all[siblings.pieces[sibling]].hash;
     let reads = |sibling: usize| {
-        let part = siblings.parts[sibling];
-        let is_block = parts.all[part].size >= SMALLEST_BLOCK && parts.module_name(part).is_some();
+        let piece = siblings.pieces[sibling];
+        let is_block = pieces.all[piece].size >= SMALLEST_BLOCK && pieces.module_name(piece).is_some();
         siblings.links(sibling).iter().filter(move |_| is_block).map(move |link| (hash(sibling), link.value))
     };
     let mut readers = FxHashMap::default();
@@ -77,15 +80,15 @@ fn tokens(parts: &Parts, siblings: &Siblings) -> Vec<u64> {
     (0..siblings.len()).map(token).collect()
 }
 
-fn as_instance(parts: &mut Parts, members: &[PartId]) -> PartId {
+fn as_instance(pieces: &mut Pieces, members: &[PieceId]) -> PieceId {
     match *members {
-        [group] if parts.draft(group).is_some() => group,
-        _ => arrange::synthetic(parts, members.to_vec()),
+        [group] if pieces.draft(group).is_some() => group,
+        _ => synthetic(pieces, members.to_vec()),
     }
 }
 
-/// The parts of `range` that no taken range covers.
-fn free_parts<T>(taken: &BTreeMap<usize, (Range<usize>, T)>, range: Range<usize>) -> Vec<Range<usize>> {
+/// The stretches of `range` that no taken range covers.
+fn free_ranges<T>(taken: &BTreeMap<usize, (Range<usize>, T)>, range: Range<usize>) -> Vec<Range<usize>> {
     let mut start = taken.range(..range.start).next_back().map_or(0, |(_, (before, _))| before.end).max(range.start);
     let mut free = Vec::new();
     for (inside, _) in taken.range(range.clone()).map(|(_, entry)| entry) {
@@ -97,19 +100,19 @@ fn free_parts<T>(taken: &BTreeMap<usize, (Range<usize>, T)>, range: Range<usize>
 }
 
 struct Finder<'a> {
-    parts: &'a Parts<'a>,
+    pieces: &'a Pieces<'a>,
     siblings: &'a Siblings,
     /// How many nodes come before each sibling.
     sizes: Vec<u64>,
 }
 
 impl<'a> Finder<'a> {
-    fn new(parts: &'a Parts<'a>, siblings: &'a Siblings) -> Self {
+    fn new(pieces: &'a Pieces<'a>, siblings: &'a Siblings) -> Self {
         let mut sizes = vec![0];
-        for (sibling, &part) in siblings.parts.iter().enumerate() {
-            sizes.push(sizes[sibling] + u64::from(parts.all[part].size));
+        for (sibling, &piece) in siblings.pieces.iter().enumerate() {
+            sizes.push(sizes[sibling] + u64::from(pieces.all[piece].size));
         }
-        Self { parts, siblings, sizes }
+        Self { pieces, siblings, sizes }
     }
 
     /// How many nodes need no box once a run is folded.
@@ -125,7 +128,7 @@ impl<'a> Finder<'a> {
             return found;
         }
         let starts = (run.range.start + self.phase(run)..=run.range.end - period).step_by(period);
-        let instances: Vec<_> = starts.map(|at| (at, self.siblings.signature(self.parts, at..at + period))).collect();
+        let instances: Vec<_> = starts.map(|at| (at, self.siblings.signature(self.pieces, at..at + period))).collect();
         let joints: Vec<_> = instances
             .array_windows()
             .map(|[(at, (hash, inputs)), (_, (next_hash, next_inputs))]| {
@@ -147,6 +150,10 @@ impl<'a> Finder<'a> {
     /// Where instances start: where the fewest values cross, and of those places at the start of the longest skip.
     fn phase(&self, run: &Run) -> usize {
         let (start, period) = (run.range.start, run.period);
+        // Between whole blocks one place is as good as another, and the author's pattern starts with the first.
+        if self.siblings.pieces[start..start + period].iter().all(|&it| stages::blocks(self.pieces, it).is_some()) {
+            return 0;
+        }
         let mut reach = vec![0; period];
         for sibling in start + period..start + period * 2 {
             for from in self.siblings.producers(sibling).filter(|&from| from + period >= sibling) {
@@ -173,9 +180,9 @@ impl<'a> Finder<'a> {
         if count < 2 || (kind == Repeat::Parallel && (count < NAMELESS_BRANCHES || !self.is_independent(run))) {
             return false;
         }
-        let first = &self.siblings.parts[run.range.start..][..run.period];
-        let is_module = run.period == 1 && self.parts.module_name(first[0]).is_some();
-        let has_weights = first.iter().any(|&part| self.parts.all[part].contents.has_weights);
+        let first = &self.siblings.pieces[run.range.start..][..run.period];
+        let is_module = run.period == 1 && self.pieces.author_name(first[0]).is_some();
+        let has_weights = first.iter().any(|&piece| self.pieces.all[piece].contents.has_weights);
         self.spared(run) >= if is_module { 2 } else { SPARED << u32::from(!has_weights) }
     }
 

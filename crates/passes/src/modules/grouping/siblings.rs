@@ -9,7 +9,7 @@ use std::{
 use opscope_ir::ValueId;
 use smallvec::SmallVec;
 
-use super::parts::{Numbering, PartId, Parts};
+use super::pieces::{Numbering, PieceId, Pieces};
 
 /// A value with at least this many equal readers is taken for one that every layer shares, such as a mask.
 const SHARED_READERS: usize = 4;
@@ -19,14 +19,14 @@ const LAYER_DEPTH: u64 = 8;
 
 /// One input of a sibling.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub struct Link {
     pub value: ValueId,
     pub from: Option<Outlet>,
 }
 
 /// Where among the siblings a value is made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Outlet {
+pub struct Outlet {
     pub sibling: usize,
     node: u32,
     slot: u32,
@@ -39,49 +39,49 @@ impl Outlet {
     }
 }
 
-pub(super) struct Siblings {
-    pub parts: Vec<PartId>,
+pub struct Siblings {
+    pub pieces: Vec<PieceId>,
     starts: Vec<usize>,
     links: Vec<Link>,
 }
 
 impl Siblings {
-    pub fn new(all: &mut Parts, parts: Vec<PartId>) -> Self {
-        (0..).zip(&parts).for_each(|(slot, &part)| all.all[part].slot = slot);
-        let (mut starts, mut links) = (Vec::with_capacity(parts.len() + 1), Vec::with_capacity(parts.len() * 2));
+    pub fn new(all: &mut Pieces, pieces: Vec<PieceId>) -> Self {
+        (0..).zip(&pieces).for_each(|(slot, &piece)| all.all[piece].slot = slot);
+        let (mut starts, mut links) = (Vec::with_capacity(pieces.len() + 1), Vec::with_capacity(pieces.len() * 2));
         starts.push(0);
-        for &part in &parts {
-            links.extend(all.all[part].inputs.iter().map(|&value| {
+        for &piece in &pieces {
+            links.extend(all.all[piece].inputs.iter().map(|&value| {
                 let from = all.locate(value).and_then(|(maker, node, slot)| {
                     let sibling = all.all[maker].slot as usize;
-                    (parts.get(sibling) == Some(&maker)).then_some(Outlet { sibling, node, slot })
+                    (pieces.get(sibling) == Some(&maker)).then_some(Outlet { sibling, node, slot })
                 });
                 Link { value, from }
             }));
             starts.push(links.len());
         }
-        Self { parts, starts, links }
+        Self { pieces, starts, links }
     }
 
     /// Siblings in a topological order that depends on their structure, not on the file's order. The main path comes
     /// first and side branches just before they are needed, so that repeated blocks give repeated sequences.
-    pub fn in_canonical_order(all: &mut Parts, parts: Vec<PartId>) -> Self {
-        let given = Self::new(all, parts);
+    pub fn in_canonical_order(all: &mut Pieces, pieces: Vec<PieceId>) -> Self {
+        let given = Self::new(all, pieces);
         if given.is_chain() {
             return given;
         }
         let mut depths = vec![0; given.len()];
         for sibling in given.postorder(0..given.len(), |_| 0) {
-            let own = u64::from(all.all[given.parts[sibling]].size);
+            let own = u64::from(all.all[given.pieces[sibling]].size);
             depths[sibling] = own + given.producers(sibling).map(|from| depths[from]).max().unwrap_or(0);
         }
         let order = given.postorder(given.starting_points(all, &depths), |sibling| depths[sibling]);
-        Self::new(all, order.into_iter().map(|sibling| given.parts[sibling]).collect())
+        Self::new(all, order.into_iter().map(|sibling| given.pieces[sibling]).collect())
     }
 
     /// First what many layers share, so that it does not land inside the first of them; then the results.
-    fn starting_points(&self, all: &Parts, depths: &[u64]) -> Vec<usize> {
-        let hash = |sibling: usize| all.all[self.parts[sibling]].hash;
+    fn starting_points(&self, all: &Pieces, depths: &[u64]) -> Vec<usize> {
+        let hash = |sibling: usize| all.all[self.pieces[sibling]].hash;
         let consumers = self.consumers();
         let deepest: Vec<_> = (0..self.len()).map(|it| self.producers(it).map(|from| depths[from]).max()).collect();
         let is_shared = |&sibling: &usize| {
@@ -122,7 +122,7 @@ impl Siblings {
     }
 
     pub fn len(&self) -> usize {
-        self.parts.len()
+        self.pieces.len()
     }
 
     /// Whether each sibling reads the one before it.
@@ -162,10 +162,10 @@ impl Siblings {
     }
 
     /// The hash of a range of siblings with the wiring between them, and what the range reads from outside.
-    pub fn signature(&self, all: &Parts, range: Range<usize>) -> (u64, Vec<Link>) {
+    pub fn signature(&self, all: &Pieces, range: Range<usize>) -> (u64, Vec<Link>) {
         let (mut hasher, mut numbering, mut inputs) = (DefaultHasher::new(), Numbering::default(), Vec::new());
         for sibling in range.clone() {
-            hasher.write_u64(all.all[self.parts[sibling]].hash);
+            hasher.write_u64(all.all[self.pieces[sibling]].hash);
             for link in self.links(sibling) {
                 if let Some(outlet) = link.from.and_then(|from| from.within(&range)) {
                     (outlet.sibling as u32, outlet.node, outlet.slot).hash(&mut hasher);
@@ -179,41 +179,41 @@ impl Siblings {
         (hasher.finish(), inputs)
     }
 
-    /// Replaces each of the ranges, which are in order and apart, by the part that `make` builds from it.
+    /// Replaces each of the ranges, which are in order and apart, by the piece that `make` builds from it.
     pub fn replace<T>(
         self,
-        all: &mut Parts,
+        all: &mut Pieces,
         ranges: Vec<(Range<usize>, T)>,
-        mut make: impl FnMut(&mut Parts, &[PartId], T) -> PartId,
+        mut make: impl FnMut(&mut Pieces, &[PieceId], T) -> PieceId,
     ) -> Self {
         if ranges.is_empty() {
             return self;
         }
-        let (mut parts, mut done) = (Vec::new(), 0);
+        let (mut pieces, mut done) = (Vec::new(), 0);
         for (range, detail) in ranges {
-            parts.extend(&self.parts[done..range.start]);
+            pieces.extend(&self.pieces[done..range.start]);
             done = range.end;
-            parts.push(make(all, &self.parts[range], detail));
+            pieces.push(make(all, &self.pieces[range], detail));
         }
-        parts.extend(&self.parts[done..]);
-        Self::new(all, parts)
+        pieces.extend(&self.pieces[done..]);
+        Self::new(all, pieces)
     }
 
-    /// Replaces each of the sets by the part that `make` builds from it. That must not make a cycle.
+    /// Replaces each of the sets by the piece that `make` builds from it. That must not make a cycle.
     pub fn gather(
         self,
-        all: &mut Parts,
+        all: &mut Pieces,
         sets: Vec<Vec<usize>>,
-        mut make: impl FnMut(&mut Parts, Vec<PartId>) -> PartId,
+        mut make: impl FnMut(&mut Pieces, Vec<PieceId>) -> PieceId,
     ) -> Self {
         if sets.is_empty() {
             return self;
         }
-        let mut parts: Vec<_> = self.parts.into_iter().map(Some).collect();
+        let mut pieces: Vec<_> = self.pieces.into_iter().map(Some).collect();
         for set in sets {
-            let members = set.iter().filter_map(|&sibling| parts[sibling].take()).collect();
-            parts[set[0]] = Some(make(all, members));
+            let members = set.iter().filter_map(|&sibling| pieces[sibling].take()).collect();
+            pieces[set[0]] = Some(make(all, members));
         }
-        Self::in_canonical_order(all, parts.into_iter().flatten().collect())
+        Self::in_canonical_order(all, pieces.into_iter().flatten().collect())
     }
 }

@@ -3,30 +3,30 @@
 use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    Roles,
-    flow::Flow,
-    names,
-    paths::{PathId, Paths},
+use super::paths::{PathId, Paths};
+use crate::{
+    modules::{Flow, Roles, names},
+    patterns::{Part, Patterns},
 };
 
 /// A scope, and which of its calls a node belongs to. Only torch's node names count calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Place {
+pub struct Place {
     pub scope: PathId,
     pub call: Option<u32>,
 }
 
-pub(super) struct Placement {
+pub struct Placement {
     pub paths: Paths,
     places: SecondaryMap<NodeId, Option<Place>>,
 }
 
 impl Placement {
-    pub fn new(model: &Model, roles: &Roles, flow: &Flow) -> Self {
-        let mut placer = Placer { model, roles, flow, paths: Paths::new(model), places: SecondaryMap::new() };
+    pub fn new(model: &Model, roles: &Roles, flow: &Flow, patterns: &Patterns) -> Self {
+        let mut placer = Placer { model, roles, flow, patterns, paths: Paths::new(model), places: SecondaryMap::new() };
         let nodes: Vec<_> = model.graphs.keys().flat_map(|graph| flow.nodes(graph)).copied().collect();
         placer.read_scopes(&nodes);
+        nodes.iter().for_each(|&node| placer.restore_folded(node));
         placer.read_weight_names(&nodes);
         model.graphs.keys().for_each(|graph| placer.follow_neighbours(graph));
         nodes.iter().for_each(|&node| placer.lift_if_shared(node));
@@ -38,10 +38,11 @@ impl Placement {
     }
 }
 
-pub(super) struct Placer<'a> {
+pub struct Placer<'a> {
     pub model: &'a Model,
     roles: &'a Roles,
     pub flow: &'a Flow,
+    patterns: &'a Patterns,
     pub paths: Paths,
     places: SecondaryMap<NodeId, Option<Place>>,
 }
@@ -57,6 +58,31 @@ impl Placer<'_> {
 
     pub fn has_weights(&self, node: NodeId) -> bool {
         self.roles.learned(self.model, node).next().is_some()
+    }
+
+    /// Whether a node gives a sequence its positions or learned tokens, which no block after it does for itself.
+    pub fn prepares_sequence(&self, node: NodeId) -> bool {
+        let part = self.patterns.part_of(node).map(|part| &**part);
+        matches!(part, Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. }))
+    }
+
+    /// An exporter that folds a normalization into a convolution leaves the result in the normalization's scope. The
+    /// weight still has the convolution's name.
+    fn restore_folded(&mut self, node: NodeId) {
+        let is_convolution = self.model.op(node).kind == Kind::Convolution;
+        let Some(scope) = self.scope(node).filter(|&it| is_convolution && !self.paths[it].class.is_empty()) else {
+            return;
+        };
+        let Some(weight) = self.roles.learned(self.model, node).next() else { return };
+        let Some((module, _)) = self.model[weight].name.rsplit_once('.') else { return };
+        let (parent, own) = (self.paths.parent(scope), &self.paths[scope].dotted);
+        let (outer, name) = module.rsplit_once('.').unwrap_or(("", module));
+        let is_sibling =
+            outer == own.rsplit_once('.').map_or("", |(outer, _)| outer) && outer == self.paths[parent].dotted;
+        if is_sibling && module != own && self.paths.find(parent, name).is_none() {
+            let scope = self.paths.child(parent, name);
+            self.put(node, scope);
+        }
     }
 
     fn read_scopes(&mut self, nodes: &[NodeId]) {
@@ -123,6 +149,6 @@ fn name_prefix(model: &Model, node: NodeId) -> Option<&str> {
 }
 
 /// A quantizer is named after the value that it reads, but belongs to the layers that it serves.
-pub(super) fn is_quantizer(model: &Model, node: NodeId) -> bool {
+pub fn is_quantizer(model: &Model, node: NodeId) -> bool {
     matches!(model.op(node).kind, Kind::Quantize | Kind::DynamicQuantize)
 }

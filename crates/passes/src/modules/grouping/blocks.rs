@@ -6,12 +6,12 @@ use opscope_ir::{Category, NodeId, ValueId};
 use petgraph::unionfind::UnionFind;
 
 use super::{
-    arrange,
-    classes::Contents,
-    names,
-    parts::{PartId, Parts},
+    pieces::{Piece, PieceId, Pieces},
+    section,
     siblings::Siblings,
+    synthetic,
 };
+use crate::{modules::names, patterns::Part};
 
 /// No group keeps more children than this, apart from a repeat.
 const WIDEST: usize = 32;
@@ -26,51 +26,52 @@ const LOOSE: usize = 4;
 /// A value with this many readers, far apart, is a mask or the like, and does not tie blocks together.
 const BROADCAST_READERS: usize = 5;
 
-pub(super) fn bundle(parts: &mut Parts, mut siblings: Siblings) -> Siblings {
+pub fn bundle(pieces: &mut Pieces, mut siblings: Siblings) -> Siblings {
     // Where the author has made modules, they come first.
-    let is_named = |&part: &PartId| parts.draft(part).is_some_and(|draft| draft.is_named);
-    if siblings.parts.iter().any(is_named) {
-        siblings = bundle_loose(parts, siblings);
+    let is_named = |&piece: &PieceId| pieces.draft(piece).is_some_and(|draft| draft.is_named);
+    if siblings.pieces.iter().any(is_named) {
+        siblings = bundle_loose(pieces, siblings);
         let longest = siblings.len() / 2;
         if siblings.len() > PLAIN * 2 {
-            siblings = bundle_regions(parts, siblings, longest);
+            siblings = bundle_regions(pieces, siblings, longest);
         }
-        if siblings.len() > PLAIN * 2 { bundle_lists(parts, siblings) } else { siblings }
+        if siblings.len() > PLAIN * 2 { bundle_lists(pieces, siblings) } else { siblings }
     } else {
         if siblings.len() > PLAIN {
             let longest = (siblings.len() * 9 / 10).min(siblings.len() - 3);
-            siblings = bundle_regions(parts, siblings, longest);
+            siblings = bundle_regions(pieces, siblings, longest);
         }
-        bundle_loose(parts, siblings)
+        bundle_loose(pieces, siblings)
     }
 }
 
 /// Makes a block of each short module list whose members differ, and so are no repeat.
-fn bundle_lists(parts: &mut Parts, siblings: Siblings) -> Siblings {
-    let list = |&part: &PartId| parts.module_name(part).and_then(names::stem).filter(|stem| stem.ends_with('.'));
+fn bundle_lists(pieces: &mut Pieces, siblings: Siblings) -> Siblings {
+    let list = |&piece: &PieceId| pieces.module_name(piece).and_then(names::stem).filter(|stem| stem.ends_with('.'));
     let (mut lists, mut start) = (Vec::new(), 0);
-    for members in siblings.parts.chunk_by(|a, b| list(a).is_some() && list(a) == list(b)) {
+    for members in siblings.pieces.chunk_by(|a, b| list(a).is_some() && list(a) == list(b)) {
         if (3..=siblings.len() / 3).contains(&members.len()) {
             lists.push((start..start + members.len(), ()));
         }
         start += members.len();
     }
-    siblings.replace(parts, lists, |parts, members, ()| arrange::section(parts, members.to_vec()))
+    siblings.replace(pieces, lists, |pieces, members, ()| section(pieces, members.to_vec()))
 }
 
 /// Makes a block of each region with one way in and one way out, such as a residual block.
-fn bundle_regions(parts: &mut Parts, siblings: Siblings, longest: usize) -> Siblings {
+fn bundle_regions(pieces: &mut Pieces, siblings: Siblings, longest: usize) -> Siblings {
     let bypasses = bypasses(&siblings);
     let cuts: Vec<_> = (0..=siblings.len()).filter(|&at| bypasses[at] == 0).collect();
     let is_block = |range: &Range<usize>| {
-        let members = || siblings.parts[range.clone()].iter().map(|&part| &parts.all[part].contents);
+        let members = || siblings.pieces[range.clone()].iter().map(|&piece| &pieces.all[piece].contents);
         // A stack of layers is the heart of a figure, and is not to be buried.
-        let buries_stack = siblings.len() <= WIDEST && members().any(Contents::has_stack);
+        let buries_stack =
+            siblings.len() <= WIDEST && members().any(|contents| contents.has_stack || contents.has_stage);
         (3..=longest).contains(&range.len()) && members().any(|contents| contents.has_weights) && !buries_stack
     };
     let regions = cuts.array_windows().map(|&[start, end]| start..end).filter(is_block);
     let regions = regions.map(|range| (range, ())).collect();
-    siblings.replace(parts, regions, |parts, members, ()| arrange::synthetic(parts, members.to_vec()))
+    siblings.replace(pieces, regions, |pieces, members, ()| synthetic(pieces, members.to_vec()))
 }
 
 /// For each place between siblings, how many values cross it besides those of the sibling just before it.
@@ -95,11 +96,11 @@ fn bypasses(siblings: &Siblings) -> Vec<i64> {
 }
 
 /// Makes a block of each connected cluster of operators that lies between layers, such as the core of attention.
-fn bundle_loose(parts: &mut Parts, siblings: Siblings) -> Siblings {
+fn bundle_loose(pieces: &mut Pieces, siblings: Siblings) -> Siblings {
     if siblings.len() <= LOOSE {
         return siblings;
     }
-    let anchors = anchors(parts, &siblings);
+    let anchors = anchors(pieces, &siblings);
     // Every path through an anchor climbs a level, so clusters within one level cannot make a cycle.
     let levels = siblings.levels(|sibling| anchors[sibling]);
     let mut clusters = UnionFind::new(siblings.len());
@@ -122,37 +123,48 @@ fn bundle_loose(parts: &mut Parts, siblings: Siblings) -> Siblings {
     let mut sets = vec![Vec::new(); labels.len()];
     labels.iter().enumerate().for_each(|(sibling, &label)| sets[label].push(sibling));
     sets.retain(|set| (LOOSE..siblings.len()).contains(&set.len()));
-    siblings.gather(parts, sets, arrange::synthetic)
+    siblings.gather(pieces, sets, synthetic)
 }
 
 /// The siblings that deserve to be seen: modules, layers, control flow, and the sums that close a residual path.
-fn anchors(parts: &Parts, siblings: &Siblings) -> Vec<bool> {
+fn anchors(pieces: &Pieces, siblings: &Siblings) -> Vec<bool> {
     let is_layer = |sibling: usize| {
-        let part = siblings.parts[sibling];
-        let is_control = parts.node(part).is_some_and(|node| parts.model.has_bodies(node) && !is_aside(parts, node));
-        parts.all[part].contents.has_weights || parts.draft(part).is_some_and(|draft| draft.is_named) || is_control
+        let piece = siblings.pieces[sibling];
+        let is_control =
+            pieces.node(piece).is_some_and(|node| pieces.model.has_bodies(node) && !is_aside(pieces, node));
+        let is_part = pieces.all[piece]
+            .part
+            .as_ref()
+            .is_some_and(|part| !matches!(**part, Part::Activation { .. } | Part::RotaryEmbedding));
+        pieces.all[piece].contents.has_weights
+            || is_part
+            || pieces.draft(piece).is_some_and(|draft| draft.is_named)
+            || is_control
     };
     let is_residual = |sibling| {
-        let after_layer = |from: usize| from + 1 == sibling && parts.all[siblings.parts[from]].contents.has_weights;
-        parts.is_sum(siblings.parts[sibling]) && siblings.producers(sibling).any(after_layer)
+        let ends_branch = |piece: &Piece| {
+            piece.contents.has_weights || matches!(piece.part.as_deref(), Some(Part::Shift | Part::Windows { .. }))
+        };
+        let after_layer = |from: usize| from + 1 == sibling && ends_branch(&pieces.all[siblings.pieces[from]]);
+        pieces.is_sum(siblings.pieces[sibling]) && siblings.producers(sibling).any(after_layer)
     };
     (0..siblings.len()).map(|sibling| is_layer(sibling) || is_residual(sibling)).collect()
 }
 
 /// Whether a node only chooses between a few cheap operators, as a script does to check its arguments.
-fn is_aside(parts: &Parts, node: NodeId) -> bool {
-    let model = parts.model;
+fn is_aside(pieces: &Pieces, node: NodeId) -> bool {
+    let model = pieces.model;
     let is_cheap = |&inner: &NodeId| {
         !matches!(model.op(inner).category, Category::Layer | Category::Attention | Category::Custom)
-            && parts.roles.learned(model, inner).next().is_none()
+            && pieces.roles.learned(model, inner).next().is_none()
     };
     let graphs = model[node].bodies().flat_map(|(_, body)| model.graphs_within(body));
-    let mut inner = graphs.flat_map(|graph| &model[graph].nodes).filter(|&&inner| parts.roles.is_visible(inner));
+    let mut inner = graphs.flat_map(|graph| &model[graph].nodes).filter(|&&inner| pieces.roles.is_visible(inner));
     model[node].bodies().count() == 2 && inner.by_ref().take(PLAIN * 2).all(is_cheap) && inner.next().is_none()
 }
 
 /// Cuts a group that is still too wide into sections of similar length, where few values cross.
-pub(super) fn cut_into_sections(parts: &mut Parts, siblings: Siblings) -> Siblings {
+pub fn cut_into_sections(pieces: &mut Pieces, siblings: Siblings) -> Siblings {
     let length = siblings.len();
     let most = if length > LONGEST_CHAIN && siblings.is_chain() { LONGEST_CHAIN } else { WIDEST };
     if length <= most {
@@ -160,7 +172,7 @@ pub(super) fn cut_into_sections(parts: &mut Parts, siblings: Siblings) -> Siblin
     }
     let sections = (length * 2).div_ceil(most).min(SECTIONS);
     let (bypasses, leeway) = (bypasses(&siblings), length / sections / 3);
-    let contents = |sibling: usize| &parts.all[siblings.parts[sibling]].contents;
+    let contents = |sibling: usize| &pieces.all[siblings.pieces[sibling]].contents;
     let best_near = |ideal: usize| {
         let awkwardness = |&at: &usize| {
             (bypasses[at], contents(at - 1).category != Category::Pool, !contents(at).has_weights, at.abs_diff(ideal))
@@ -170,5 +182,5 @@ pub(super) fn cut_into_sections(parts: &mut Parts, siblings: Siblings) -> Siblin
     let inner = (1..sections).map(|section| best_near(length * section / sections));
     let cuts: Vec<_> = std::iter::once(0).chain(inner).chain([length]).collect();
     let ranges = cuts.array_windows().map(|&[start, end]| (start..end, ())).collect();
-    siblings.replace(parts, ranges, |parts, members, ()| arrange::section(parts, members.to_vec()))
+    siblings.replace(pieces, ranges, |pieces, members, ()| section(pieces, members.to_vec()))
 }

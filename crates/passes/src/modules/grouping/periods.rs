@@ -11,12 +11,12 @@ const EFFORT: usize = 64;
 
 /// A stretch of at least two periods, which cannot be extended. It may end in a partial period.
 #[derive(Clone)]
-pub(super) struct Run {
+pub struct Run {
     pub range: Range<usize>,
     pub period: usize,
 }
 
-pub(super) fn runs(tokens: &[u64]) -> Vec<Run> {
+pub fn runs(tokens: &[u64]) -> Vec<Run> {
     let mut runs = Vec::new();
     let (mut windows, mut width) = (tokens.to_vec(), 1);
     for wanted in WINDOWS.into_iter().filter(|wanted| wanted * 2 <= tokens.len()) {

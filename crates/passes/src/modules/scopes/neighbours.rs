@@ -8,10 +8,10 @@ use opscope_ir::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    names,
     paths::PathId,
     placement::{Placer, is_quantizer},
 };
+use crate::modules::names;
 
 /// The longest computation that is taken for one that the exporter shared between layers.
 const SHARED_NODES: usize = 16;
@@ -68,6 +68,7 @@ impl Placer<'_> {
             let (next, leads_in) = destinations.get(&node).copied().unwrap_or((PathId::TOP, false));
             let shared = self.paths.common(before, next);
             let layer = self.layer_between(shared, before).filter(|_| !leads_in).or(self.layer_between(shared, next));
+            let layer = layer.filter(|_| !self.prepares_sequence(node));
             self.put(node, if is_quantizer(self.model, node) { next } else { layer.unwrap_or(shared) });
         }
         // Each layer's own cut of a mask is part of that layer.

@@ -5,10 +5,10 @@ use std::ops::Index;
 use opscope_ir::{Model, PrimaryMap, ScopeId, SecondaryMap, limits::NESTING};
 use rustc_hash::FxHashMap;
 
-use super::names;
+use crate::modules::names;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct PathId(u32);
+pub struct PathId(u32);
 cranelift_entity::entity_impl!(PathId);
 
 impl PathId {
@@ -16,7 +16,7 @@ impl PathId {
 }
 
 #[derive(Default)]
-pub(super) struct Path {
+pub struct Path {
     pub name: String,
     pub dotted: String,
     pub class: String,
@@ -31,7 +31,7 @@ impl Path {
     }
 }
 
-pub(super) struct Paths {
+pub struct Paths {
     paths: PrimaryMap<PathId, Path>,
     children: FxHashMap<(PathId, String), PathId>,
     by_dotted: FxHashMap<String, PathId>,

@@ -8,17 +8,17 @@ use std::{
 use opscope_ir::{AttributeValue, Category, GraphId, Kind, Model, NodeId, Origin, SecondaryMap, Tensor, ValueId};
 use opscope_ops::{AttributeRole, set_of};
 
-use super::{
-    Roles, sizes,
-    stored::{is_learned, is_setting},
+use super::sizes;
+use crate::{
+    modules::{Roles, is_learned, is_setting},
+    shapes::Shapes,
 };
-use crate::shapes::Shapes;
 
-pub(super) struct Fingerprints<'a> {
+pub struct Fingerprints<'a> {
     pub model: &'a Model,
     pub roles: &'a Roles,
     /// Of the values that depend on no data. Equal for equal expressions, whether the exporter shared them or not.
-    operands: SecondaryMap<ValueId, u64>,
+    pub operands: SecondaryMap<ValueId, u64>,
     /// Filled from the innermost graph outwards.
     pub bodies: SecondaryMap<GraphId, u64>,
 }
@@ -27,13 +27,20 @@ impl<'a> Fingerprints<'a> {
     pub fn new(model: &'a Model, roles: &'a Roles, shapes: &Shapes, graphs: &[GraphId]) -> Self {
         let operands = SecondaryMap::with_capacity(model.values.len());
         let mut prints = Self { model, roles, operands, bodies: SecondaryMap::new() };
+        // Small integers hash by what they come to, however they are made.
+        let setting = |value| {
+            let is_learned = roles.stored(value).is_some_and(|stored| !is_setting(model, stored));
+            if is_learned { None } else { sizes::inferred(shapes, value) }
+        };
         for &graph in graphs {
             for &weight in &model[graph].weights {
-                prints.operands[weight] = prints.of_stored(weight).unwrap_or_default();
+                prints.operands[weight] = setting(weight).or_else(|| prints.of_stored(weight)).unwrap_or_default();
             }
             for &node in roles.order(graph) {
                 if let Some(print) = prints.of_constant(node) {
-                    model[node].present_outputs().for_each(|value| prints.operands[value] = print);
+                    model[node]
+                        .present_outputs()
+                        .for_each(|value| prints.operands[value] = setting(value).unwrap_or(print));
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::Roles;
 type Neighbours = SmallVec<[NodeId; 4]>;
 
 /// Edges join nodes of one graph, and always run forwards: those that close a cycle in a broken model are left out.
-pub(super) struct Flow {
+pub struct Flow {
     nodes: SecondaryMap<GraphId, Vec<NodeId>>,
     /// One more than a visible node's place in `edges`, which is in topological order.
     ranks: SecondaryMap<NodeId, u32>,

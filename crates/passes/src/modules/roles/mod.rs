@@ -1,10 +1,14 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
+pub mod flow;
+pub mod stored;
+mod visibility;
+
 use opscope_ir::{Category, GraphId, Kind, Model, NodeId, Origin, Owner, SecondaryMap, Type, ValueId};
 use opscope_ops::set_of;
 use rustc_hash::FxHashSet;
 
-use super::{
+use self::{
     stored::is_learned,
     visibility::{is_cheap, is_essential, measures_others, only_measures},
 };
@@ -145,12 +149,12 @@ impl Roles {
     }
 
     /// All nodes of a graph, in topological order.
-    pub(super) fn order(&self, graph: GraphId) -> &[NodeId] {
+    pub(crate) fn order(&self, graph: GraphId) -> &[NodeId] {
         &self.orders[graph]
     }
 
     /// The learned weights that a node reads, directly or through hidden nodes.
-    pub(super) fn learned(&self, model: &Model, node: NodeId) -> impl Iterator<Item = ValueId> {
+    pub(crate) fn learned(&self, model: &Model, node: NodeId) -> impl Iterator<Item = ValueId> {
         model[node].present_inputs().filter_map(|value| self.stored(value)).filter(|&value| self.learned[value])
     }
 
@@ -302,7 +306,7 @@ fn role_of(basis: Basis) -> Role {
 }
 
 /// Every graph that is in use, each after the graph that holds it.
-pub(super) fn graphs_outside_in(model: &Model) -> Vec<GraphId> {
+pub(crate) fn graphs_outside_in(model: &Model) -> Vec<GraphId> {
     let tops = std::iter::once(GraphId::MAIN).chain(model.functions.values().map(|function| function.graph));
     tops.flat_map(|top| model.graphs_within(top)).collect()
 }

@@ -6,15 +6,16 @@ use opscope_ir::{Model, NodeId, SecondaryMap};
 use petgraph::{algo::kosaraju_scc, graph::DiGraph, unionfind::UnionFind};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Roles, flow::Flow, paths::PathId, placement::Placement};
+use super::{paths::PathId, placement::Placement};
+use crate::modules::{Flow, Roles};
 
 /// One call of a submodule or, without a scope, one node. The nodes are in topological order.
-pub(super) struct Call {
+pub struct Call {
     pub scope: Option<PathId>,
     pub nodes: Vec<NodeId>,
 }
 
-pub(super) struct Splitter<'a> {
+pub struct Splitter<'a> {
     model: &'a Model,
     roles: &'a Roles,
     flow: &'a Flow,

@@ -1,0 +1,156 @@
+//! What a group is, in a few words.
+
+use super::{Child, GroupId, GroupKind, Outline};
+use crate::patterns::{
+    Description, Part, lengths,
+    part::{Attention, Convolution},
+};
+
+/// A group with more to visit is too large to be summed up by its layers.
+const EFFORT: usize = 512;
+/// Longer lists of kernels and dilations are not spelled out.
+const LISTED: usize = 3;
+
+impl Outline {
+    /// A part's title and settings. Of any other group, its class and what sets it apart. A repeat has its instances'.
+    pub fn describe(&self, id: GroupId) -> Description {
+        let group = &self[id];
+        match (&group.part, self.subgroups(id).next()) {
+            (Some(part), _) => return part.describe(),
+            (None, Some(instance)) if group.kind != GroupKind::Module => return self.describe(instance),
+            _ => {}
+        }
+        let all = self.parts_within(id).unwrap_or_default();
+        // The first block of a stage has its stride, and the last is the typical one.
+        let last = self.last_block(id).filter(|_| group.blocks > 1);
+        let typical = last.map_or_else(|| all.clone(), |last| self.parts_within(last).unwrap_or_default());
+        let mut details = self.mixing(&all);
+        if details.is_empty() {
+            details = layers(&typical, &all);
+        }
+        if details.is_empty() {
+            details.extend(only_layer(&typical, &group.class));
+        }
+        Description { title: group.class.clone(), details }
+    }
+
+    fn last_block(&self, stage: GroupId) -> Option<GroupId> {
+        let mut inner = std::iter::successors(self.subgroups(stage).last(), |&group| self.subgroups(group).last());
+        inner.find(|&group| !self[group].synthetic && self[group].kind == GroupKind::Module)
+    }
+
+    /// The outermost parts in a group, in order, each with how often it is repeated.
+    fn parts_within(&self, id: GroupId) -> Option<Vec<(&Part, usize)>> {
+        let (mut parts, mut pending) = (Vec::new(), vec![(Child::Group(id), 1)]);
+        for _ in 0..EFFORT {
+            match pending.pop() {
+                None => return Some(parts),
+                Some((Child::Node(node), copies)) => parts.extend(self.part_of(node).map(|part| (&**part, copies))),
+                Some((Child::Group(group), copies)) => match (&self[group].part, &self[group].children) {
+                    (Some(part), _) => parts.push((part, copies)),
+                    (None, all) if self[group].kind != GroupKind::Module => pending.push((all[0], copies * all.len())),
+                    (None, all) => pending.extend(all.iter().rev().map(|&child| (child, copies))),
+                },
+            }
+        }
+        None
+    }
+
+    /// How a block mixes the places of a sequence, and how its layers differ in that.
+    fn mixing(&self, parts: &[(&Part, usize)]) -> Vec<String> {
+        let attentions: Vec<(&Attention, usize)> = (parts.iter())
+            .filter_map(|&(part, copies)| if let Part::Attention(it) = part { Some((it, copies)) } else { None })
+            .collect();
+        let count = |is_local: bool| {
+            let alike = attentions.iter().filter(|(it, _)| it.window.is_some() == is_local && it.causal == Some(true));
+            alike.map(|(_, copies)| copies).sum::<usize>()
+        };
+        let mut details = Vec::new();
+        if let Some((first, _)) = attentions.first() {
+            let is_uniform =
+                attentions.iter().all(|(it, _)| (it.heads, it.head_size) == (first.heads, first.head_size));
+            details.extend(first.heads_phrase().filter(|_| is_uniform));
+            details.extend(match (attentions.iter().find_map(|(it, _)| it.window), count(true), count(false)) {
+                (Some(window), _, 0) => Some(format!("window {window}")),
+                (Some(_), local, global) => Some(format!("{local} local + {global} global")),
+                (None, _, global) => (global > 0 && self.has_windows).then(|| "global".to_owned()),
+            });
+            details.extend(attentions.iter().any(|(it, _)| it.cross == Some(true)).then(|| "cross-attention".into()));
+            details.extend(parts.iter().find_map(|(part, _)| match part {
+                Part::Windows { size, .. } => Some(format!("{} windows", lengths(size))),
+                _ => None,
+            }));
+            // A block shifts its windows, and then shifts them back.
+            let shifts: usize = parts.iter().filter(|(part, _)| **part == Part::Shift).map(|(_, copies)| copies).sum();
+            let layers: usize = attentions.iter().map(|(_, copies)| copies).sum();
+            details.extend((shifts > 0).then(|| {
+                match shifts {
+                    _ if shifts >= layers * 2 => "shifted",
+                    _ if shifts == layers => "every other shifted",
+                    _ => "partly shifted",
+                }
+                .into()
+            }));
+        }
+        details.extend(parts.iter().find_map(|(part, _)| match part {
+            Part::Experts(_) => part.describe().details.pop(),
+            Part::StateSpace { .. } => Some("state-space mixer".to_owned()),
+            _ => None,
+        }));
+        details
+    }
+}
+
+fn convolutions<'a>(parts: &[(&'a Part, usize)]) -> Vec<(&'a Convolution, usize)> {
+    let convolution = |&(part, copies)| if let &Part::Convolution(ref it) = part { Some((it, copies)) } else { None };
+    parts.iter().filter_map(convolution).collect()
+}
+
+/// The convolutions and linear layers of a typical block, with the strides and dilations of all.
+fn layers(typical: &[(&Part, usize)], all: &[(&Part, usize)]) -> Vec<String> {
+    let (own, every) = (convolutions(typical), convolutions(all));
+    let count: usize = own.iter().map(|(_, copies)| copies).sum();
+    let depthwise: Vec<_> = own.iter().filter(|(it, _)| it.depthwise).collect();
+    let kernels = || own.iter().map(|(it, _)| lengths(&it.kernel)).collect::<Vec<_>>().join(", ");
+    let mut details = Vec::from_iter(match depthwise[..] {
+        _ if count == 0 => None,
+        [(only, 1)] if count <= LISTED + 1 => Some(format!("depthwise {}", lengths(&only.kernel))),
+        _ if count <= LISTED && count == own.len() => Some(format!("conv {}", kernels())),
+        _ => Some(format!("{count} convolutions")),
+    });
+    // A shortcut has the stride of the path that it passes. More strides than that would have to be multiplied.
+    let strides: Vec<_> = every
+        .iter()
+        .filter(|(it, _)| !it.transposed)
+        .filter_map(|&(it, copies)| Some((it.stride_phrase()?, it, copies)))
+        .collect();
+    match &strides[..] {
+        [(stride, _, 1)] => details.push(stride.clone()),
+        [(stride, a, 1), (other, b, 1)]
+            if stride == other && [a, b].iter().any(|it| it.kernel.iter().all(|&side| side == 1)) =>
+        {
+            details.push(stride.clone());
+        }
+        _ => {}
+    }
+    let mut dilations: Vec<_> =
+        every.iter().filter_map(|(it, _)| it.dilation.iter().copied().max().filter(|&it| it > 1)).collect();
+    dilations.sort_unstable();
+    dilations.dedup();
+    details.extend(match dilations[..] {
+        [] => None,
+        [first, .., last] if dilations.len() > LISTED => Some(format!("dilation {first} to {last}")),
+        _ => Some(format!("dilation {}", dilations.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))),
+    });
+    details.extend(typical.iter().any(|(part, _)| matches!(part, Part::SqueezeExcitation { .. })).then(|| "SE".into()));
+    details
+}
+
+/// The widths of a group's one linear layer or perceptron.
+fn only_layer(parts: &[(&Part, usize)], class: &str) -> Option<String> {
+    let mut main = parts.iter().filter(|(part, _)| matches!(part, Part::Linear(_) | Part::Mlp(_)));
+    let (Some((only, 1)), None) = (main.next(), main.next()) else { return None };
+    let Description { title, details } = only.describe();
+    let widths = details.into_iter().next()?;
+    Some(if class.contains(&title) { widths } else { format!("{title} {widths}") })
+}

@@ -1,0 +1,4 @@
+//! When two nodes do the same.
+
+pub mod fingerprint;
+mod sizes;

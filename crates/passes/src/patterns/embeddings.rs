@@ -1,0 +1,90 @@
+//! Tables of tokens and positions, and learned tokens.
+
+use opscope_ir::{Kind, NodeId, ValueId};
+use opscope_ops::settings::Settings;
+use rustc_hash::FxHashSet;
+use smallvec::smallvec;
+
+use super::{
+    Level, Match, Part, Reading,
+    layers::Found,
+    masks::counts_up,
+    network::{Network, is_conversion},
+    spellings::{ADD, MUL},
+};
+
+/// The table that a node looks rows up in, and the indices.
+fn operands(network: &Network<'_>, node: NodeId) -> Option<(ValueId, ValueId)> {
+    let kind = Some(network.kind(node)).filter(|kind| matches!(kind, Kind::Gather | Kind::Embedding))?;
+    let table =
+        network.fixed(node).find(|&value| network.learned_shape(value).is_some_and(|shape| shape.len() == 2))?;
+    let input = |slot| network.model[node].input(slot);
+    match network.shapes.settings(network.model, node) {
+        Some(Settings::Gather { data, indices, axis: 0, .. }) => input(data).zip(input(indices)),
+        _ if kind == Kind::Embedding => Some(table).zip(network.model[node].present_inputs().find(|&it| it != table)),
+        _ => None,
+    }
+    .filter(|&(data, _)| network.learned_shape(data).is_some())
+}
+
+pub fn table(network: &Network<'_>, node: NodeId) -> Option<ValueId> {
+    network.roles.stored(operands(network, node)?.0)
+}
+
+pub fn lookup(network: &Network<'_>, node: NodeId) -> Option<Found> {
+    let (table, indices) = operands(network, node)?;
+    let [rows, width] = network.shape(table)? else { return None };
+    let (rows, width) = (rows.fixed()?, width.fixed()?);
+    let part = match counts_up(network, indices, true) {
+        true => Part::PositionEmbedding { positions: rows, width, added: false },
+        false => Part::Embedding { rows, width },
+    };
+    Some((part, smallvec![node], indices))
+}
+
+/// Adds the stored sequences that are added or joined to the data, other than within attention.
+pub fn find(network: &mut Network<'_>, nodes: &[NodeId], attention: &[Match]) {
+    let inside: FxHashSet<_> = attention.iter().flat_map(|found| &found.readings[0].nodes).collect();
+    for &node in nodes {
+        if let Some((part, input)) = stored_sequence(network, node).filter(|_| !inside.contains(&node)) {
+            network.add_layer(part, smallvec![node], input);
+        }
+    }
+}
+
+fn stored_sequence(network: &Network<'_>, node: NodeId) -> Option<(Part, ValueId)> {
+    let kind = Some(network.kind(node)).filter(|&kind| matches!(kind, ADD | Kind::Concat))?;
+    let (input, stored) = (network.data(node).next()?, network.fixed(node).next()?);
+    let (&[.., rows, width], [_, _, _]) = (network.learned_shape(stored)?, network.shape(input)?) else { return None };
+    let (rows, width) = (i64::try_from(rows).ok()?, i64::try_from(width).ok()?);
+    let output = network.model[node].output(0)?;
+    if [input, stored, output].iter().any(|&value| network.length(value, 1) != Some(width)) || width < 2 {
+        return None;
+    }
+    let is_one_sequence = network.learned_shape(stored)?.iter().rev().skip(2).all(|&length| length == 1);
+    let part = match kind {
+        ADD if rows > 1 && !network.is_vector(stored) => {
+            Part::PositionEmbedding { positions: rows, width, added: true }
+        }
+        Kind::Concat if network.length(stored, 2) == Some(rows) => Part::LearnedTokens { tokens: rows, width },
+        _ => return None,
+    };
+    is_one_sequence.then_some((part, input))
+}
+
+/// Embeddings whose rows are then multiplied by a number.
+pub fn scaled(network: &Network<'_>) -> Vec<Match> {
+    let embeddings = network.layers.iter().filter(|layer| matches!(*layer.part, Part::Embedding { .. }));
+    let scaled = embeddings.filter_map(|layer| {
+        let mut nodes = layer.nodes.clone();
+        let product = network.next(layer.last, is_conversion, &mut nodes)?;
+        nodes.push(product);
+        let reading = Reading { makes_group: false, ..network.reading(layer.part.clone(), nodes) };
+        (network.kind(product) == MUL && network.data(product).count() == 1).then(|| Match {
+            level: Level::Chain,
+            anchor: layer.last,
+            readings: vec![reading],
+        })
+    });
+    scaled.collect()
+}

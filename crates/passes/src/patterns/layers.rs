@@ -1,0 +1,158 @@
+//! Single layers: normalizations, activations, products with a weight, rotations and shifts.
+
+use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, ValueId};
+use opscope_ops::{
+    set_of,
+    settings::{Fused, Settings},
+};
+use rustc_hash::FxHashSet;
+use smallvec::smallvec;
+
+use super::{
+    Part, convolution, embeddings,
+    matcher::{Captures, Name},
+    network::{Network, Nodes, is_conversion},
+    part::{self, Linear},
+    spellings::{self, ADD, MUL, SPELLINGS, Spelled},
+    windows,
+};
+
+/// A part, its nodes and its input.
+pub type Found = (Part, Nodes, ValueId);
+
+pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
+    let tables: FxHashSet<_> = nodes.iter().filter_map(|&node| embeddings::table(network, node)).collect();
+    // From the end, so that the longest spelling is met first.
+    for &node in nodes.iter().rev() {
+        if network.layer_of(node).is_some() {
+            continue;
+        }
+        let found = match network.kind(node) {
+            Kind::MatMul | Kind::Linear => linear(network, node, &tables),
+            Kind::Transpose => windows::regrouping(network, node),
+            Kind::Convolution => convolution::layer(network, node),
+            Kind::Gather | Kind::Embedding => embeddings::lookup(network, node),
+            kind if spellings::may_end(kind) => spelled(network, node).or_else(|| windows::shift(network, node)),
+            _ => single(network, node),
+        };
+        if let Some((part, nodes, input)) = found {
+            network.add_layer(part, nodes, input);
+        }
+    }
+}
+
+fn single(network: &Network<'_>, node: NodeId) -> Option<Found> {
+    let is_relu6 = || {
+        let bounds = network.fixed(node).filter_map(|bound| network.number(bound)).chain(network.written_numbers(node));
+        matches!(bounds.collect::<Vec<_>>()[..], [0.0, 6.0] | [6.0, 0.0])
+    };
+    let part = match network.kind(node) {
+        Kind::Clip | Kind::Activation(Activation::Other) if is_relu6() => Part::Activation { function: "ReLU6" },
+        Kind::Activation(activation) => Part::Activation { function: activation.title()? },
+        // One that also adds a skip connection is more than a normalization.
+        kind @ Kind::Normalization(method) if network.data(node).count() <= 1 => {
+            let groups = match (method == Normalization::Group).then(|| network.shapes.fused(network.model, node)) {
+                Some(Some(Fused::GroupNormalization { groups })) => Some(groups),
+                _ => None,
+            };
+            Part::Normalization(part::Normalization { method: kind.title()?, groups })
+        }
+        Kind::RotaryEmbedding => Part::RotaryEmbedding,
+        Kind::Roll => Part::Shift,
+        _ => return None,
+    };
+    Some((part, smallvec![node], network.model[node].input(0)?))
+}
+
+fn spelled(network: &Network<'_>, node: NodeId) -> Option<Found> {
+    SPELLINGS.iter().find_map(|(spelled, pattern)| {
+        let captures = pattern.at(network, node)?;
+        let part = match *spelled {
+            Spelled::Activation(function) => Part::Activation { function },
+            Spelled::Rotation => Part::RotaryEmbedding,
+            Spelled::Normalization(method) => Part::Normalization(normalization(network, method, &captures, node)?),
+        };
+        Some((part, captures.nodes.clone(), captures.value(Name::Input)?))
+    })
+}
+
+fn normalization(
+    network: &Network<'_>,
+    mut method: Normalization,
+    captures: &Captures,
+    last: NodeId,
+) -> Option<part::Normalization> {
+    let mut groups = None;
+    if method == Normalization::Group {
+        let (input, output) = (captures.value(Name::Input)?, network.model[last].output(0)?);
+        let channels = |value| network.shape(value)?.get(1)?.fixed();
+        groups = channels(captures.value(Name::Core)?);
+        let differ = |a: Option<i64>, b: Option<i64>| a.zip(b).is_some_and(|(a, b)| a != b);
+        if differ(channels(input), channels(output)) || differ(channels(input).zip(groups).and_then(remainder), Some(0))
+        {
+            return None;
+        }
+    } else if let Some(mean) = captures.value(Name::Mean).and_then(|mean| network.shape(mean)) {
+        // A mean for each channel of an image is taken over its pixels, and one for all samples over the batch.
+        let input = network.shape(captures.value(Name::Input)?).filter(|input| input.len() == mean.len());
+        let reduced = |axis: &usize| input.is_some_and(|input| input[*axis] != mean[*axis]);
+        match (0..mean.len()).filter(reduced).collect::<Vec<_>>()[..] {
+            [0, ..] if mean.len() > 1 => method = Normalization::Batch,
+            [1, 2] | [2, 3] if mean.len() == 4 => method = Normalization::Instance,
+            [_, _, ..] if mean.len() > 4 => return None,
+            _ => {}
+        }
+    }
+    Some(part::Normalization { method: Kind::Normalization(method).title()?, groups })
+}
+
+fn remainder((whole, divisor): (i64, i64)) -> Option<i64> {
+    whole.checked_rem(divisor)
+}
+
+/// A product with a matrix of weights, and its bias. `tables` are those of embeddings.
+fn linear(network: &Network<'_>, node: NodeId, tables: &FxHashSet<ValueId>) -> Option<Found> {
+    network.fixed(node).next()?;
+    let Settings::MatMul(product) = network.shapes.settings(network.model, node)? else { return None };
+    let (left, right) = (network.model[node].input(product.left)?, network.model[node].input(product.right)?);
+    let (input, weight, shape, is_transposed) = match &product.right_shape {
+        _ if network.is_data(right) => (right, left, network.shape(left)?, !product.transposes_left),
+        Some(packed) => (left, right, &packed[..], product.transposes_right),
+        None => (left, right, network.shape(right)?, product.transposes_right),
+    };
+    let [rows, columns] = shape else { return None };
+    let (rows, columns) = (rows.fixed()?, columns.fixed()?);
+    let (inputs, outputs) = if is_transposed { (columns, rows) } else { (rows, columns) };
+    let stored = network.roles.stored(weight)?;
+    let mut nodes: Nodes = smallvec![node];
+    let last = rescaled(network, node, &mut nodes).unwrap_or(node);
+    nodes.extend(bias(network, last, outputs));
+    let activation = fused_activation(network, node);
+    Some((Part::Linear(Linear { inputs, outputs, activation, tied: tables.contains(&stored) }), nodes, input))
+}
+
+/// The operators that turn an integer product into real numbers.
+fn rescaled(network: &Network<'_>, product: NodeId, nodes: &mut Nodes) -> Option<NodeId> {
+    let mut steps = Nodes::new();
+    network.model.op(product).is_quantized.then_some(())?;
+    let scaling = network.next(product, is_conversion, &mut steps).filter(|&next| network.kind(next) == MUL)?;
+    steps.first()?;
+    let is_scale = |&from: &NodeId| network.kind(from) == MUL && network.only_reader(from) == Some(scaling);
+    nodes.extend(network.flow.producers(scaling).iter().copied().filter(is_scale).chain(steps).chain([scaling]));
+    Some(scaling)
+}
+
+/// The sum that adds a vector to a node's result.
+pub fn bias(network: &Network<'_>, node: NodeId, channels: i64) -> Option<NodeId> {
+    let is_bias = |value| {
+        let has_channels = |shape: &[Dim]| shape.iter().any(|length| length.fixed() == Some(channels));
+        network.is_vector(value) && network.shape(value).is_some_and(has_channels)
+    };
+    let sum = network.only_reader(node).filter(|&sum| network.kind(sum) == ADD && network.layer_of(sum).is_none())?;
+    network.fixed(sum).any(is_bias).then_some(sum)
+}
+
+pub fn fused_activation(network: &Network<'_>, node: NodeId) -> Option<&'static str> {
+    let op = network.model.op(node);
+    set_of(op).fused_activation(op, &network.model[node])?.title()
+}

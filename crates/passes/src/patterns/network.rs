@@ -1,0 +1,242 @@
+//! The flow of data as patterns see it, with the layers found so far.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use opscope_ir::{AttributeValue, Dim, Kind, Model, NodeId, SecondaryMap, ValueId};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::{Part, Reading};
+use crate::{
+    modules::{Flow, Roles, is_learned},
+    shapes::Shapes,
+};
+
+/// No exporter puts more conversions and rearrangements than this in a row.
+pub const LONGEST_DETOUR: usize = 12;
+
+pub type Nodes = SmallVec<[NodeId; 4]>;
+
+pub struct Network<'a> {
+    pub model: &'a Model,
+    pub roles: &'a Roles,
+    pub shapes: &'a Shapes,
+    pub flow: &'a Flow,
+    pub layers: Vec<Layer>,
+    owners: SecondaryMap<NodeId, Option<u32>>,
+}
+
+/// A part with one main input and one result. No node is in two.
+pub struct Layer {
+    pub part: Arc<Part>,
+    pub nodes: Nodes,
+    pub input: ValueId,
+    pub last: NodeId,
+}
+
+/// Whether the elements stay what and where they are, but for their precision.
+pub fn is_conversion(kind: Kind) -> bool {
+    matches!(kind, Kind::Cast | Kind::CastLike | Kind::Copy | Kind::Dropout | Kind::DynamicQuantize)
+}
+
+pub fn is_layout(kind: Kind) -> bool {
+    is_conversion(kind) || matches!(kind, Kind::Reshape | Kind::ReshapeLike | Kind::Transpose)
+}
+
+impl<'a> Network<'a> {
+    pub fn new(model: &'a Model, roles: &'a Roles, shapes: &'a Shapes, flow: &'a Flow) -> Self {
+        Self { model, roles, shapes, flow, layers: Vec::new(), owners: SecondaryMap::new() }
+    }
+
+    pub fn kind(&self, node: NodeId) -> Kind {
+        self.model.op(node).kind
+    }
+
+    /// The visible node that makes a value.
+    pub fn maker(&self, value: ValueId) -> Option<NodeId> {
+        self.model[self.roles.source(value)?].producer().filter(|&node| self.flow.rank(node) > 0)
+    }
+
+    pub fn is_data(&self, value: ValueId) -> bool {
+        self.roles.source(value).is_some()
+    }
+
+    pub fn data(&self, node: NodeId) -> impl Iterator<Item = ValueId> {
+        self.model[node].present_inputs().filter_map(|value| self.roles.source(value))
+    }
+
+    /// The operands that are weights, constants or sizes.
+    pub fn fixed(&self, node: NodeId) -> impl Iterator<Item = ValueId> {
+        self.model[node].present_inputs().filter(|&value| !self.is_data(value))
+    }
+
+    pub fn readers(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.flow.consumers(node).iter().copied().filter(|&next| self.kind(next) != Kind::Assert)
+    }
+
+    pub fn only_reader(&self, node: NodeId) -> Option<NodeId> {
+        let mut readers = self.readers(node);
+        readers.next().filter(|_| readers.next().is_none())
+    }
+
+    /// The one reader past operators of the kinds to skip, which are added to `nodes`.
+    pub fn next(&self, mut node: NodeId, skips: impl Fn(Kind) -> bool, nodes: &mut Nodes) -> Option<NodeId> {
+        for _ in 0..LONGEST_DETOUR {
+            node = self.only_reader(node)?;
+            if !skips(self.kind(node)) {
+                return Some(node);
+            }
+            nodes.push(node);
+        }
+        None
+    }
+
+    /// A value as it was before operators of the kinds to skip, which are added to `nodes`.
+    pub fn before(&self, mut value: ValueId, skips: impl Fn(Kind) -> bool, nodes: &mut Nodes) -> ValueId {
+        for _ in 0..LONGEST_DETOUR {
+            let Some(node) = self.maker(value).filter(|&node| skips(self.kind(node))) else { break };
+            let Some(input) = self.model[node].input(0) else { break };
+            nodes.push(node);
+            value = input;
+        }
+        self.roles.source(value).unwrap_or(value)
+    }
+
+    pub fn before_layout(&self, value: ValueId) -> ValueId {
+        self.before(value, is_layout, &mut Nodes::new())
+    }
+
+    pub fn shape(&self, value: ValueId) -> Option<&'a [Dim]> {
+        self.shapes.ty(value).shape()
+    }
+
+    /// The length of an axis that is counted from the end, where 1 is the last.
+    pub fn length(&self, value: ValueId, from_end: usize) -> Option<i64> {
+        self.shape(value)?.iter().nth_back(from_end - 1)?.fixed()
+    }
+
+    /// The shape of the learned tensor that a value is a form of.
+    pub fn learned_shape(&self, value: ValueId) -> Option<&'a [u64]> {
+        let stored = self.roles.stored(value).filter(|&stored| is_learned(self.model, stored))?;
+        Some(&self.model.stored_tensor(stored)?.dims)
+    }
+
+    /// Whether a value is no data, and varies along one axis at most.
+    pub fn is_vector(&self, value: ValueId) -> bool {
+        let is_flat = |shape: &[Dim]| shape.iter().filter(|length| length.fixed() != Some(1)).count() <= 1;
+        !self.is_data(value) && self.shape(value).is_none_or(is_flat)
+    }
+
+    /// The element of a constant that has one.
+    pub fn number(&self, mut value: ValueId) -> Option<f64> {
+        for _ in 0..LONGEST_DETOUR {
+            if let Some(tensor) = self.model.stored_tensor(value) {
+                return Some(tensor).filter(|tensor| tensor.elements() == 1)?.to_f64s().ok()?.first().copied();
+            }
+            let node = self.model[value].producer()?;
+            match self.kind(node) {
+                Kind::Constant => return self.written_numbers(node).next(),
+                kind if is_layout(kind) || kind == Kind::Identity => value = self.model[node].input(0)?,
+                _ => return None,
+            }
+        }
+        None
+    }
+
+    /// The numbers that are written on a node, as PyTorch does with a scalar operand.
+    pub fn written_numbers(&self, node: NodeId) -> impl Iterator<Item = f64> {
+        self.model[node].attributes.iter().filter_map(|attribute| match attribute.value {
+            AttributeValue::Int(number) => Some(number as f64),
+            AttributeValue::Float(number) => Some(number),
+            _ => None,
+        })
+    }
+
+    pub fn layer_of(&self, node: NodeId) -> Option<&Layer> {
+        Some(&self.layers[self.owners[node]? as usize])
+    }
+
+    pub fn layer_making(&self, value: ValueId) -> Option<&Layer> {
+        let node = self.maker(value)?;
+        self.layer_of(node).filter(|layer| layer.last == node)
+    }
+
+    /// The layer that alone reads a node's result, past operators of the kinds to skip. Adds all of that to `nodes`.
+    pub fn layer_after(&self, mut node: NodeId, skips: impl Fn(Kind) -> bool, nodes: &mut Nodes) -> Option<&Layer> {
+        for _ in 0..LONGEST_DETOUR {
+            let first = self.readers(node).next()?;
+            if let Some(layer) = self.layer_of(first) {
+                nodes.extend_from_slice(&layer.nodes);
+                return self.readers(node).all(|reader| layer.nodes.contains(&reader)).then_some(layer);
+            }
+            node = self.only_reader(node).filter(|&next| skips(self.kind(next)))?;
+            nodes.push(node);
+        }
+        None
+    }
+
+    /// Adds a layer, unless its nodes are taken or something else reads its inner results.
+    pub fn add_layer(&mut self, part: Part, nodes: Nodes, input: ValueId) -> bool {
+        let nodes = self.ordered(nodes);
+        let Some(&last) = nodes.last() else { return false };
+        if nodes.iter().any(|&node| self.owners[node].is_some()) || !self.is_closed(&nodes) {
+            return false;
+        }
+        nodes.iter().for_each(|&node| self.owners[node] = Some(self.layers.len() as u32));
+        self.layers.push(Layer { part: Arc::new(part), nodes, input, last });
+        true
+    }
+
+    /// Whether only the last of these ordered nodes has readers elsewhere.
+    pub fn is_closed(&self, nodes: &[NodeId]) -> bool {
+        let is_inside = |next| nodes.binary_search_by_key(&self.flow.rank(next), |&it| self.flow.rank(it)).is_ok();
+        nodes.iter().rev().skip(1).all(|&node| self.readers(node).all(is_inside))
+    }
+
+    pub fn ordered(&self, mut nodes: Nodes) -> Nodes {
+        nodes.sort_unstable_by_key(|&node| self.flow.rank(node));
+        nodes.dedup();
+        nodes
+    }
+
+    pub fn reading(&self, part: impl Into<Arc<Part>>, nodes: Nodes) -> Reading {
+        Reading { part: part.into(), nodes: self.ordered(nodes), makes_group: true }
+    }
+
+    /// The nodes in which all paths from `start` meet again, among the next `most`.
+    pub fn junctions(&self, start: NodeId, most: usize) -> impl Iterator<Item = NodeId> {
+        let ranked = |node| (self.flow.rank(node), node);
+        let mut front: BTreeSet<_> = self.readers(start).map(ranked).collect();
+        let visits = std::iter::from_fn(move || {
+            let (_, node) = front.pop_first()?;
+            let is_junction = front.is_empty() && self.flow.producers(node).len() > 1;
+            front.extend(self.readers(node).take(most).map(ranked));
+            Some(is_junction.then_some(node))
+        });
+        visits.take(most).flatten()
+    }
+
+    /// A node and all that leads to it through nodes that are `inside`, unless those are more than `most`.
+    pub fn leading_to(&self, last: NodeId, most: usize, inside: impl Fn(NodeId) -> bool) -> Option<Nodes> {
+        let (mut nodes, mut seen, mut done) = (Nodes::from_slice(&[last]), FxHashSet::default(), 0);
+        while let Some(&node) = nodes.get(done) {
+            nodes.extend(self.flow.producers(node).iter().copied().filter(|&from| inside(from) && seen.insert(from)));
+            done += 1;
+            if nodes.len() > most {
+                return None;
+            }
+        }
+        Some(self.ordered(nodes))
+    }
+
+    /// Those of these ordered nodes that depend on a value.
+    pub fn following(&self, value: ValueId, mut nodes: Nodes) -> Nodes {
+        let mut reached = FxHashSet::default();
+        nodes.retain(|&mut node| {
+            let follows = self.data(node).any(|input| input == value)
+                || self.flow.producers(node).iter().any(|from| reached.contains(from));
+            follows && reached.insert(node)
+        });
+        nodes
+    }
+}

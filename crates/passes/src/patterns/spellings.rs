@@ -1,0 +1,136 @@
+//! The ways in which exporters spell one layer as several operators.
+
+use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+
+use opscope_ir::{Activation, Binary, Kind, Normalization, Reduction, Unary};
+
+use super::matcher::{
+    Name,
+    Pattern::{self, AnyOf, Anything, Data, Named, Number, Op, Rearranged, Vector},
+};
+
+pub const ADD: Kind = Kind::Binary(Binary::Add);
+pub const MUL: Kind = Kind::Binary(Binary::Multiply);
+const SUB: Kind = Kind::Binary(Binary::Subtract);
+const DIV: Kind = Kind::Binary(Binary::Divide);
+const POW: Kind = Kind::Binary(Binary::Power);
+pub const MEAN: Kind = Kind::Reduce(Reduction::Mean);
+const NEGATE: Kind = Kind::Unary(Unary::Negate);
+const SQRT: Kind = Kind::Unary(Unary::Sqrt);
+const TANH: Kind = Kind::Activation(Activation::Tanh);
+const SIGMOID: Kind = Kind::Activation(Activation::Sigmoid);
+
+pub const X: Pattern = Data(Name::Input);
+
+macro_rules! square {
+    ($of:expr) => {
+        AnyOf(&[Op(POW, &[$of, Number(2.0)]), Op(Kind::Unary(Unary::Square), &[$of]), Op(MUL, &[$of, $of])])
+    };
+}
+
+/// One over the root of a variance and an epsilon.
+macro_rules! inverse_root {
+    ($variance:expr) => {
+        AnyOf(&[
+            Op(Kind::Unary(Unary::Rsqrt), &[Op(ADD, &[$variance, Vector])]),
+            Op(Kind::Unary(Unary::Reciprocal), &[Op(SQRT, &[Op(ADD, &[$variance, Vector])])]),
+            Op(DIV, &[Number(1.0), Op(SQRT, &[Op(ADD, &[$variance, Vector])])]),
+            Op(POW, &[Op(ADD, &[$variance, Vector]), Number(-0.5)]),
+        ])
+    };
+}
+
+/// A value over the root of a variance. Converters may fold the learned scale into the factor.
+macro_rules! standardized {
+    ($value:expr, $variance:expr) => {
+        AnyOf(&[
+            Op(DIV, &[$value, Op(SQRT, &[Op(ADD, &[$variance, Vector])])]),
+            Op(MUL, &[inverse_root!($variance), $value]),
+            Op(MUL, &[Op(MUL, &[inverse_root!($variance), Vector]), $value]),
+        ])
+    };
+}
+
+/// With or without a learned scale and shift.
+macro_rules! affine {
+    ($core:expr) => {
+        AnyOf(&[Op(ADD, &[AnyOf(&[Op(MUL, &[$core, Vector]), $core]), Vector]), Op(MUL, &[$core, Vector]), $core])
+    };
+}
+
+/// Half the input times a gate, in any order.
+macro_rules! half_gated {
+    ($gate:expr) => {
+        AnyOf(&[
+            Op(MUL, &[Op(MUL, &[$gate, X]), Number(0.5)]),
+            Op(MUL, &[$gate, Op(MUL, &[X, Number(0.5)])]),
+            Op(MUL, &[Op(MUL, &[$gate, Number(0.5)]), X]),
+        ])
+    };
+}
+
+const AVERAGE: Pattern = Named(Name::Mean, &Op(MEAN, &[X]));
+const CENTRED: Pattern = Op(SUB, &[X, AVERAGE]);
+const SPREAD: Pattern =
+    Op(MEAN, &[AnyOf(&[square!(CENTRED), Op(Kind::Binary(Binary::SquaredDifference), &[X, AVERAGE])])]);
+/// Keras corrects for the rounding error of the mean, and others take the square of the mean from that of the squares.
+const VARIANCE: Pattern =
+    AnyOf(&[SPREAD, Op(SUB, &[SPREAD, square!(Op(MEAN, &[CENTRED]))]), Op(SUB, &[MEAN_SQUARE, square!(AVERAGE)])]);
+const MEAN_SQUARE: Pattern = Op(MEAN, &[square!(X)]);
+const FACTOR: Pattern =
+    Named(Name::Factor, &AnyOf(&[Op(MUL, &[inverse_root!(VARIANCE), Vector]), inverse_root!(VARIANCE)]));
+const OFFSET: Pattern = AnyOf(&[
+    Op(SUB, &[Vector, Op(MUL, &[FACTOR, AVERAGE])]),
+    Op(ADD, &[Op(MUL, &[FACTOR, Op(NEGATE, &[AVERAGE])]), Vector]),
+    Op(MUL, &[FACTOR, Op(NEGATE, &[AVERAGE])]),
+]);
+const STANDARDIZED: Pattern = standardized!(CENTRED, VARIANCE);
+const RESCALED: Pattern = standardized!(X, MEAN_SQUARE);
+const INSTANCES: Pattern = Op(Kind::Normalization(Normalization::Instance), &[Op(Kind::Reshape, &[X])]);
+const GROUPS: Pattern = Op(Kind::Reshape, &[Named(Name::Core, &INSTANCES)]);
+
+const ERF: Pattern =
+    Op(Kind::Unary(Unary::Erf), &[AnyOf(&[Op(DIV, &[X, Number(SQRT_2)]), Op(MUL, &[X, Number(FRAC_1_SQRT_2)])])]);
+const CUBE: Pattern = AnyOf(&[Op(POW, &[X, Number(3.0)]), Op(MUL, &[square!(X), X])]);
+const CUBIC: Pattern = Op(TANH, &[Op(MUL, &[Op(ADD, &[Op(MUL, &[CUBE, Number(0.044715)]), X]), Number(0.797885)])]);
+const NORMAL_GATE: Pattern = Op(ADD, &[AnyOf(&[ERF, CUBIC]), Number(1.0)]);
+const WAVE: Pattern = Op(Kind::Unary(Unary::Sin), &[Op(MUL, &[X, Vector])]);
+
+const PIECE: Pattern = AnyOf(&[Op(Kind::Slice, &[X]), Op(Kind::Split, &[X])]);
+const TURNED: &[Pattern] = &[Rearranged(&Op(NEGATE, &[PIECE])), Rearranged(&PIECE)];
+const QUARTER_TURN: Pattern = Rearranged(&AnyOf(&[Op(Kind::Concat, TURNED), Op(Kind::Stack, TURNED)]));
+const REAL: Pattern = Named(Name::First, &PIECE);
+const IMAGINARY: Pattern = Named(Name::Second, &PIECE);
+const COSINE: Pattern = Named(Name::Cosine, &Anything);
+const SINE: Pattern = Named(Name::Sine, &Anything);
+const COMPLEX_PRODUCT: &[Pattern] = &[
+    Rearranged(&Op(SUB, &[Op(MUL, &[REAL, COSINE]), Op(MUL, &[IMAGINARY, SINE])])),
+    Rearranged(&Op(ADD, &[Op(MUL, &[IMAGINARY, COSINE]), Op(MUL, &[REAL, SINE])])),
+];
+
+#[derive(Clone, Copy)]
+pub enum Spelled {
+    Normalization(Normalization),
+    Activation(&'static str),
+    Rotation,
+}
+
+pub static SPELLINGS: &[(Spelled, Pattern)] = &[
+    (Spelled::Normalization(Normalization::Layer), affine!(STANDARDIZED)),
+    (Spelled::Normalization(Normalization::Layer), Op(ADD, &[Op(MUL, &[FACTOR, X]), OFFSET])),
+    (Spelled::Normalization(Normalization::Rms), AnyOf(&[Op(MUL, &[RESCALED, Vector]), RESCALED])),
+    (Spelled::Normalization(Normalization::Group), affine!(GROUPS)),
+    (Spelled::Activation("GELU"), half_gated!(NORMAL_GATE)),
+    (Spelled::Activation("SiLU"), Op(MUL, &[Op(SIGMOID, &[X]), X])),
+    (Spelled::Activation("QuickGELU"), Op(MUL, &[Op(SIGMOID, &[Op(MUL, &[X, Number(1.702)])]), X])),
+    (Spelled::Activation("Hardswish"), Op(MUL, &[Op(Kind::Activation(Activation::HardSigmoid), &[X]), X])),
+    (Spelled::Activation("Mish"), Op(MUL, &[Op(TANH, &[Op(Kind::Activation(Activation::Softplus), &[X])]), X])),
+    (Spelled::Activation("Snake"), Op(ADD, &[Op(MUL, &[square!(WAVE), Vector]), X])),
+    (Spelled::Rotation, Op(ADD, &[Op(MUL, &[QUARTER_TURN, Anything]), Op(MUL, &[X, Anything])])),
+    (Spelled::Rotation, AnyOf(&[Op(Kind::Concat, COMPLEX_PRODUCT), Op(Kind::Stack, COMPLEX_PRODUCT)])),
+];
+
+/// Whether a spelling may end in an operator of this kind.
+pub fn may_end(kind: Kind) -> bool {
+    matches!(kind, ADD | MUL | DIV | Kind::Reshape | Kind::Concat | Kind::Stack)
+}
