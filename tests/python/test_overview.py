@@ -351,7 +351,7 @@ def test_boxes_give_the_shape_of_the_weight_that_they_use(opscope):
     weights["positions"] = np.ones((448, 4), np.float32)
     model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
     svg = opscope("export", "-", "--depth", 0, "-o", "-", stdin=model.SerializeToString()).stdout
-    assert ">3×4 · types" in svg and "+ Position embedding" in svg and "448×4<" in svg and "1×512" not in svg
+    assert "3×4<" in svg and "+ Position embedding" in svg and "448×4<" in svg and "1×512" not in svg
 
 
 def test_an_edge_out_of_a_repeat_within_a_repeat_is_that_of_the_drawn_instance(opscope):
