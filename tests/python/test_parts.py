@@ -168,6 +168,13 @@ def test_a_bias_is_no_position_embedding(opscope):
         assert (only(parts, "position_embedding") is not None) == is_found
 
 
+def test_a_vision_transformer_shows_its_token_and_positions(opscope, fixtures):
+    scene = json.loads(opscope("export", fixtures / "zoo/vit.onnx.gz", "--format", "layout", "-o", "-").stdout)
+    parts = [box["part"] for box in scene["nodes"] if "part" in box]
+    assert only(parts, "learned_tokens") == {"kind": "learned_tokens", "tokens": 1, "width": 96}
+    assert (only(parts, "position_embedding")["positions"], only(parts, "token")["index"]) == (197, 0)
+
+
 def test_a_box_says_what_it_is_and_keeps_its_name(opscope, fixtures):
     svg = opscope(
         "export", fixtures / "zoo/efficientnet.onnx.gz", "--scope", "blocks.2.0", "--depth", 0, "-o", "-"

@@ -111,7 +111,8 @@ impl<'a> Assembler<'a> {
         }
         let mut modules = draft.children.iter().filter_map(|&child| pieces.author_name(child));
         if let (Some(first), Some(last)) = (modules.next(), modules.next_back()) {
-            return names::span(first, last);
+            // A range of numbers would look like a repeat.
+            return if first == last { first.to_owned() } else { format!("{first} … {last}") };
         }
         if !draft.class.is_empty() {
             return draft.class.to_string();

@@ -9,7 +9,7 @@ use super::{
     Level, Match, Part, Reading,
     layers::Found,
     masks::counts_up,
-    network::{Network, is_conversion},
+    network::{Network, Nodes, is_conversion},
     spellings::{ADD, MUL},
 };
 
@@ -40,6 +40,23 @@ pub fn lookup(network: &Network<'_>, node: NodeId) -> Option<Found> {
         false => Part::Embedding { rows, width },
     };
     Some((part, smallvec![node], indices))
+}
+
+/// One place of each sequence, on its way into a head.
+pub fn token(network: &Network<'_>, node: NodeId) -> Option<Found> {
+    let input = network.model[node].input(0).filter(|&input| network.shape(input).is_some_and(|it| it.len() == 3))?;
+    network
+        .layer_after(node, is_conversion, &mut Nodes::new())
+        .filter(|it| it.part.projects() || it.part.normalizes())?;
+    network.shape(network.model[node].output(0)?).filter(|shape| shape.len() == 2)?;
+    let index = match network.shapes.settings(network.model, node)? {
+        Settings::Gather { indices, axis: 1, .. } => {
+            network.shapes.integers(network.model[node].input(indices)?)?.pop()?
+        }
+        Settings::Slice { cuts } => cuts.into_iter().find(|cut| cut.drops_axis && cut.axis == 1)?.start,
+        _ => return None,
+    };
+    Some((Part::Token { index: index.fixed()? }, smallvec![node], input))
 }
 
 /// Adds the stored sequences that are added or joined to the data, other than within attention.

@@ -31,7 +31,9 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
             Kind::MatMul | Kind::Linear => linear(network, node, &tables),
             Kind::Transpose => windows::regrouping(network, node),
             Kind::Convolution => convolution::layer(network, node),
-            Kind::Gather | Kind::Embedding => embeddings::lookup(network, node),
+            Kind::Gather | Kind::Embedding | Kind::Slice => {
+                embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
+            }
             kind if spellings::may_end(kind) => spelled(network, node).or_else(|| windows::shift(network, node)),
             _ => single(network, node),
         };

@@ -125,7 +125,7 @@ fn import(network: &Network<'_>, node: NodeId) -> Import {
     match (op.kind, network.layer_of(node).map(|layer| &*layer.part)) {
         (kind, _) if network::is_layout(kind) || matches!(kind, Kind::Assert | Kind::Pad) => Import::None,
         (_, Some(Part::RotaryEmbedding | Part::Shift | Part::Windows { .. } | Part::Embedding { .. })) => Import::Minor,
-        (_, Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. })) => Import::Minor,
+        (_, Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. } | Part::Token { .. })) => Import::Minor,
         (_, Some(_)) => Import::Major,
         (Kind::Binary(Binary::Add), _) if network.data(node).count() == 2 && network.data(node).any(follows_layer) => {
             Import::Major

@@ -34,6 +34,10 @@ pub enum Part {
         tokens: i64,
         width: i64,
     },
+    /// The one place of a sequence that a head reads.
+    Token {
+        index: i64,
+    },
     RotaryEmbedding,
     /// A cyclic shift, as between the windows of two attention layers.
     Shift,

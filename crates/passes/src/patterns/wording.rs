@@ -50,6 +50,7 @@ impl Part {
             Self::PositionEmbedding { .. } => "PositionEmbedding".to_owned(),
             Self::LearnedTokens { .. } => "LearnedTokens".to_owned(),
             Self::RotaryEmbedding => "RoPE".to_owned(),
+            Self::Token { .. } => "Token".to_owned(),
             Self::Shift => "Shift".to_owned(),
             Self::Windows { merges, .. } => if *merges { "WindowMerge" } else { "WindowPartition" }.to_owned(),
             Self::SelectiveScan { .. } => "SelectiveScan".to_owned(),
@@ -60,12 +61,12 @@ impl Part {
 
     pub fn category(&self) -> Category {
         match self {
-            Self::Attention(_) | Self::SqueezeExcitation { .. } => Category::Attention,
-            Self::SelectiveScan { .. } | Self::StateSpace { .. } => Category::Attention,
+            Self::Attention(_) | Self::SelectiveScan { .. } | Self::StateSpace { .. } => Category::Attention,
+            Self::SqueezeExcitation { .. } => Category::Pool,
             Self::Normalization(_) => Category::Normalization,
             Self::Activation { .. } => Category::Activation,
             Self::RotaryEmbedding => Category::Math,
-            Self::Shift | Self::Windows { .. } => Category::Tensor,
+            Self::Shift | Self::Windows { .. } | Self::Token { .. } => Category::Tensor,
             _ => Category::Layer,
         }
     }
@@ -105,6 +106,9 @@ impl Part {
             Self::Windows { size, merges } => {
                 (if *merges { "Merge windows" } else { "Cut into windows" }.into(), vec![Some(lengths(size))])
             }
+            Self::Token { index: 0 } => ("First token".into(), Vec::new()),
+            Self::Token { index: -1 } => ("Last token".into(), Vec::new()),
+            Self::Token { index } => (format!("Token {index}"), Vec::new()),
             Self::Shift => ("Cyclic shift".into(), Vec::new()),
             Self::SelectiveScan { channels, state } | Self::StateSpace { channels, state } => (
                 if matches!(self, Self::StateSpace { .. }) { "State-space mixer" } else { "Selective scan" }.into(),

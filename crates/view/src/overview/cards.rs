@@ -104,6 +104,9 @@ impl Overview<'_> {
         }
         let is_plain = class.is_empty() && unit.repeat == 1 && self.blocks(unit) == 0;
         details.insert(0, is_plain.then(|| self.main_repeat(unit.inner)).flatten().unwrap_or(class));
+        if self.outline[unit.inner].class == "Attention" && !self.has_learned_weights(unit.inner) {
+            details.push("softmax(Q·K)·V".to_owned());
+        }
         if details.iter().all(String::is_empty) {
             // A group without a name is called after its operators already.
             let count = self.outline.visible(unit.inner).len() as u64;
@@ -183,7 +186,9 @@ impl Overview<'_> {
                 // A list's name is already the start of its members'.
                 let list = group.name.split('.').next().unwrap_or_default();
                 let title_so_far = title.strip_suffix(list).and_then(|rest| rest.strip_suffix('.')).unwrap_or(&title);
-                let is_short = title.len() + group.name.len() < LONGEST_PATH;
+                // A numbered module is no mere wrapper, and its number tells it from its neighbours.
+                let is_numbered = title.ends_with(|letter: char| letter.is_ascii_digit());
+                let is_short = is_numbered || title.len() + group.name.len() < LONGEST_PATH;
                 title = if is_short { format!("{title_so_far}.{}", group.name) } else { group.name.clone() };
             }
         }

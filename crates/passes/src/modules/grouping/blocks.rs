@@ -132,10 +132,11 @@ fn anchors(pieces: &Pieces, siblings: &Siblings) -> Vec<bool> {
         let piece = siblings.pieces[sibling];
         let is_control =
             pieces.node(piece).is_some_and(|node| pieces.model.has_bodies(node) && !is_aside(pieces, node));
-        let is_part = pieces.all[piece]
-            .part
-            .as_ref()
-            .is_some_and(|part| !matches!(**part, Part::Activation { .. } | Part::RotaryEmbedding));
+        let is_part = pieces.all[piece].part.as_ref().is_some_and(|part| match **part {
+            Part::Activation { .. } => pieces.draft(piece).is_some(),
+            Part::RotaryEmbedding => false,
+            _ => true,
+        });
         pieces.all[piece].contents.has_weights
             || is_part
             || pieces.draft(piece).is_some_and(|draft| draft.is_named)
