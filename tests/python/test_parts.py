@@ -6,6 +6,7 @@ import re
 import numpy as np
 import onnx
 import pytest
+from picture_checks import save
 
 
 def rows(opscope, model):
@@ -62,6 +63,17 @@ def test_an_exported_module_is_known_with_its_settings(opscope, fixtures, file, 
 def test_a_stack_has_its_true_depth(opscope, fixtures, name, path, repeat, blocks, words):
     row = rows(opscope, fixtures / f"zoo/{name}.onnx.gz")[path]
     assert (row["repeat"], row["blocks"]) == (repeat, blocks) and words in row["description"]
+
+
+def test_what_precedes_the_first_block_does_not_set_it_apart(opscope, tmp_path):
+    nodes = [("Neg", "x", "v0", "")]
+    for i in range(4):
+        nodes += [
+            ("MatMul", f"v{i} w{i}", f"a{i}", f"/layers.{i}/dense/MatMul"),
+            ("Add", f"v{i} a{i}", f"v{i + 1}", f"/layers.{i}/Add"),
+        ]
+    model = save(tmp_path / "m.onnx", nodes, inputs=["x"], outputs=["v4"], weights={f"w{i}": (4, 4) for i in range(4)})
+    assert rows(opscope, model)["layers.0–3"]["repeat"] == 4
 
 
 def drawn(opscope, inputs, body, **weights):

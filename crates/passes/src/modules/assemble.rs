@@ -85,7 +85,7 @@ impl<'a> Assembler<'a> {
             synthetic: scope.is_none(),
             class: scope
                 .map(|scope| &*scope.class)
-                .filter(|class| !class.is_empty() && !(draft.blocks.is_some() && names::is_container(class)))
+                .filter(|class| !(class.is_empty() || draft.blocks.is_some() && names::is_container(class)))
                 .unwrap_or(&draft.class)
                 .to_owned(),
             part: piece.part.clone(),

@@ -102,7 +102,8 @@ impl Outline {
 }
 
 fn convolutions<'a>(parts: &[(&'a Part, usize)]) -> Vec<(&'a Convolution, usize)> {
-    let convolution = |&(part, copies)| if let &Part::Convolution(ref it) = part { Some((it, copies)) } else { None };
+    let convolution =
+        |&(part, copies): &(&'a Part, usize)| if let Part::Convolution(it) = part { Some((it, copies)) } else { None };
     parts.iter().filter_map(convolution).collect()
 }
 

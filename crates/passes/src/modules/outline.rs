@@ -108,7 +108,10 @@ impl Outline {
         }
         let graphs = graphs_outside_in(model);
         let flow = Flow::new(model, roles);
-        let patterns = Patterns::new(model, roles, shapes, &flow);
+        let (patterns, fingerprints) = rayon::join(
+            || Patterns::new(model, roles, shapes, &flow),
+            || Fingerprints::new(model, roles, shapes, &graphs),
+        );
         let placement = Placement::new(model, roles, &flow, &patterns);
         let mut arranger = Arranger {
             pieces: Pieces::new(model, roles, shapes, &patterns, &placement.paths),
@@ -116,7 +119,7 @@ impl Outline {
             flow: &flow,
             placement: &placement,
             splitter: Splitter::new(model, roles, &flow, &placement),
-            fingerprints: Fingerprints::new(model, roles, shapes, &graphs),
+            fingerprints,
         };
         let roots: Vec<_> = graphs.iter().rev().map(|&graph| (graph, arranger.graph(graph))).collect();
         let mut assembler = Assembler::new(&arranger.pieces);

@@ -1,6 +1,6 @@
 //! Single layers: normalizations, activations, products with a weight, rotations and shifts.
 
-use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, ValueId};
+use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, ValueId};
 use opscope_ops::{
     set_of,
     settings::{Fused, Settings},
@@ -22,6 +22,12 @@ pub type Found = (Part, Nodes, ValueId);
 
 pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
     let tables: FxHashSet<_> = nodes.iter().filter_map(|&node| embeddings::table(network, node)).collect();
+    // No spelling reaches back across a product.
+    let mut clues = SecondaryMap::<NodeId, u8>::new();
+    for &node in nodes.iter().filter(|&&node| !network.kind(node).multiplies()) {
+        let own = spellings::clue(network.kind(node));
+        clues[node] = network.flow.producers(node).iter().fold(own, |all, &from| all | clues[from]);
+    }
     // From the end, so that the longest spelling is met first.
     for &node in nodes.iter().rev() {
         if network.layer_of(node).is_some() {
@@ -34,7 +40,9 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
             Kind::Gather | Kind::Embedding | Kind::Slice => {
                 embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
             }
-            kind if spellings::may_end(kind) => spelled(network, node).or_else(|| windows::shift(network, node)),
+            kind if spellings::may_end(kind) => {
+                spelled(network, node, clues[node]).or_else(|| windows::shift(network, node))
+            }
             _ => single(network, node),
         };
         if let Some((part, nodes, input)) = found {
@@ -66,8 +74,8 @@ fn single(network: &Network<'_>, node: NodeId) -> Option<Found> {
     Some((part, smallvec![node], network.model[node].input(0)?))
 }
 
-fn spelled(network: &Network<'_>, node: NodeId) -> Option<Found> {
-    SPELLINGS.iter().find_map(|(spelled, pattern)| {
+fn spelled(network: &Network<'_>, node: NodeId, clues: u8) -> Option<Found> {
+    SPELLINGS.iter().filter(|(spelled, _)| spelled.clue() & clues != 0).find_map(|(spelled, pattern)| {
         let captures = pattern.at(network, node)?;
         let part = match *spelled {
             Spelled::Activation(function) => Part::Activation { function },

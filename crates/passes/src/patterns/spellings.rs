@@ -115,6 +115,29 @@ pub enum Spelled {
     Rotation,
 }
 
+impl Spelled {
+    /// Its [`clue`], without which it need not be tried.
+    pub fn clue(self) -> u8 {
+        match self {
+            Self::Normalization(Normalization::Group) => clue(Kind::Normalization(Normalization::Instance)),
+            Self::Normalization(_) => clue(MEAN),
+            Self::Activation(_) => clue(SIGMOID),
+            Self::Rotation => clue(Kind::Slice),
+        }
+    }
+}
+
+/// A bit for each family of operators of which some spelling needs one.
+pub fn clue(kind: Kind) -> u8 {
+    match kind {
+        MEAN => 1,
+        Kind::Normalization(Normalization::Instance) => 2,
+        Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Sin) => 4,
+        Kind::Slice | Kind::Split => 8,
+        _ => 0,
+    }
+}
+
 pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Normalization(Normalization::Layer), affine!(STANDARDIZED)),
     (Spelled::Normalization(Normalization::Layer), Op(ADD, &[Op(MUL, &[FACTOR, X]), OFFSET])),

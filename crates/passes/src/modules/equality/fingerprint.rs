@@ -37,10 +37,8 @@ impl<'a> Fingerprints<'a> {
                 prints.operands[weight] = setting(weight).or_else(|| prints.of_stored(weight)).unwrap_or_default();
             }
             for &node in roles.order(graph) {
-                if let Some(print) = prints.of_constant(node) {
-                    model[node]
-                        .present_outputs()
-                        .for_each(|value| prints.operands[value] = setting(value).unwrap_or(print));
+                for value in model[node].present_outputs().filter(|&value| roles.is_constant(value)) {
+                    prints.operands[value] = setting(value).or_else(|| prints.of_constant(node)).unwrap_or_default();
                 }
             }
         }

@@ -5,7 +5,7 @@ use opscope_ir::{
     Category, GraphId, Kind, NodeId, Reduction,
     Unary::{Reciprocal, Rsqrt, Sqrt, Square},
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     paths::PathId,
@@ -61,16 +61,20 @@ impl Placer<'_> {
             return;
         }
         let destinations = self.destinations(&unplaced);
+        let mut entering = Vec::new();
         for &node in &unplaced {
             let scoped = flow.producers(node).iter().filter(|&&from| self.scope(from) != Some(PathId::TOP));
             let latest = scoped.max_by_key(|&&from| flow.rank(from));
             let before = latest.and_then(|&from| self.scope(from)).unwrap_or(PathId::TOP);
             let (next, leads_in) = destinations.get(&node).copied().unwrap_or((PathId::TOP, false));
             let shared = self.paths.common(before, next);
-            let layer = self.layer_between(shared, before).filter(|_| !leads_in).or(self.layer_between(shared, next));
-            let layer = layer.filter(|_| !self.prepares_sequence(node));
+            let (behind, ahead) =
+                (self.layer_between(shared, before).filter(|_| !leads_in), self.layer_between(shared, next));
+            let layer = behind.or(ahead).filter(|_| !self.prepares_sequence(node));
+            entering.extend(layer.filter(|_| behind.is_none()).map(|layer| (node, layer, shared)));
             self.put(node, if is_quantizer(self.model, node) { next } else { layer.unwrap_or(shared) });
         }
+        self.release_preludes(&entering);
         // Each layer's own cut of a mask is part of that layer.
         for node in unplaced {
             if let (&[from], &[next]) = (flow.producers(node), flow.consumers(node))
@@ -80,6 +84,27 @@ impl Placer<'_> {
                 self.put(node, scope);
             }
         }
+    }
+
+    /// What leads into the first layer of a list, and into no later one, comes before the layers. Each entry is a node,
+    /// the layer that it was put in, and the scope that it would else be in.
+    fn release_preludes(&mut self, entering: &[(NodeId, PathId, PathId)]) {
+        let key = |node: NodeId, layer: PathId| (self.model[node].op, names::stem(&self.paths[layer].name));
+        let (mut firsts, mut recurring) = (FxHashMap::default(), FxHashSet::default());
+        for &(node, layer, _) in entering {
+            if *firsts.entry(key(node, layer)).or_insert(layer) != layer {
+                recurring.insert(key(node, layer));
+            }
+        }
+        let is_prelude = |&&(node, layer, _): &&(NodeId, PathId, PathId)| {
+            let is_first = matches!(names::numbered(&self.paths[layer].name), Some((_, 0)));
+            is_first
+                && !recurring.contains(&key(node, layer))
+                && !self.has_weights(node)
+                && !is_quantizer(self.model, node)
+        };
+        let preludes: Vec<_> = entering.iter().filter(is_prelude).collect();
+        preludes.into_iter().for_each(|&(node, _, outside)| self.put(node, outside));
     }
 
     /// For each node, the scope that holds its nearest placed consumers, and whether it leads straight into that scope
