@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
@@ -13,11 +13,13 @@ from . import _arrays, _native
 from ._errors import NEEDS_EXAMPLE_INPUTS, Error, printable, warn
 from ._notebook import Displayed
 from ._options import (
+    Annotation,
     BinaryFormat,
     Direction,
     ExportOptions,
     Names,
     Overlay,
+    Page,
     PictureOptions,
     StrPath,
     Style,
@@ -168,6 +170,10 @@ class Model(Displayed):
         direction: Direction = "tb",
         theme: Theme = "light",
         width: int | None = None,
+        page: Page | None = None,
+        title: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        omit: Annotation | Iterable[Annotation] = (),
         color_by: str | None = None,
         data: Overlay | None = None,
         values: Overlay | None = None,
@@ -201,6 +207,10 @@ class Model(Displayed):
             direction: Top to bottom, or left to right.
             theme: The colours.
             width: The picture's width in pixels.
+            page: The shape of the page; `figure` by default.
+            title: A heading above the picture.
+            labels: New titles for boxes and frames, such as `{"self_attn": "Attention"}`.
+            omit: The small print to leave out.
             color_by: `macs`, `parameters`, `memory`, a column of `data`, or a profile's `time`.
             data: A number for each node's name, or the path of a table or an onnxruntime profile.
             values: An array for each value's name, or the path of an `.npz` file. Edges get their statistics.

@@ -18,6 +18,8 @@ TextFormat = Literal["svg", "html", "dot", "netron", "hidet", "json", "layout"]
 BinaryFormat = Literal["png", "pdf", "onnx"]
 Direction = Literal["tb", "lr"]
 Theme = Literal["light", "dark", "print"]
+Page = Literal["figure", "slide", "column"]
+Annotation = Literal["parameters", "shares", "shapes", "footnote"]
 Style = Literal["operators", "values", "expression"]
 Overlay = Union[StrPath, Mapping[str, Any]]
 
@@ -43,6 +45,10 @@ class PictureOptions(TypedDict, total=False):
     direction: Direction
     theme: Theme
     width: int | None
+    page: Page | None
+    title: str | None
+    labels: Mapping[str, str] | None
+    omit: Annotation | Iterable[Annotation]
 
 
 class ExportOptions(PictureOptions, total=False):

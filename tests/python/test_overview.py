@@ -73,7 +73,8 @@ def test_a_deep_model_fits_a_page_with_its_block_opened_once(opscope, fixtures, 
     model = fixtures / "onnx" / name
     scene = layout(opscope, model)
     assert_sound(scene, opscope.info(model)["nodes_total"])
-    assert 15 <= len(scene["nodes"]) <= 40 and scene["width"] <= 1400 and scene["height"] <= 1800
+    assert 15 <= len(scene["nodes"]) <= 64 and max(scene["width"], scene["height"]) <= 1800
+    assert 2 / 3 <= scene["width"] / scene["height"] <= 2
     assert [frame.get("repeat") for frame in scene["groups"]].count(repeat) >= 1
 
 
@@ -81,9 +82,9 @@ def test_llama_reads_like_its_paper(opscope, llama):
     scene = layout(opscope, llama)
     assert repeats(scene) == {"past_key_values": 64, "present": 64, "layers.0–31": 32}
     assert labels(scene["groups"]) == ["layers.0–31", "self_attn", "mlp"]
-    residuals = {("embed_tokens", "Add"), ("o_proj", "Add"), ("Add", "Add"), ("down_proj", "Add"), ("Add", "norm")}
+    residuals = {("embed_tokens", "Add"), ("self_attn", "Add"), ("Add", "Add"), ("mlp", "Add"), ("Add", "norm")}
     assert residuals | {("gate_proj", "act_fn"), ("up_proj", "Mul"), ("lm_head", "logits")} <= set(links(scene))
-    assert {called(box): box["operators"] for box in scene["nodes"]}["q_proj"] == 32
+    assert {called(box): box["operators"] for box in scene["nodes"]}["mlp"] == 32 * 6
     svg = opscope("export", llama, "-o", "-").stdout
     assert all(text in svg for text in ["× 32", "RMSNorm", "B×S×64", "B = batch", "4.10K params", "on shapes"])
 
@@ -294,11 +295,11 @@ def test_light_operators_share_a_box_where_that_opens_every_main_part(opscope, t
             nodes.append(("MatMul", f"v{at} {weight}", f"v{at + 1}", f"/{part}/{stage}/MatMul"))
             nodes.append((activation, f"v{at + 1}", f"v{at + 2}", f"/{part}/{stage}_{activation}"))
     model = save(tmp_path / "m.onnx", nodes, inputs=["v0"], outputs=[f"v{len(nodes)}"], weights=weights)
-    scene = layout(opscope, model)
+    scene = layout(opscope, model, "--unroll")
     assert_sound(scene, 30)
     assert labels(scene["groups"]) == ["encoder", "decoder"] and scene["height"] <= 1800
     assert [box["operators"] for box in scene["nodes"]] == [0, *[2] * 15, 0]
-    assert opscope("export", model, "-o", "-").stdout.count("then Relu") == 7
+    assert opscope("export", model, "--unroll", "-o", "-").stdout.count("then Relu") == 7
     assert labels(layout(opscope, model, "--depth", 1)["nodes"]).count("Relu") == 7
 
 
@@ -368,6 +369,7 @@ def test_an_edge_out_of_a_repeat_within_a_repeat_is_that_of_the_drawn_instance(o
         value = pool
     values = [{"name": "x", "dtype": "float32", "shape": [1, 8, 1024, 1024]}, *weights]
     graph = {"opsets": [{"domain": "", "version": 21}], "inputs": ["x"], "values": values, "nodes": nodes}
-    scene = json.loads(opscope("export", "-", "--format", "layout", "-o", "-", stdin=json.dumps(graph)).stdout)
+    done = opscope("export", "-", "--format", "layout", "--depth", 1, "-o", "-", stdin=json.dumps(graph))
+    scene = json.loads(done.stdout)
     [first_pool, *_] = [node["id"] for node in scene["nodes"] if node["label"] == "MaxPool"]
     assert [edge["label"]["text"] for edge in scene["edges"] if edge["to"] == first_pool] == ["1×8×1024×1024"]

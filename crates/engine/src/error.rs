@@ -21,6 +21,7 @@ pub enum Control {
     Sizes,
     Theme,
     Width,
+    Page,
     Hide,
     ColorBy,
     Data,

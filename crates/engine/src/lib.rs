@@ -36,6 +36,7 @@ pub use opscope_formats::{ReadOptions, onnx::Destination};
 pub use opscope_ir::{FileError, Files};
 pub use opscope_passes::shapes::Overrides;
 pub use opscope_render::{Direction, Theme};
+pub use opscope_view::PageKind;
 pub use overlay::{Attachment, OverlayOptions};
 pub use show::Neighbourhood;
 pub use viewer::{Explorer, Request, Response};

@@ -18,17 +18,14 @@ impl Drawing {
     pub fn shift(&mut self, by: Point) {
         self.blocks.iter_mut().chain(&mut self.frames).for_each(|rect| *rect = rect.moved(by));
         self.titles.iter_mut().for_each(|title| *title = *title + by);
-        for route in &mut self.routes {
-            route.corners.iter_mut().for_each(|(point, _)| *point = *point + by);
-            route.label = route.label.map(|label| label.moved(by));
-        }
+        self.routes.iter_mut().for_each(|route| route.shift(by));
     }
 }
 
-/// The edges of one net, as a tree of corners whose root lies on the source.
+/// The edges of one net, as trees of corners whose roots lie on the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Route {
-    /// Each corner with the one before it. The root is first, and precedes itself.
+    /// Each corner with the one before it. A root precedes itself.
     corners: Vec<(Point, u32)>,
     /// For each target, the corner that lies on it.
     pub(crate) ends: Vec<u32>,
@@ -69,6 +66,36 @@ impl Route {
         other.ends.iter().map(|&end| copies[end as usize]).collect()
     }
 
+    /// Adds a line of its own from the source to one target.
+    pub(crate) fn add_path(&mut self, target: usize, path: &[Point]) {
+        let root = self.corners.len() as u32;
+        self.corners.extend((0u32..).zip(path).map(|(step, &point)| (point, root + step.saturating_sub(1))));
+        self.ends[target] = self.corners.len() as u32 - 1;
+    }
+
+    /// Puts these corners in the place of the one that lies on a target.
+    pub(crate) fn move_end(&mut self, target: usize, corners: &[Point]) {
+        let (end, Some((&first, rest))) = (self.ends[target], corners.split_first()) else { return };
+        self.corners[end as usize].0 = first;
+        self.ends[target] = rest.iter().fold(end, |from, &to| self.extend(from, to));
+    }
+
+    /// Moves the upright stretch that leads to a target.
+    pub(crate) fn move_last_stretch(&mut self, target: usize, x: i32) {
+        let end = self.ends[target];
+        [end, self.corners[end as usize].1].into_iter().for_each(|corner| self.corners[corner as usize].0.x = x);
+    }
+
+    /// Every straight stretch.
+    pub(crate) fn stretches(&self) -> impl Iterator<Item = (Point, Point)> {
+        self.corners.iter().map(|&(point, before)| (self.point(before), point)).filter(|(from, to)| from != to)
+    }
+
+    pub(crate) fn shift(&mut self, by: Point) {
+        self.corners.iter_mut().for_each(|(point, _)| *point = *point + by);
+        self.label = self.label.map(|label| label.moved(by));
+    }
+
     pub(crate) fn transpose(&mut self) {
         self.corners.iter_mut().for_each(|(point, _)| *point = point.transposed());
         self.label = self.label.map(Rect::transposed);
@@ -76,7 +103,7 @@ impl Route {
 
     /// The corners from the source to one target.
     pub fn path(&self, target: usize) -> Vec<Point> {
-        let back = |&corner: &u32| (corner != 0).then(|| self.corners[corner as usize].1);
+        let back = |&corner: &u32| Some(self.corners[corner as usize].1).filter(|&before| before != corner);
         let mut path: Vec<_> = std::iter::successors(Some(self.ends[target]), back).map(|at| self.point(at)).collect();
         path.reverse();
         path
@@ -95,7 +122,7 @@ impl Route {
             loop {
                 stroke.push(self.corners[corner].0);
                 shared += usize::from(std::mem::replace(&mut drawn[corner], true));
-                if corner == 0 || shared == 2 {
+                if self.corners[corner].1 as usize == corner || shared == 2 {
                     break;
                 }
                 corner = self.corners[corner].1 as usize;

@@ -79,6 +79,21 @@ impl Rect {
         Self { x: self.x + by.x, y: self.y + by.y, ..self }
     }
 
+    /// The smallest rectangle with both points on its outline.
+    pub fn between(a: Point, b: Point) -> Self {
+        Self::new(a.x.min(b.x), a.y.min(b.y), (a.x - b.x).abs(), (a.y - b.y).abs())
+    }
+
+    /// With this much more on each side.
+    pub fn grown(self, x: i32, y: i32) -> Self {
+        Self::new(self.x - x, self.y - y, self.width + 2 * x, self.height + 2 * y)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        let far = Point::new(self.right().max(other.right()), self.bottom().max(other.bottom()));
+        Self::between(Point::new(self.x.min(other.x), self.y.min(other.y)), far)
+    }
+
     /// Whether the two share any area; touching is not enough.
     pub fn overlaps(self, other: Self) -> bool {
         self.x < other.right() && other.x < self.right() && self.y < other.bottom() && other.y < self.bottom()

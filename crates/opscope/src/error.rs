@@ -54,6 +54,7 @@ pub(crate) fn name_of(control: Control) -> &'static str {
         Control::Sizes => "--dim or --input-shape",
         Control::Theme => "--theme",
         Control::Width => "--width",
+        Control::Page => "--page",
         Control::Hide => "--hide",
         Control::ColorBy => "--color-by",
         Control::Data => "--data",

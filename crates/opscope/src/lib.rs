@@ -33,7 +33,7 @@ pub use build::Builder;
 pub use cli::run;
 pub use diff::Diff;
 pub use error::{Error, Result};
-pub use export::{Direction, ExportOptions, Exported, Format, Style, Theme};
+pub use export::{Annotation, Direction, ExportOptions, Exported, Format, Page, Style, Theme};
 pub use extract::ExtractOptions;
 #[doc(hidden)]
 pub use interrupt::Interrupt;

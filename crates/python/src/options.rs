@@ -38,11 +38,11 @@ impl<'py, O> Filling<'_, 'py, O> {
 
     /// One string, or any number of them.
     fn names(self, keyword: &str, set: impl FnMut(O, String) -> O) -> PyResult<Self> {
-        let split = |value: &Bound<'py, PyAny>| match value.try_iter() {
-            Ok(items) if !value.is_instance_of::<PyString>() => items.map(|item| expect(keyword, &item?)).collect(),
-            _ => Ok(vec![expect(keyword, value)?]),
-        };
-        self.fill(keyword, split, set)
+        self.fill(keyword, |value| strings(keyword, value), set)
+    }
+
+    fn choices<T: FromStr<Err = opscope::Error>>(self, keyword: &str, set: impl FnMut(O, T) -> O) -> PyResult<Self> {
+        self.fill(keyword, |value| strings(keyword, value)?.iter().map(|name| name.parse().or_raise()).collect(), set)
     }
 
     fn mapping<T: Expected<'py>>(self, keyword: &str, mut set: impl FnMut(O, String, T) -> O) -> PyResult<Self> {
@@ -56,6 +56,13 @@ impl<'py, O> Filling<'_, 'py, O> {
             items.try_iter()?.map(|item| entry(item?)).collect()
         };
         self.fill(keyword, split, |options, (name, value)| set(options, name, value))
+    }
+}
+
+fn strings(keyword: &str, value: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    match value.try_iter() {
+        Ok(items) if !value.is_instance_of::<PyString>() => items.map(|item| expect(keyword, &item?)).collect(),
+        _ => Ok(vec![expect(keyword, value)?]),
     }
 }
 
@@ -115,6 +122,10 @@ pub fn export(keywords: &Keywords<'_>) -> PyResult<ExportOptions> {
         .choice("direction", ExportOptions::direction)?
         .choice("theme", ExportOptions::theme)?
         .one("width", |options, pixels: NonZeroU32| options.width(pixels.get()))?
+        .choice("page", ExportOptions::page)?
+        .one::<String>("title", ExportOptions::title)?
+        .mapping::<String>("labels", ExportOptions::label)?
+        .choices("omit", ExportOptions::omit)?
         .choice("style", ExportOptions::style)?
         .one("recursive", ExportOptions::recursive)?
         .one("functions", ExportOptions::functions)?

@@ -13,6 +13,8 @@ const SHEET: i32 = 3;
 pub const BADGE_HEIGHT: i32 = 18;
 const LABEL_HEIGHT: i32 = 12;
 const COLUMN_GAP: i32 = 10;
+const SYMBOL: Size = Size::new(22, 22);
+pub const END_LINE: i32 = 15;
 
 pub fn title_font(card: &Card) -> Font {
     match (card.form, card.tint) {
@@ -37,6 +39,13 @@ pub fn size(card: &Card) -> Size {
         Form::Operator => (11, 48),
         Form::Pill => (14, 48),
         Form::Module => (14, 120),
+        Form::Sum | Form::Product => {
+            return Size::new(SYMBOL.width.max(4 * card.title.chars().count() as i32), SYMBOL.height);
+        }
+        Form::End => {
+            let width = end_lines(card).map(|line| Font::PLAIN_TITLE.width(line).max(4 * line.len() as i32)).max();
+            return Size::new((width.unwrap_or(0).max(24) / 2 + 5) * 2, end_lines(card).count() as i32 * END_LINE + 4);
+        }
     };
     let badge = if card.repeat > 1 { badge_width(card.repeat) + 6 } else { 0 };
     // Even the narrowest letters get room to be told apart.
@@ -48,6 +57,11 @@ pub fn size(card: &Card) -> Size {
     let width = rows.fold((title.max(Font::DETAIL.width(&card.subtitle)) + 2 * padding).max(least), i32::max);
     let details = if card.rows.is_empty() { 0 } else { card.rows.len() as i32 * ROW_HEIGHT + 6 };
     Size::new(width + width % 2, stack(card.repeat) + header_height(card) + details)
+}
+
+/// One end of a panel may name several values.
+pub fn end_lines(card: &Card) -> impl Iterator<Item = &str> {
+    std::iter::once(card.title.as_str()).chain(card.rows.iter().map(|row| row.value.as_str()))
 }
 
 /// The height that a repeat's sheets take above the one that is drawn.

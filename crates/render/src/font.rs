@@ -15,6 +15,7 @@ pub struct Font {
 }
 
 impl Font {
+    pub const HEADING: Self = Self { size: 18, bold: true };
     pub const TITLE: Self = Self { size: 12, bold: true };
     pub const MODULE_TITLE: Self = Self { size: 13, bold: true };
     pub const PLAIN_TITLE: Self = Self { size: 12, bold: false };

@@ -43,6 +43,9 @@ struct Area<'a> {
     /// The author's name for a box whose label says what it is.
     #[serde(skip_serializing_if = "str::is_empty")]
     name: &'a str,
+    /// The box that a panel enlarges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail_of: Option<String>,
     /// The frame around it.
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<String>,
@@ -98,6 +101,7 @@ pub fn write(scene: &Scene, out: &mut dyn Write) -> io::Result<()> {
             subtitle: frame.lines.first().map_or("", String::as_str),
             blocks: (frame.blocks > 1).then_some(frame.blocks),
             part: frame.part.as_deref(),
+            detail_of: view.panels.iter().find(|it| it.frame as usize == index).map(|it| format!("n{}", it.enlarges)),
             ..area(format!("g{index}"), &frame.title, *rect, frame.repeat, frame.parent)
         })
     };
@@ -136,6 +140,7 @@ fn area(id: String, label: &str, Rect { x, y, width, height }: Rect, repeat: u32
         blocks: None,
         part: None,
         name: "",
+        detail_of: None,
         group,
     }
 }

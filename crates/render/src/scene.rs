@@ -6,10 +6,13 @@ use opscope_layout::{Block, Diagram, Direction, Drawing, Frame, Net, Point, Size
 use opscope_view::View;
 use rayon::prelude::*;
 
-use crate::{FallbackFonts, Raster, Theme, card, font::Font, geometry_json, paint, pdf, png, stubs::Stubs, svg};
+use crate::{FallbackFonts, Raster, Theme, card, font::Font, geometry_json, page, paint, pdf, png, stubs::Stubs, svg};
 
 pub const MARGIN: i32 = 20;
 pub const FOOTNOTE_HEIGHT: i32 = 14;
+const HEADING_HEIGHT: i32 = 44;
+/// Nobody edits a picture of more boxes by hand, and its SVG is far smaller without a group for each.
+const MOST_NAMED: usize = 200;
 
 pub struct Scene {
     pub(crate) view: View,
@@ -17,6 +20,8 @@ pub struct Scene {
     pub(crate) drawing: Drawing,
     pub(crate) stubs: Stubs,
     pub(crate) size: Size,
+    /// Where the drawing starts.
+    pub(crate) top: i32,
 }
 
 impl Scene {
@@ -35,14 +40,13 @@ impl Scene {
     }
 
     fn with_geometry(view: View, (mut drawing, stubs): (Drawing, Stubs)) -> Self {
-        let notes = view.footnotes.iter().map(|note| Font::DETAIL.width(note)).max();
-        let legend = view.legend.as_ref().map(paint::legend::size).unwrap_or_default();
-        let width = drawing.size.width.max(notes.unwrap_or(0)).max(legend.width);
-        let height = drawing.size.height
-            + legend.height
-            + notes.map_or(0, |_| (view.footnotes.len() as i32 + 1) * FOOTNOTE_HEIGHT);
-        drawing.shift(Point::new(MARGIN + (width - drawing.size.width) / 2, MARGIN));
-        Self { view, drawing, stubs, size: Size::new(width + 2 * MARGIN, height + 2 * MARGIN) }
+        let captions = captions(&view);
+        let (width, height) = (drawing.size.width.max(captions.width), drawing.size.height + captions.height);
+        let needed = Size::new(width + 2 * MARGIN, height + 2 * MARGIN);
+        let size = view.page.map_or(needed, |kind| page::padded(kind, needed));
+        let top = MARGIN + heading_height(&view) + (size.height - needed.height) / 2;
+        drawing.shift(Point::new(MARGIN + (size.width - 2 * MARGIN - drawing.size.width) / 2, top));
+        Self { view, drawing, stubs, size, top }
     }
 
     pub fn view(&self) -> &View {
@@ -55,7 +59,11 @@ impl Scene {
 
     /// `scale` sets the size at which the picture is shown; its `viewBox` stays the scene's size.
     pub fn write_svg(&self, theme: Theme, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-        svg::write(&paint::scene(self, theme), scale, out)
+        let pieces = match self.view.cards.len() <= MOST_NAMED {
+            true => paint::pieces(self, theme),
+            false => vec![(String::new(), paint::scene(self, theme))],
+        };
+        svg::write(&pieces, self.size, theme.paper(), scale, out)
     }
 
     pub fn write_png(
@@ -84,8 +92,26 @@ impl Scene {
     }
 }
 
+fn heading_height(view: &View) -> i32 {
+    if view.title.is_empty() { 0 } else { HEADING_HEIGHT }
+}
+
+/// The room for the heading, the legend and the footnotes together.
+fn captions(view: &View) -> Size {
+    let notes = view.footnotes.iter().map(|note| Font::DETAIL.width(note)).max();
+    let legend = view.legend.as_ref().map(paint::legend::size).unwrap_or_default();
+    Size::new(
+        Font::HEADING.width(&view.title).max(notes.unwrap_or(0)).max(legend.width),
+        heading_height(view) + legend.height + notes.map_or(0, |_| (view.footnotes.len() as i32 + 1) * FOOTNOTE_HEIGHT),
+    )
+}
+
 fn arrange(view: &View, direction: Direction) -> (Drawing, Stubs) {
     let mut diagram = measure(view);
+    if let Some(kind) = view.page {
+        let trim = Size::new(2 * MARGIN, 2 * MARGIN + captions(view).height);
+        return (page::arrange(view, kind, diagram, trim), Stubs::default());
+    }
     let stubs = Stubs::cut(view, &mut diagram);
     (lay_out(&diagram, direction), stubs)
 }

@@ -4,8 +4,9 @@
 
 use std::io::{self, Write};
 
-use opscope_layout::Point;
+use opscope_layout::{Point, Size};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::{
     display::{Anchor, DisplayList, Line, Run, Shape, ShapeStyle, Step, TextStyle},
@@ -18,19 +19,39 @@ const FONTS: &str = "'Noto Sans','Segoe UI','Helvetica Neue',Arial,'Liberation S
 const CHUNK: usize = 2048;
 const CHUNKS_IN_MEMORY: usize = 16;
 
-pub fn write(list: &DisplayList<'_>, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-    let (width, height) = (list.size.width, list.size.height);
+/// A piece that has a name becomes a group with an `id`.
+pub fn write(
+    pieces: &[(String, DisplayList<'_>)],
+    size: Size,
+    paper: Colour,
+    scale: f64,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let Size { width, height } = size;
     let [shown_width, shown_height] = [width, height].map(|side| (f64::from(side) * scale).round().max(1.0));
     writeln!(
         out,
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{shown_width}" height="{shown_height}" viewBox="0 0 {width} {height}" font-family="{FONTS}">"#
     )?;
-    writeln!(out, r#"<rect width="{width}" height="{height}" fill="{}"/>"#, hex(list.paper))?;
-    for (style, shapes) in &list.shapes {
-        group(out, &shape_attributes(style), shapes, Markup::shape)?;
-    }
-    for (style, runs) in &list.texts {
-        group(out, &text_attributes(style), runs, Markup::text)?;
+    writeln!(out, r#"<rect width="{width}" height="{height}" fill="{}"/>"#, hex(paper))?;
+    let mut counts = FxHashMap::<String, u32>::default();
+    for (name, list) in pieces {
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let id = words.collect::<Vec<_>>().join("-");
+        match *counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            _ if id.is_empty() => {}
+            1 => writeln!(out, r#"<g id="{id}">"#)?,
+            count => writeln!(out, r#"<g id="{id}--{count}">"#)?,
+        }
+        for (style, shapes) in &list.shapes {
+            group(out, &shape_attributes(style), shapes, Markup::shape)?;
+        }
+        for (style, runs) in &list.texts {
+            group(out, &text_attributes(style), runs, Markup::text)?;
+        }
+        if !id.is_empty() {
+            writeln!(out, "</g>")?;
+        }
     }
     writeln!(out, "</svg>")
 }

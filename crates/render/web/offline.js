@@ -53,6 +53,11 @@ export class Offline {
     return scene;
   }
 
+  /** The default picture as SVG. */
+  figure() {
+    return this.file("figure");
+  }
+
   /**
    * Turns to the page that has a subject's card.
    * @param {Place} place

@@ -35,6 +35,14 @@ export class Served {
   }
 
   /**
+   * @param {Place} place
+   * @returns {Promise<ArrayBuffer>} the default picture as SVG
+   */
+  figure({ dims }) {
+    return this.#ask("figure", { dims });
+  }
+
+  /**
    * Opens the groups around a subject.
    * @param {Place} place
    * @param {Catalog} catalog

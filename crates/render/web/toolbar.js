@@ -1,7 +1,7 @@
 // The controls around the picture: the bar at the top, the breadcrumb, the legend and the zoom buttons.
 
 import { stepper } from "./details.js";
-import { byId, fill, icon, make, notify, themed } from "./dom.js";
+import { byId, download, fill, icon, make, notify, themed } from "./dom.js";
 import { counted, grouped } from "./numbers.js";
 import { savePng, saveSvg } from "./save.js";
 import { toggleTheme } from "./theme.js";
@@ -19,10 +19,14 @@ export function startToolbar(app) {
   const { stage } = app;
   const colour = /** @type {HTMLSelectElement} */ (byId("colour"));
   colour.onchange = () => app.go({ colour: colour.value || null });
+  const name = () => (app.source.status.name || "model").replace(/\.[^.]*$/, "");
   const save = (/** @type {typeof savePng} */ saver) => () => {
     byId("save-menu").hidePopover();
-    const name = (app.source.status.name || "model").replace(/\.[^.]*$/, "");
-    if (stage.scene) saver(stage.scene, name).catch(notify);
+    if (stage.scene) saver(stage.scene, name()).catch(notify);
+  };
+  const saveFigure = async () => {
+    const svg = await app.source.figure(app.place);
+    download(new Blob([svg], { type: "image/svg+xml" }), `${name()}.svg`);
   };
   const actions = {
     home: () => app.enter(app.catalog.summary.main),
@@ -32,6 +36,7 @@ export function startToolbar(app) {
     "show-warnings": () => showWarnings(app),
     "save-svg": save(saveSvg),
     "save-png": save(savePng),
+    "save-figure": save(saveFigure),
     "zoom-in": () => stage.zoomBy(ZOOM_STEP),
     "zoom-out": () => stage.zoomBy(1 / ZOOM_STEP),
     zoom: () => stage.zoomBy(1 / stage.destination.zoom),

@@ -1,5 +1,6 @@
 //! What an opscope picture shows: cards, frames and wires.
 
+mod annotations;
 mod canvas;
 pub mod dot;
 mod flat;
@@ -10,6 +11,7 @@ pub mod numbers;
 mod operator;
 mod overlay;
 mod overview;
+mod rewire;
 mod select;
 mod settings;
 mod slice;
@@ -18,6 +20,7 @@ pub mod styles;
 pub mod text;
 mod view;
 
+pub use annotations::{Annotations, Omitted};
 pub use canvas::Facts;
 pub use flat::{flat, flat_part};
 pub use hide::Hidden;
@@ -25,7 +28,7 @@ pub use layers::{Layers, Mark, Marking};
 pub use neighbourhood::around;
 pub use opscope_passes::patterns::Part;
 pub use overlay::{Legend, Overlay, Quantity};
-pub use overview::{Folding, Opening, Overview, Page};
+pub use overview::{Folding, Opening, Overview, Page, Wishes};
 pub use select::{NoMatch, groups_named};
 pub use text::legible;
-pub use view::{Card, Form, Frame, Row, Subject, Tint, View, Wire};
+pub use view::{Card, Cell, Form, Frame, PageKind, Panel, Row, Subject, Tint, View, Wire};

@@ -21,6 +21,36 @@ pub struct View {
     /// Lines of small print under the picture.
     pub footnotes: Vec<String>,
     pub legend: Option<crate::Legend>,
+    /// The heading above the picture.
+    pub title: String,
+    /// The page that it is set out on. Without one it flows one way, as far as it needs.
+    pub page: Option<PageKind>,
+    pub panels: Vec<Panel>,
+    /// A place on a grid for each card before the panels, or for none.
+    pub cells: Vec<Cell>,
+    /// The cards that stand to the side: masks, caches and conditioning.
+    pub asides: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PageKind {
+    #[default]
+    Figure,
+    Slide,
+    Column,
+}
+
+/// A frame that stands apart and enlarges a card. That card counts the operators, so those in the frame count none.
+#[derive(Clone, Copy, Debug)]
+pub struct Panel {
+    pub frame: u32,
+    pub enlarges: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cell {
+    pub column: u32,
+    pub row: u32,
 }
 
 /// A solid box. Its text is safe to draw: see [`legible`](crate::legible).
@@ -60,6 +90,12 @@ pub enum Form {
     Module,
     /// A value rather than a computation.
     Pill,
+    /// Where a value enters or leaves a panel: a name with no outline.
+    End,
+    /// ⊕
+    Sum,
+    /// ⊗
+    Product,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

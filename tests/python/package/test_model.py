@@ -101,6 +101,10 @@ EXPORTS = [
     ({"scope": "layer2", "hide": "Relu"}, "--scope layer2 --hide Relu"),
     ({"around": "layer2", "radius": 1}, "--around layer2 --radius 1"),
     ({"color_by": "parameters", "format": "html"}, "--color-by parameters --format html"),
+    (
+        {"page": "slide", "title": "ResNet", "labels": {"layer1": "First"}, "omit": ["shares", "footnote"]},
+        "--page slide --title ResNet --label layer1=First --omit shares,footnote",
+    ),
     ({"format": "pdf"}, "--format pdf"),
     ({"format": "onnx", "infer_shapes": True}, "--format onnx --infer-shapes"),
     (
@@ -129,6 +133,7 @@ def test_keywords_are_the_flags_of_export(cli, fixtures, name, keywords, flags):
 
 def test_every_flag_of_export_has_a_keyword(cli):
     renamed = {"dim": "dims", "input_shape": "input_shapes", "no_functions": "functions", "graph_attr": "graph_attrs"}
+    renamed["label"] = "labels"
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z-]+)", cli("export", "-h").stdout, re.MULTILINE)}
     keywords = {*inspect.signature(opscope.load).parameters, *inspect.signature(opscope.Model.export).parameters}
     assert {renamed.get(flag, flag) for flag in flags} - keywords == {"timings"}

@@ -1,6 +1,7 @@
 """Panning, zooming, themes and saving."""
 
 import struct
+from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 from pytest import approx
@@ -93,11 +94,16 @@ def test_the_theme_follows_the_system_until_it_is_chosen(visit, urls, mode):
     assert viewer.colour_at(*corner) == [255, 255, 255]
 
 
-def test_a_png_holds_the_whole_picture(viewer, opscope, model):
-    download = viewer.save("PNG")
-    exported = opscope("export", model, "-o", "-", "--format", "png").stdout_bytes
+def test_a_png_holds_the_whole_picture(viewer):
+    download, whole = viewer.save("PNG"), ElementTree.parse(viewer.save("SVG").path()).getroot()
     assert download.suggested_filename == "decoder.png"
-    assert struct.unpack(">2I", download.path().read_bytes()[16:24]) == struct.unpack(">2I", exported[16:24])
+    assert struct.unpack(">2I", download.path().read_bytes()[16:24]) == (2 * int(whole.get("width")), 2 * int(whole.get("height")))
+
+
+def test_the_paper_figure_is_the_exported_one(viewer, opscope, model):
+    download = viewer.save("a paper figure")
+    assert download.suggested_filename == "decoder.svg"
+    assert download.path().read_bytes() == opscope("export", model, "-o", "-").stdout_bytes
 
 
 def test_shortcuts_are_listed_where_they_work(viewer, mode):

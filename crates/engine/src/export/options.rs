@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opscope_render::{Direction, FallbackFonts, Theme};
-use opscope_view::{Layers, dot::DotOptions, styles::ValuesOptions};
+use opscope_view::{Annotations, Layers, PageKind, dot::DotOptions, styles::ValuesOptions};
 
 use crate::OverlayOptions;
 
@@ -43,6 +43,8 @@ pub struct ExportOptions {
     pub direction: Direction,
     pub theme: Theme,
     pub width: Option<u32>,
+    pub page: Option<PageKind>,
+    pub annotations: Annotations,
     /// Without one, DOT draws tensor expressions as such.
     pub style: Option<Style>,
     pub values: ValuesOptions,

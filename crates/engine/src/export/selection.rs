@@ -2,22 +2,26 @@
 
 use opscope_ir::GraphId;
 use opscope_passes::modules::{Child, GroupId, Outline};
-use opscope_render::Scene;
-use opscope_view::{Folding, Hidden, Layers, NoMatch, Opening, Overview, Page, View, groups_named};
+use opscope_render::{Scene, Size, largest_page};
+use opscope_view::{Folding, Hidden, NoMatch, Opening, Overview, Page, View, Wishes, groups_named};
 
 use super::Remarks;
 use crate::{Control, Direction, Error, ExportOptions, Model, Result, progress};
 
 /// A figure with more boxes than this is a wall.
 pub(crate) const MOST_BOXES: usize = 40;
+/// With panels, a page holds more.
+const MOST_IN_A_FIGURE: usize = 64;
+/// A small model that is taller than this is set out on a page.
+const TALLEST_STRIP: u32 = 950;
 const UPRIGHT_PAGE: (u32, u32) = (1400, 1800);
 /// Cards are wider than they are tall, so the same figure takes more room from left to right.
 const WIDE_PAGE: (u32, u32) = (3600, 1400);
 const DEFAULT_RADIUS: u32 = 3;
 
 impl Model {
-    /// What the options ask a picture to show.
-    pub(crate) fn view(&self, options: &ExportOptions, remarks: &mut Remarks) -> Result<View> {
+    /// What the options ask a picture to show. Only one that `is_laid_out` here can have columns and panels.
+    pub(crate) fn view(&self, options: &ExportOptions, is_laid_out: bool, remarks: &mut Remarks) -> Result<View> {
         let model = self.expanded();
         let facts = model.facts();
         let hidden = Hidden::new(&model.ir, &options.hide).map_err(Error::no_match)?;
@@ -36,7 +40,7 @@ impl Model {
                 progress::phase("making cards");
                 finish(opscope_view::flat(facts))
             }
-            _ => model.architecture_figure(options, hidden)?,
+            _ => model.architecture_figure(options, is_laid_out, hidden)?,
         };
         if !std::ptr::eq(model, self) {
             view.cards.iter_mut().for_each(|card| card.file_index = None);
@@ -47,24 +51,43 @@ impl Model {
         Ok(view)
     }
 
-    fn architecture_figure(&self, options: &ExportOptions, hidden: Hidden) -> Result<View> {
+    fn architecture_figure(&self, options: &ExportOptions, is_laid_out: bool, hidden: Hidden) -> Result<View> {
         self.outline();
         progress::phase("choosing the view");
         let is_default = options.depth.is_none() && options.scope.is_none() && !options.flat;
-        if is_default && options.expand.is_empty() && options.collapse.is_empty() {
-            let whole =
-                with_page(options, |page| self.whole(&hidden, page, &options.layers).filter(|view| page.holds(view)));
-            if let Some(view) = whole {
-                return Ok(view);
-            }
+        // Under an overlay, each operator needs a box to be coloured in.
+        let is_figure = is_default && is_laid_out && options.layers.is_empty() && options.direction == Direction::Down;
+        let kind = options.page.unwrap_or_default();
+        let whole = |page: &Page<'_>| {
+            let view = self.whole(options, &hidden, page).filter(|view| page.holds(view))?;
+            let is_a_strip = is_figure && (page.measure)(&view).1 > TALLEST_STRIP;
+            Some(View { page: is_a_strip.then_some(kind), ..view })
+        };
+        let is_untouched = is_default && options.expand.is_empty() && options.collapse.is_empty();
+        let whole = match is_untouched.then(|| with_page(options, whole)).flatten() {
+            Some(view) if view.page.is_none() => return Ok(view),
+            whole => whole,
+        };
+        let (overview, wishes) = self.overview(options, hidden)?;
+        let figure = || {
+            with_page(options, |page| {
+                let Size { width, height } = largest_page(kind);
+                let (width, height) = (options.width.unwrap_or(width as u32), height as u32);
+                overview.figure(kind, &Page { width, height, boxes: MOST_IN_A_FIGURE, ..*page }, &wishes)
+            })
+        };
+        // Even a small U-Net is clearer as a U.
+        let figure = (is_figure && !options.unroll).then(figure).flatten();
+        if let Some(view) = figure.filter(|figure| whole.is_none() || !figure.cells.is_empty()).or(whole) {
+            return Ok(view);
         }
-        let (overview, opening) = self.overview(options, hidden)?;
+        let opening = opening(options, &overview, &wishes);
         Ok(options.layers.apply(&self.ir, Some(&overview), overview.view(&opening)))
     }
 
     /// A small model with nothing folded: flat if it has no modules, and else with all of them open.
-    fn whole(&self, hidden: &Hidden, page: &Page<'_>, layers: &Layers) -> Option<View> {
-        let outline = self.outline();
+    fn whole(&self, options: &ExportOptions, hidden: &Hidden, page: &Page<'_>) -> Option<View> {
+        let (outline, layers) = (self.outline(), &options.layers);
         let root = outline.root(GraphId::MAIN);
         if self.ir.nodes.is_empty() || outline.visible(root).len() > page.boxes {
             return None;
@@ -74,13 +97,14 @@ impl Model {
         {
             return Some(layers.apply(&self.ir, None, hidden.apply(&self.ir, opscope_view::flat(self.facts()))));
         }
-        let overview = Overview::new(self.facts(), outline, self.costs(), root, Folding::unrolled(), hidden.clone());
+        let overview = Overview::new(self.facts(), outline, self.costs(), root, Folding::unrolled(), hidden.clone())
+            .omitting(options.annotations.omitted);
         let opening = layers.opening(&overview, || overview.open_all_but_atoms());
         Some(layers.apply(&self.ir, Some(&overview), overview.view(&opening)))
     }
 
-    /// The overview that the options ask for, and which of its groups are open.
-    pub(crate) fn overview(&self, options: &ExportOptions, hidden: Hidden) -> Result<(Overview<'_>, Opening)> {
+    /// The overview that the options ask for, and the groups that they name.
+    fn overview(&self, options: &ExportOptions, hidden: Hidden) -> Result<(Overview<'_>, Wishes)> {
         let outline = self.outline();
         let root = options.scope.as_ref().map_or(Ok(outline.root(GraphId::MAIN)), |name| scope_named(outline, name))?;
         let named = |patterns: &[String]| {
@@ -96,15 +120,21 @@ impl Model {
         options.layers.unfold(outline, &mut folding);
 
         let overview = Overview::new(self.facts(), outline, self.costs(), root, folding, hidden);
-        let depth = options.depth.or(options.flat.then_some(u32::MAX));
-        let is_plain = options.layers.is_empty() && expanded.is_empty();
-        let fill = |page: &Page<'_>| if is_plain { overview.fill_tightly(page) } else { overview.fill(page) };
-        let filled = || options.layers.opening(&overview, || with_page(options, fill));
-        let mut opening = depth.map_or_else(filled, |depth| overview.open_to_depth(depth));
-        expanded.iter().flatten().for_each(|&group| overview.expand(&mut opening, group));
-        collapsed.iter().flatten().for_each(|&group| overview.collapse(&mut opening, group));
-        Ok((overview, opening))
+        let wishes = Wishes { expanded: expanded.concat(), collapsed: collapsed.concat() };
+        Ok((overview.omitting(options.annotations.omitted), wishes))
     }
+}
+
+/// Which groups are open in a picture that opens them all in place.
+fn opening(options: &ExportOptions, overview: &Overview<'_>, wishes: &Wishes) -> Opening {
+    let depth = options.depth.or(options.flat.then_some(u32::MAX));
+    let is_plain = options.layers.is_empty() && wishes.expanded.is_empty();
+    let fill = |page: &Page<'_>| if is_plain { overview.fill_tightly(page) } else { overview.fill(page) };
+    let filled = || options.layers.opening(overview, || with_page(options, fill));
+    let mut opening = depth.map_or_else(filled, |depth| overview.open_to_depth(depth));
+    wishes.expanded.iter().for_each(|&group| overview.expand(&mut opening, group));
+    wishes.collapsed.iter().for_each(|&group| overview.collapse(&mut opening, group));
+    opening
 }
 
 pub(crate) fn with_page<T>(options: &ExportOptions, job: impl FnOnce(&Page<'_>) -> T) -> T {

@@ -42,7 +42,7 @@ impl Model {
             }
             return Ok(Box::new(move |out: &mut dyn Write| dot::write_figure(&figure, &settings, out)));
         }
-        let (view, theme) = (self.view(options, remarks)?, options.theme);
+        let (view, theme) = (self.view(options, false, remarks)?, options.theme);
         let paint = move |tint| {
             let (shades, code) = (theme.shades(tint), |Colour([r, g, b])| format!("#{r:02x}{g:02x}{b:02x}"));
             Paint {

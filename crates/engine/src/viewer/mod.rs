@@ -30,6 +30,11 @@ pub enum Request {
         #[serde(default)]
         dims: Dims,
     },
+    /// The default picture as SVG.
+    Figure {
+        #[serde(default)]
+        dims: Dims,
+    },
     /// A stored value's statistics and first elements.
     Weight { value: usize },
     /// A stored value as a file for NumPy.
@@ -78,6 +83,7 @@ impl Explorer {
                 let model = self.at(dims)?;
                 Response::Json(catalog::to_json(&model, &Scenes::new(&model, &self.options)))
             }
+            Request::Figure { dims } => Response::Binary(self.at(dims)?.default_figure()?),
             Request::Weight { value } => Response::Json(weight::describe(self.stored.expanded(), *value)?.into()),
             Request::Npy { value } => Response::Binary(weight::npy(self.stored.expanded(), *value)?),
         })

@@ -23,10 +23,12 @@ impl Model {
         let (folding, quantities) = (scenes.folding(), Cost::ALL.map(|cost| scenes.model.quantity(cost)));
         let main = (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone()));
         let book = Book { scenes, options, folding, main, quantities };
-        let parts = roots.par_iter().map(|&root| book.page(root)).collect::<Result<Vec<_>>>()?;
+        let parts = || roots.par_iter().map(|&root| book.page(root)).collect::<Result<Vec<_>>>();
+        let (parts, figure) = rayon::join(parts, || self.default_figure());
 
         progress::phase("drawing");
-        let mut parts: Vec<_> = parts.into_iter().flatten().collect();
+        let mut parts: Vec<_> = parts?.into_iter().flatten().collect();
+        parts.push(("figure".to_owned(), html::pack(&figure?)));
         parts.push(("catalog".to_owned(), html::pack(&catalog::to_json(self, &scenes))));
         let boot = json!({
             "name": self.file_name,

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::{Direction, Error, ExportOptions, Theme};
+use crate::{Annotation, Direction, Error, ExportOptions, Page, Theme};
 
 #[derive(clap::Args)]
 pub struct PictureArgs {
@@ -47,6 +47,20 @@ pub struct PictureArgs {
     /// The picture's width in pixels
     #[arg(long, value_name = "PX", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Look")]
     width: Option<u32>,
+    /// The shape of the page [default: figure]
+    #[arg(long, ignore_case = true, help_heading = "Look")]
+    #[arg(value_parser = one_of::<Page>(Page::NAMED.map(|choice| choice.0)))]
+    page: Option<Page>,
+    /// A heading above the picture
+    #[arg(long, value_name = "TEXT", help_heading = "Look")]
+    title: Option<String>,
+    /// Give a box or frame another title
+    #[arg(long, value_name = "NAME=TEXT", value_parser = name_and_text, help_heading = "Look")]
+    label: Vec<(String, String)>,
+    /// Leave out small print
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true, help_heading = "Look")]
+    #[arg(value_parser = one_of::<Annotation>(Annotation::NAMED.map(|choice| choice.0)))]
+    omit: Vec<Annotation>,
 }
 
 impl PictureArgs {
@@ -59,8 +73,17 @@ impl PictureArgs {
         let options = self.around.iter().fold(options, ExportOptions::around);
         let options = self.radius.into_iter().fold(options, ExportOptions::radius);
         let options = self.hide.iter().fold(options, ExportOptions::hide);
+        let options = self.page.into_iter().fold(options, ExportOptions::page);
+        let options = self.title.iter().fold(options, ExportOptions::title);
+        let options = self.label.iter().fold(options, |options, (name, text)| options.label(name, text));
+        let options = self.omit.iter().copied().fold(options, ExportOptions::omit);
         self.width.into_iter().fold(options, ExportOptions::width)
     }
+}
+
+fn name_and_text(argument: &str) -> Result<(String, String), &'static str> {
+    let (name, text) = argument.split_once('=').ok_or("write it as NAME=TEXT")?;
+    Ok((name.to_owned(), text.to_owned()))
 }
 
 /// Parses by `FromStr`, while help and completions list the names. The public types stay free of clap.

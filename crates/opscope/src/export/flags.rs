@@ -16,6 +16,10 @@ fn is_drawn_once(format: Format) -> bool {
     format.is_picture() && format != Format::Html
 }
 
+fn is_laid_out(format: Format) -> bool {
+    is_drawn_once(format) && format != Format::Dot
+}
+
 fn has_colours(format: Format) -> bool {
     format.is_picture() && format != Format::Layout
 }
@@ -46,6 +50,10 @@ impl ExportOptions {
             flag("--theme", options.theme == Theme::Dark, None, has_colours),
             flag("--theme", options.theme == Theme::Print, None, |format| has_colours(format) && is_drawn_once(format)),
             flag("--width", options.width.is_some(), None, is_drawn_once),
+            flag("--page", options.page.is_some(), None, is_laid_out),
+            flag("--title", options.annotations.title.is_some(), None, is_laid_out),
+            flag("--label", !options.annotations.labels.is_empty(), None, is_laid_out),
+            flag("--omit", options.annotations.omitted != Default::default(), None, is_laid_out),
             flag("--prefix", !options.dot.prefix.is_empty(), None, |format| format == Format::Dot),
             flag("--graph-attr", !options.dot.graph_attributes.is_empty(), None, |format| format == Format::Dot),
             flag("--infer-shapes", options.infer_shapes, None, |format| format == Format::Onnx),

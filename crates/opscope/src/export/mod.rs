@@ -1,5 +1,6 @@
 //! Writing a model as a picture or in another format.
 
+mod figure;
 mod flags;
 mod format;
 mod options;
@@ -7,6 +8,7 @@ mod style;
 
 use std::{io::Write, path::Path};
 
+pub use figure::{Annotation, Page};
 pub use format::Format;
 use opscope_engine::{Destination, Export};
 pub use options::{Direction, ExportOptions, Theme};

@@ -6,7 +6,7 @@ use opscope_view::{Card, Form, Tint};
 use super::Painter;
 use crate::{
     card::{self, ROW_HEIGHT, ROW_INSET},
-    display::{Anchor, Layer, Line, Shape, ShapeStyle, TextStyle},
+    display::{Anchor, Layer, Line, Shape, ShapeStyle, Step, TextStyle},
     font::Font,
     theme::Shades,
 };
@@ -18,6 +18,12 @@ impl<'a> Painter<'a> {
             Form::Operator => 5,
             Form::Module => 7,
             Form::Pill => 12,
+            Form::Sum | Form::Product => return self.symbol(card, rect),
+            Form::End => {
+                let style = TextStyle { font: Font::PLAIN_TITLE, colour: shades.title, anchor: Anchor::Middle };
+                let at = |line: i32| Point::new(rect.centre().x, rect.y + line * card::END_LINE - 2);
+                return (1..).zip(card::end_lines(card)).for_each(|(line, text)| self.list.text(style, at(line), text));
+            }
         };
         let line = Some(Line {
             dashed: card.tint == Tint::Fault,
@@ -45,6 +51,19 @@ impl<'a> Painter<'a> {
         if let Some(share) = card.share {
             self.share_bar(share, header, shades);
         }
+    }
+
+    /// ⊕ and ⊗ are drawn, as the font has neither.
+    fn symbol(&mut self, card: &'a Card, rect: Rect) {
+        let line = Some(Line::new(self.theme.wire(false), 13));
+        let style = ShapeStyle { layer: Layer::Cards, fill: Some(self.theme.paper()), line };
+        self.list.shape(style, Shape::Rect { rect, radius: rect.height.min(rect.width) / 2, tooltip: &card.title });
+        let arms = if card.form == Form::Sum { [(6, 0), (0, 6)] } else { [(4, 4), (4, -4)] };
+        let stroke = |(x, y): (i32, i32)| {
+            [Step::Move(rect.centre() + Point::new(-x, -y)), Step::Line(rect.centre() + Point::new(x, y))]
+        };
+        let style = ShapeStyle { layer: Layer::Marks, fill: None, line };
+        self.list.shape(style, Shape::Path(arms.into_iter().flat_map(stroke).collect()));
     }
 
     fn heading(&mut self, card: &'a Card, header: Rect, shades: Shades) {

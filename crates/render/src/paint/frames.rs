@@ -18,6 +18,7 @@ impl<'a> Painter<'a> {
         for ((frame, &rect), title) in frames.iter().zip(&drawing.frames).zip(&drawing.titles) {
             let depth = frame.parent.map_or(0, |parent| depths[parent as usize] + 3);
             depths.push(depth);
+            self.begin("frame", &frame.title);
             let shades = self.theme.shades(frame.tint);
             let colour =
                 shades.line.mix(self.theme.paper(), if frame.is_body || frame.repeat > 1 { 0.1 } else { 0.45 });

@@ -1,5 +1,6 @@
 //! Turns a scene into a display list.
 
+mod callouts;
 mod cards;
 mod frames;
 pub mod legend;
@@ -15,19 +16,39 @@ use crate::{
 };
 
 pub fn scene(scene: &Scene, theme: Theme) -> DisplayList<'_> {
-    let mut painter = Painter { list: DisplayList::new(scene.size, theme.paper()), theme };
+    paint(scene, theme, None).list.finish()
+}
+
+/// The same in pieces, each with a name, for those who edit the picture.
+pub fn pieces(scene: &Scene, theme: Theme) -> Vec<(String, DisplayList<'_>)> {
+    let mut painter = paint(scene, theme, Some(Vec::new()));
+    painter.begin("", "");
+    painter.pieces.unwrap_or_default()
+}
+
+fn paint<'a>(scene: &'a Scene, theme: Theme, pieces: Option<Vec<(String, DisplayList<'a>)>>) -> Painter<'a> {
+    let mut painter = Painter { list: DisplayList::new(scene.size, theme.paper()), theme, name: String::new(), pieces };
     let (view, drawing) = (&scene.view, &scene.drawing);
     painter.frames(&view.frames, drawing);
     for (index, route) in drawing.routes.iter().enumerate() {
         let wire = view.wires.get(index);
+        painter.begin("edge", wire.map_or("", |wire| &view.cards[wire.from as usize].title));
         painter.wire(route, wire.map_or("", |wire| &wire.label), wire.is_some_and(|wire| wire.quiet));
     }
     for (card, rect) in view.cards.iter().chain(&scene.stubs.tags).zip(&drawing.blocks) {
+        painter.begin("box", &card.title);
         painter.card(card, *rect);
     }
+    painter.begin("callouts", "");
+    painter.callouts(view, drawing);
     if let Some(legend) = &view.legend {
-        painter.legend(legend, Point::new(scene.size.width / 2, MARGIN + drawing.size.height));
+        painter.begin("legend", "");
+        painter.legend(legend, Point::new(scene.size.width / 2, scene.top + drawing.size.height));
     }
+    painter.begin("title", "");
+    let style = TextStyle { font: Font::HEADING, colour: theme.ink(), anchor: Anchor::Start };
+    painter.list.text(style, Point::new(MARGIN, MARGIN + i32::from(Font::HEADING.size)), &view.title);
+    painter.begin("footnote", "");
     let style = TextStyle { font: Font::DETAIL, colour: theme.muted(), anchor: Anchor::Middle };
     for (line, note) in (0..).zip(view.footnotes.iter().rev()) {
         painter.list.text(
@@ -36,15 +57,29 @@ pub fn scene(scene: &Scene, theme: Theme) -> DisplayList<'_> {
             note,
         );
     }
-    painter.list.finish()
+    painter
 }
 
 struct Painter<'a> {
     list: DisplayList<'a>,
     theme: Theme,
+    /// Of the piece that `list` holds.
+    name: String,
+    /// Those that are done, if the picture is painted in pieces.
+    pieces: Option<Vec<(String, DisplayList<'a>)>>,
 }
 
 impl<'a> Painter<'a> {
+    /// Starts the next piece.
+    fn begin(&mut self, kind: &str, title: &str) {
+        let Some(pieces) = &mut self.pieces else { return };
+        let (name, list) = (format!("{kind} {title}"), DisplayList::new(self.list.size, self.list.paper));
+        let (name, list) = (std::mem::replace(&mut self.name, name), std::mem::replace(&mut self.list, list));
+        if !list.shapes.is_empty() || !list.texts.is_empty() {
+            pieces.push((name, list.finish()));
+        }
+    }
+
     fn wire(&mut self, route: &Route, label: &'a str, quiet: bool) {
         let (mut lines, mut heads) = (Vec::new(), Vec::new());
         route.for_each_stroke(|corners, branch| {

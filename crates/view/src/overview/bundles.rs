@@ -31,7 +31,7 @@ pub fn label(overview: &Overview<'_>, view: &mut View) {
             (wire.value, wire.label) = (Some(value), facts.label(value, facts.ty(value)));
         }
     }
-    view.footnotes.extend(symbols::shorten(*facts, &mut view.wires));
+    view.footnotes.extend(symbols::shorten(*facts, &mut view.wires).into_iter().filter(|_| !overview.omitted.shapes));
     let returned = converted_outputs(*facts);
     for ((wire, (others, alike)), carrier) in view.wires.iter_mut().zip(others).zip(carriers) {
         wire.label = match others {

@@ -206,7 +206,8 @@ impl Overview<'_> {
             repeat if all.saturating_mul(2) <= each.saturating_mul(repeat.into()) => (all, ", shared"),
             _ => (each, " each"),
         };
-        (each > 0 && self.has_learned_weights(unit.inner)).then(|| format!("{} params{remark}", compact(each)))
+        (each > 0 && !self.omitted.parameters && self.has_learned_weights(unit.inner))
+            .then(|| format!("{} params{remark}", compact(each)))
     }
 
     /// How strongly a part pulls the main path through itself.

@@ -11,6 +11,27 @@ use crate::{Card, Tint, View, canvas::Canvas, legible};
 const MOST_ENDS: usize = 24;
 
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
+    let mut view = whole(overview, opening);
+    bundles::label(overview, &mut view);
+    add_footnotes(overview, &mut view);
+    view
+}
+
+pub fn add_footnotes(overview: &Overview<'_>, view: &mut View) {
+    let shows_shares = overview.loads[overview.root].macs > 0.0 && !overview.omitted.shares;
+    view.footnotes.extend(overview.footnotes.iter().filter(|note| shows_shares || !note.starts_with('%')).cloned());
+}
+
+/// One block in its frame, with a pill for each value that enters or leaves it. Its wires are not yet bundled.
+pub fn block(overview: &Overview<'_>, opening: &Opening, unit: Unit) -> View {
+    let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
+    composer.opened(unit, None);
+    composer.results(leaving(overview, unit.inner));
+    composer.canvas.finish_among(0)
+}
+
+/// All that the overview shows. Its wires are not yet bundled.
+pub fn whole(overview: &Overview<'_>, opening: &Opening) -> View {
     let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
     let (families, top) = (&overview.twins.families, overview.top());
     let is_whole = overview.root == overview.outline.root(GraphId::MAIN);
@@ -28,11 +49,7 @@ pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     } else {
         composer.ends_of_part();
     }
-    let mut view = composer.canvas.finish_among(overview.surroundings.operators);
-    bundles::label(overview, &mut view);
-    let shows_shares = overview.loads[overview.root].macs > 0.0;
-    view.footnotes.extend(overview.footnotes.iter().filter(|note| shows_shares || !note.starts_with('%')).cloned());
-    view
+    composer.canvas.finish_among(overview.surroundings.operators)
 }
 
 struct Composer<'a> {
@@ -60,13 +77,17 @@ impl Composer<'_> {
     }
 
     fn ends_of_part(&mut self) {
-        let Overview { facts, twins, .. } = self.overview;
-        let (entering, leaving) = (self.canvas.computed_elsewhere(), leaving(self.overview));
+        let entering = self.canvas.computed_elsewhere();
         if entering.len() > MOST_ENDS {
             let family = Family { name: "inputs".to_owned(), members: entering };
             let pill = self.family(&family, Tint::Input);
             family.members.iter().for_each(|&value| self.canvas.give(pill, value));
         }
+        self.results(leaving(self.overview, self.overview.root));
+    }
+
+    fn results(&mut self, leaving: Vec<ValueId>) {
+        let Overview { facts, twins, .. } = self.overview;
         if leaving.len() > MOST_ENDS {
             return self.output(&Family { name: "outputs".to_owned(), members: leaving });
         }
@@ -156,11 +177,11 @@ impl Composer<'_> {
     }
 }
 
-/// The results of a scope that the rest of the model reads.
-fn leaving(overview: &Overview<'_>) -> Vec<ValueId> {
-    let Overview { facts, outline, root, twins, surroundings, .. } = overview;
-    let is_outside = |reader: Option<NodeId>| reader.is_none_or(|node| outline.position(*root, node).is_none());
-    let (mut results, mut seen) = (surroundings.results(outline.visible(*root), is_outside), FxHashSet::default());
+/// The results of a group that the rest of the model reads.
+fn leaving(overview: &Overview<'_>, group: GroupId) -> Vec<ValueId> {
+    let Overview { facts, outline, twins, surroundings, .. } = overview;
+    let is_outside = |reader: Option<NodeId>| reader.is_none_or(|node| outline.position(group, node).is_none());
+    let (mut results, mut seen) = (surroundings.results(outline.visible(group), is_outside), FxHashSet::default());
     results.retain(|&value| seen.insert(twins.carrier(*facts, value)));
     results
 }

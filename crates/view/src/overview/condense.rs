@@ -14,27 +14,13 @@ pub fn apply(facts: Facts<'_>, view: &mut View) {
     let mut followers = vec![Vec::new(); hosts.len()];
     for (card, &host) in hosts.iter().enumerate().filter(|&(card, &host)| host as usize != card) {
         followers[host as usize].push(view.cards[card].title.clone());
-        view.cards[host as usize].operators += std::mem::take(&mut view.cards[card].operators);
     }
     for (card, names) in view.cards.iter_mut().zip(followers).filter(|(_, names)| !names.is_empty()) {
         let rest = if names.len() > NAMED { " …" } else { "" };
         let value = format!("then {}{rest}", names[..names.len().min(NAMED)].join(", "));
         card.rows.push(Row { key: String::new(), value });
-        card.file_index = None;
     }
-
-    let stays = |card: usize| hosts[card] as usize == card;
-    let kept: Vec<_> = (0..hosts.len()).filter(|&card| stays(card)).collect();
-    let place = |card: u32| kept.partition_point(|&other| other < hosts[card as usize] as usize) as u32;
-    for wire in &mut view.wires {
-        wire.from = place(wire.from);
-        let mut to: Vec<_> = wire.to.iter().map(|&card| place(card)).filter(|&card| card != wire.from).collect();
-        to.dedup();
-        wire.to = to;
-    }
-    view.wires.retain(|wire| !wire.to.is_empty());
-    view.sequence.iter_mut().for_each(|pair| *pair = (place(pair.0), place(pair.1)));
-    view.cards = kept.iter().map(|&card| view.cards[card].clone()).collect();
+    view.merge(&hosts);
 }
 
 /// For each card, the one that it becomes part of, which may be itself.

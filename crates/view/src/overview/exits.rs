@@ -46,6 +46,9 @@ impl Exits {
         let mut instances: Vec<_> = self.leaving.get(&carrier)?.iter().map(|exit| exit.0).collect();
         instances.sort_unstable();
         instances.dedup();
+        // Within a repeat around it, the same instances come again and again.
+        let run = outline[instances[0]].parent;
+        instances.retain(|&instance| outline[instance].parent == run);
         let all: Vec<_> = outline.subgroups(outline[instances[0]].parent?).collect();
         if instances == all || instances == all[all.len() - 1..] {
             return None;

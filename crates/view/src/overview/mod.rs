@@ -13,6 +13,7 @@ mod compose;
 mod condense;
 mod ends;
 mod exits;
+mod figure;
 mod folding;
 mod opening;
 mod page;
@@ -30,12 +31,12 @@ use opscope_passes::{
     modules::{GroupId, Outline},
 };
 
-pub use self::{folding::Folding, opening::Opening, page::Page};
+pub use self::{figure::Wishes, folding::Folding, opening::Opening, page::Page};
 use self::{
     surroundings::{Surroundings, groups_within, own_nodes, totals},
     twins::Twins,
 };
-use crate::{Facts, Hidden, Overlay, Quantity, View, numbers::percent, sparse::Sparse};
+use crate::{Facts, Hidden, Omitted, Overlay, Quantity, View, numbers::percent, sparse::Sparse};
 
 pub struct Overview<'a> {
     facts: Facts<'a>,
@@ -48,6 +49,7 @@ pub struct Overview<'a> {
     groups: Vec<GroupId>,
     folding: Folding,
     hidden: Hidden,
+    omitted: Omitted,
     twins: Twins,
     /// For each group that is drawn, what it holds in all instances of the repeats around it.
     loads: Sparse<GroupId, Load>,
@@ -122,6 +124,7 @@ impl<'a> Overview<'a> {
             groups,
             folding,
             hidden,
+            omitted: Omitted::default(),
             twins,
             loads,
             node_macs,
@@ -129,6 +132,11 @@ impl<'a> Overview<'a> {
         };
         overview.loads = totals(outline, &overview.groups, |node| overview.load_of(node));
         overview
+    }
+
+    #[must_use]
+    pub fn omitting(self, omitted: Omitted) -> Self {
+        Self { omitted, ..self }
     }
 
     pub fn view(&self, opening: &Opening) -> View {
@@ -176,7 +184,7 @@ impl<'a> Overview<'a> {
 
     /// A share of a total that is partial is only an upper bound, and that of a part that is partial is not even that.
     fn share_text(&self, load: Load) -> Option<String> {
-        let text = percent(self.share(load).filter(|_| !load.is_partial)?);
+        let text = percent(self.share(load).filter(|_| !load.is_partial && !self.omitted.shares)?);
         match self.loads[self.root].is_partial && !text.starts_with('<') {
             true => (!text.starts_with('>') && text != percent(1.0)).then(|| format!("≤{text}")),
             false => Some(text),
@@ -184,6 +192,6 @@ impl<'a> Overview<'a> {
     }
 
     fn share_bar(&self, load: Load) -> Option<f32> {
-        self.share(load).filter(|_| !self.loads[self.root].is_partial).map(|share| share as f32)
+        self.share(load).filter(|_| !self.loads[self.root].is_partial && !self.omitted.shares).map(|share| share as f32)
     }
 }

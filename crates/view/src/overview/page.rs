@@ -141,7 +141,7 @@ impl Overview<'_> {
         others.any(|other| !self.outline[other].synthetic && self.loads[other].macs > 2.0 * self.loads[block].macs)
     }
 
-    fn priority(&self, door: Door, centrepiece: Option<GroupId>) -> f64 {
+    pub(super) fn priority(&self, door: Door, centrepiece: Option<GroupId>) -> f64 {
         match door {
             Door::Unit(unit) => {
                 let leads_there =
@@ -154,7 +154,7 @@ impl Overview<'_> {
         }
     }
 
-    fn importance(&self, group: GroupId) -> f64 {
+    pub(super) fn importance(&self, group: GroupId) -> f64 {
         // Instances that share their weights hold no more parameters than one does.
         let growth = |outer: GroupId| {
             let each = self.outline[self.folding.shown(self.outline, outer)?].parameters;

@@ -1,0 +1,289 @@
+//! Chooses the blocks to enlarge, one of each design, and draws their sheets.
+
+use std::{
+    cmp::Reverse,
+    mem::{Discriminant, discriminant},
+};
+
+use opscope_ir::{NodeId, ValueId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Author,
+    nature::{MOST_CHILDREN, Traits},
+};
+use crate::{
+    Card, Form, Frame, Part, Row, Subject, Tint, View, legible,
+    overview::{Overview, compose, folding::Unit},
+    rewire::{Links, reach},
+};
+
+const MOST_PANELS: usize = 5;
+/// With more boxes than the first, a panel's light operators share boxes. With more than the second, it is left out.
+const PANEL_BOXES: (usize, usize) = (14, 24);
+/// How much of the model a plain row of layers must carry to be worth a panel.
+const LEAST_PLAIN: f64 = 0.1;
+/// A stage is shown by its blocks if they are this much of it.
+const MOSTLY: f64 = 0.75;
+/// How far back the name of a side input is looked for.
+const LONGEST_TRAIL: usize = 64;
+
+pub struct Enlargement {
+    /// The card that it enlarges, counting through the spine and the panels before it.
+    pub of: u32,
+    /// Its first frame is the panel.
+    pub sheet: View,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Design {
+    traits: Traits,
+    part: Option<Discriminant<Part>>,
+    /// A layer has all the traits of the attention in it.
+    holds_blocks: bool,
+}
+
+struct Candidate {
+    of: u32,
+    block: Unit,
+    branches: bool,
+    importance: f64,
+}
+
+impl Author<'_> {
+    /// The most telling first.
+    pub(super) fn panels(&self, spine: &View, most_boxes: usize) -> Vec<Enlargement> {
+        let outline = |block: Unit| (self.design(block), self.overview.outline[block.inner].children.len());
+        let stack = |frame: &Frame| match frame.subject {
+            Subject::Group(group) if frame.repeat > 1 => Some(outline(self.unit(group))),
+            _ => None,
+        };
+        let in_place: FxHashSet<_> = spine.frames.iter().filter_map(stack).collect();
+        // For each design that has a panel, whether it is drawn with branches.
+        let mut shown = FxHashMap::default();
+        let (mut cards, mut panels) = (spine.cards.clone(), Vec::new());
+        let mut candidates = self.candidates(&cards, 0, &|block| in_place.contains(&outline(block)));
+        while panels.len() < MOST_PANELS {
+            let rank = |&index: &usize| {
+                let Candidate { block, branches, importance, .. } = candidates[index];
+                let is_distinctive = matches!(
+                    self.part(block),
+                    Some(
+                        Part::Experts(_)
+                            | Part::StateSpace { .. }
+                            | Part::Attention(_)
+                            | Part::SqueezeExcitation { .. }
+                    )
+                );
+                (branches, ((importance + if is_distinctive { 0.5 } else { 0.0 }) * 1e9) as u64)
+            };
+            let Some(best) = (0..candidates.len()).rev().max_by_key(rank) else { break };
+            // Of the blocks of that design, the one with most to see.
+            let design = self.design(candidates[best].block);
+            let alike = (0..candidates.len()).rev().filter(|&other| self.design(candidates[other].block) == design);
+            let best = alike
+                .max_by_key(|it| (candidates[*it].branches, self.variety(candidates[*it].block), rank(it)))
+                .unwrap_or(best);
+            let Candidate { of, block, branches, .. } = candidates.remove(best);
+            if in_place.contains(&outline(block))
+                || shown.get(&self.design(block)).is_some_and(|&with_branches| with_branches || !branches)
+            {
+                continue;
+            }
+            let sheet = self.sheet(block, &cards);
+            let boxes = sheet.cards.iter().filter(|card| card.form != Form::End).count();
+            let layers = sheet
+                .cards
+                .iter()
+                .filter(|card| card.part.is_some() || card.form == Form::Module && !self.is_light(card));
+            let is_telling =
+                layers.count() > usize::from(!self.has_a_junction(block.inner)) && (2..=PANEL_BOXES.1).contains(&boxes);
+            if is_telling && cards.len() + sheet.cards.len() <= most_boxes {
+                shown.insert(self.design(block), branches);
+                candidates.extend(self.candidates(&sheet.cards, cards.len() as u32, &|_| false));
+                cards.extend_from_slice(&sheet.cards);
+                panels.push(Enlargement { of, sheet });
+            }
+        }
+        panels
+    }
+
+    /// How many kinds of part it holds, and whether one of them hides a skip.
+    fn variety(&self, block: Unit) -> (usize, bool) {
+        let inner = || self.overview.outline.subgroups(block.inner).map(|inner| self.unit(inner));
+        let kinds: FxHashSet<_> = inner().filter_map(|unit| self.part(unit)).map(discriminant).collect();
+        (kinds.len(), inner().any(|unit| self.hides_a_skip(unit.inner)))
+    }
+
+    fn design(&self, block: Unit) -> Design {
+        Design {
+            traits: self.traits(block.inner),
+            part: self.part(block).map(discriminant),
+            holds_blocks: self.traits(block.inner).attends() && !self.compounds_in(block.inner).is_empty(),
+        }
+    }
+
+    fn candidates(&self, cards: &[Card], first: u32, is_drawn: &dyn Fn(Unit) -> bool) -> Vec<Candidate> {
+        let stage = |(of, card): (u32, &Card)| match card.subject {
+            Subject::Group(group) => {
+                Some((of, self.unit(group))).filter(|it| self.is_compound(it.1) && !is_drawn(it.1))
+            }
+            _ => None,
+        };
+        let candidate = |(of, block): (u32, Unit)| {
+            let importance = self.overview.importance(block.inner);
+            let branches = self.has_a_junction(block.inner)
+                || self.traits(block.inner).attends()
+                || !self.compounds_in(block.inner).is_empty()
+                || self.part(block).is_some_and(|part| !matches!(part, Part::Mlp(mlp) if !mlp.gated));
+            let fits = self.overview.outline[block.inner].children.len() <= MOST_CHILDREN;
+            (fits && (branches || importance >= LEAST_PLAIN)).then_some(Candidate { of, block, branches, importance })
+        };
+        let stages = (first..).zip(cards).filter_map(stage);
+        let blocks = stages.flat_map(|(of, stage)| self.typical_blocks(stage).into_iter().map(move |it| (of, it)));
+        blocks.filter_map(candidate).collect()
+    }
+
+    /// For a mere row of blocks, the most repeated one of each design; else the block itself. Recurses as groups nest.
+    fn typical_blocks(&self, stage: Unit) -> Vec<Unit> {
+        if self.is_collapsed(stage) {
+            return Vec::new();
+        }
+        let (mut blocks, size) =
+            (self.compounds_in(stage.inner), |unit: &Unit| self.overview.loads[unit.inner].operators);
+        let is_a_row = blocks.iter().map(size).sum::<usize>() as f64 >= MOSTLY * size(&stage) as f64
+            && blocks.iter().all(|&block| !self.is_half_a_block(block, stage.inner) || blocks.len() > 2)
+            && self.part(stage).is_none()
+            && !self.has_a_junction(stage.inner);
+        if !is_a_row || blocks.is_empty() {
+            return vec![stage];
+        }
+        blocks.sort_by_cached_key(|block| Reverse((block.repeat, self.hides_a_skip(block.inner), size(block))));
+        let mut seen = FxHashSet::default();
+        blocks.retain(|&block| seen.insert(self.design(block)));
+        blocks.into_iter().flat_map(|block| self.typical_blocks(block)).collect()
+    }
+
+    /// `drawn` are the cards that the figure has so far.
+    fn sheet(&self, block: Unit, drawn: &[Card]) -> View {
+        let view = compose::block(self.overview, &self.opening_of_panel(block), block);
+        let mut sheet = self.tidy(view, PANEL_BOXES.0, true);
+        self.name_ends(&mut sheet, drawn);
+        self.order_branches(&mut sheet);
+        sheet
+    }
+
+    /// Three branches or more stand as the author wrote them, such as query, key and value, around the middle one.
+    fn order_branches(&self, sheet: &mut View) {
+        let mut places: Vec<_> = (0..sheet.cards.len()).collect();
+        let links = Links::new(sheet);
+        for readers in &links.readers {
+            let is_branch = |&card: &usize| sheet.cards[card].form == Form::Module && links.sources[card].len() == 1;
+            let mut slots: Vec<_> = readers.iter().copied().filter(is_branch).collect();
+            if slots.len() >= 3 {
+                slots.sort_unstable();
+                let mut branches = slots.clone();
+                branches.sort_by_key(|&card| self.nodes(&sheet.cards[card].subject).iter().min().copied());
+                let weight = slots.iter().map(|&card| sheet.cards[card].weight).max().unwrap_or(1);
+                for (&card, &slot) in branches.iter().zip(&slots) {
+                    (places[card], sheet.cards[card].weight) = (slot, weight);
+                }
+            }
+        }
+        let cards = sheet.cards.clone();
+        cards.into_iter().zip(&places).for_each(|(card, &place)| sheet.cards[place] = card);
+        for wire in &mut sheet.wires {
+            wire.to.iter_mut().chain([&mut wire.from]).for_each(|card| *card = places[*card as usize] as u32);
+            wire.to.sort_unstable();
+        }
+        sheet.wires.sort_by_key(|wire| wire.from);
+    }
+
+    /// The data comes in as `input`. Whatever else comes in or goes out is called as it is in the spine.
+    fn name_ends(&self, sheet: &mut View, drawn: &[Card]) {
+        let (Overview { facts, .. }, links) = (self.overview, Links::new(sheet));
+        let end = |(index, card): (usize, &Card)| match card.subject {
+            Subject::Value(value) if card.form == Form::Pill && card.frame.is_none() => Some((index, value)),
+            _ => None,
+        };
+        let ends = sheet.cards.iter().enumerate().filter_map(end);
+        let (outputs, inputs): (Vec<_>, Vec<_>) = ends.partition(|end| sheet.cards[end.0].tint == Tint::Output);
+        let is_data = |&&(card, value): &&(usize, ValueId)| {
+            let reached = reach(&links.readers, [card]);
+            let work: u32 = sheet.cards.iter().zip(reached).filter(|it| it.1).map(|it| it.0.weight).sum();
+            (outputs.iter().any(|output| facts.ty(output.1) == facts.ty(value)), work)
+        };
+        let data = inputs.iter().rev().max_by_key(is_data).filter(|end| facts.model[end.1].producer().is_some());
+        let input_name = |end: &(usize, ValueId)| self.origin(end.1, drawn).filter(|_| Some(end) != data);
+        let mut names: Vec<_> = inputs.iter().map(|end| (end.0, input_name(end), "input")).collect();
+        names.extend(
+            outputs.iter().map(|end| (end.0, self.model_output(end.1).filter(|_| outputs.len() > 1), "output")),
+        );
+        let (mut hosts, mut firsts): (Vec<_>, _) = ((0..sheet.cards.len() as u32).collect(), FxHashMap::default());
+        for (index, name, side) in names {
+            let card = &mut sheet.cards[index];
+            (card.form, card.tint, card.weight) = (Form::End, Tint::Quiet, if name.is_some() { 0 } else { 8 });
+            card.title = name.clone().unwrap_or_else(|| side.to_owned());
+            if let Some(name) = name {
+                hosts[index] = *firsts.entry((name, side)).or_insert(index as u32);
+            }
+        }
+        sheet.merge(&hosts);
+        stack_side_inputs(sheet);
+    }
+
+    /// The title of the nearest box that a value comes from.
+    fn origin(&self, value: ValueId, drawn: &[Card]) -> Option<String> {
+        let Overview { facts, twins, .. } = self.overview;
+        let source = |node: NodeId| facts.model.reads(node).find_map(|value| facts.roles.source(value));
+        let trail = std::iter::successors(Some(value), |&value| source(facts.model[value].producer()?));
+        trail.take(LONGEST_TRAIL).find_map(|value| {
+            let subjects = match facts.model[value].producer() {
+                Some(node) => self.overview.stand_ins(Subject::Node(node)),
+                None => vec![Subject::Value(twins.families.first_input(value))],
+            };
+            let card = subjects.iter().find_map(|&subject| drawn.iter().find(|card| card.subject == subject))?;
+            (!matches!(card.form, Form::Sum | Form::Product)).then(|| card.title.clone())
+        })
+    }
+
+    fn model_output(&self, value: ValueId) -> Option<String> {
+        let Overview { facts, twins, .. } = self.overview;
+        twins.families.outputs.iter().find_map(|family| {
+            let member = family.members.iter().find(|&&member| facts.roles.source(member) == Some(value))?;
+            Some(legible(if family.name.is_empty() { &facts.model[*member].name } else { &family.name }, 32))
+        })
+    }
+}
+
+/// Side inputs of the same boxes are listed on one edge. Their shapes are in the spine.
+fn stack_side_inputs(sheet: &mut View) {
+    let is_side = |card: &Card| card.form == Form::End && card.weight == 0;
+    let (links, mut firsts) = (Links::new(sheet), FxHashMap::default());
+    let mut hosts: Vec<_> = (0..sheet.cards.len() as u32).collect();
+    for (index, readers) in links.readers.iter().enumerate().filter(|it| !it.1.is_empty()) {
+        if is_side(&sheet.cards[index]) {
+            hosts[index] = *firsts.entry(readers).or_insert(index as u32);
+        }
+        // A layer that is run on several inputs has them all as its data.
+        let is_data = |&other: &usize| {
+            links.readers[other] == *readers && sheet.cards[other].form == Form::End && !is_side(&sheet.cards[other])
+        };
+        let has_layers = readers.iter().all(|&reader| sheet.cards[reader].form == Form::Module);
+        if let Some(data) = links.sources[readers[0]].iter().copied().find(is_data).filter(|_| has_layers) {
+            hosts[index] = data as u32;
+        } else if hosts[index] as usize != index {
+            let value = sheet.cards[index].title.clone();
+            sheet.cards[hosts[index] as usize].rows.push(Row { key: String::new(), value });
+        }
+    }
+    sheet.merge(&hosts);
+    let (cards, mut seen) = (&sheet.cards, FxHashSet::default());
+    sheet.wires.retain_mut(|wire| {
+        let is_aside = is_side(&cards[wire.from as usize]) || wire.to.iter().all(|&to| is_side(&cards[to as usize]));
+        if is_aside {
+            (wire.value, wire.label) = (None, String::new());
+        }
+        !is_aside || seen.insert((wire.from, wire.to.clone()))
+    });
+}

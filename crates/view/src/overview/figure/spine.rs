@@ -1,0 +1,202 @@
+//! Chooses what is opened in place: the main parts of a model and its deep stacks, but not a row of stages.
+
+use opscope_ir::{Kind, ValueId};
+use opscope_passes::modules::{GroupId, GroupKind, Repeat};
+use rustc_hash::FxHashSet;
+
+use super::{Author, nature::MOST_CHILDREN};
+use crate::{
+    Form, View,
+    overview::{Opening, Overview, compose, folding::Unit, opening::Door},
+};
+
+/// This many numbered siblings are stages, which stay closed so that they read as a row.
+const ROW_OF_STAGES: usize = 3;
+/// A spine with fewer boxes than this says too little.
+const FEWEST_BOXES: usize = 5;
+/// How much of the model a module of blocks, a plain row of layers, a stack or a body must carry to be opened in place.
+const LEAST_MODULE: f64 = 0.08;
+const LEAST_ROW: f64 = 0.2;
+const LEAST_STACK: f64 = 0.05;
+const LEAST_BODY: f64 = 0.25;
+const MOST_TRIALS: usize = 32;
+/// Above this, a view is not worth tidying.
+const MOST_CARDS: usize = 400;
+
+/// Where a closed group lies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Spine,
+    /// In a repeated block that is open.
+    Block,
+    Panel,
+}
+
+struct Candidate {
+    door: Door,
+    place: Place,
+    is_wanted: bool,
+    importance: f64,
+}
+
+impl Author<'_> {
+    pub(super) fn spine(&self, most_boxes: usize) -> Option<View> {
+        let (overview, mut opening, mut candidates) = (self.overview, Opening::default(), Vec::new());
+        self.enter(overview.top().inner, Place::Spine, &mut opening, &mut candidates);
+        let sheet = |opening: &Opening| {
+            let view = compose::whole(overview, opening);
+            (view.cards.len() <= MOST_CARDS).then(|| self.tidy(view, most_boxes, false))
+        };
+        let (mut view, mut shown) = (sheet(&opening)?, FxHashSet::default());
+        for _ in 0..MOST_TRIALS {
+            let is_bare = view.cards.iter().filter(|card| card.form != Form::Pill).count() < FEWEST_BOXES;
+            let rank = |&index: &usize| (candidates[index].is_wanted, (candidates[index].importance * 1e9) as u64);
+            let best = (0..candidates.len()).rev().max_by_key(rank);
+            let Some(best) = best.filter(|&best| is_bare || candidates[best].is_wanted) else { break };
+            let Candidate { door, place, .. } = candidates.remove(best);
+            let stack = door.unit().filter(|unit| unit.repeat > 1);
+            // Within a block, a second stack of the same design adds nothing.
+            if stack.is_some_and(|unit| place == Place::Block && !shown.insert(self.traits(unit.inner))) {
+                continue;
+            }
+            let (mut wider, mut further) = (opening.clone(), Vec::new());
+            overview.open_door(&mut wider, door);
+            for room in overview.rooms(door) {
+                self.enter(room, if stack.is_some() { Place::Block } else { place }, &mut wider, &mut further);
+            }
+            if let Some(trial) = sheet(&wider).filter(|trial| trial.cards.len() <= most_boxes) {
+                (opening, view) = (wider, trial);
+                candidates.append(&mut further);
+            }
+        }
+        if self.wishes.expanded.is_empty() {
+            return Some(view);
+        }
+        self.wishes.expanded.iter().for_each(|&group| overview.expand(&mut opening, group));
+        self.wishes.collapsed.iter().for_each(|&group| overview.collapse(&mut opening, group));
+        sheet(&opening)
+    }
+
+    /// What is open in the panel of a block.
+    pub(super) fn opening_of_panel(&self, block: Unit) -> Opening {
+        let mut opening = Opening::default();
+        self.enter(block.inner, Place::Panel, &mut opening, &mut Vec::new());
+        opening
+    }
+
+    /// Opens what needs no box of its own in a group, and lists what else could be opened. Recurses as groups nest.
+    fn enter(&self, room: GroupId, place: Place, opening: &mut Opening, candidates: &mut Vec<Candidate>) {
+        let overview = self.overview;
+        let doors = self.doors_past_loose_groups(room, opening);
+        let stems: Vec<_> = doors.iter().map(|door| door.unit().and_then(|unit| self.stem(unit))).collect();
+        for (&door, stem) in doors.iter().zip(&stems) {
+            let (importance, is_wanted) = match door {
+                Door::Bodies(_) => (overview.priority(door, None), overview.priority(door, None) >= LEAST_BODY),
+                Door::Unit(unit) => {
+                    let is_too_large = overview.outline[unit.inner].children.len() > MOST_CHILDREN;
+                    if is_too_large || self.is_collapsed(unit) {
+                        continue;
+                    }
+                    if place != Place::Spine && self.is_half_a_block(unit, room) {
+                        overview.open_door(opening, door);
+                        self.enter(unit.inner, place, opening, candidates);
+                        continue;
+                    }
+                    if overview.is_atom(unit.inner) {
+                        continue;
+                    }
+                    let is_plain = self.part(unit).is_none() && unit.repeat == 1 && !self.has_a_junction(unit.inner);
+                    if place == Place::Panel && is_plain && self.is_compound(unit) && self.compounds_in(room).len() == 1
+                    {
+                        overview.open_door(opening, door);
+                        continue;
+                    }
+                    let kin = stems.iter().filter(|other| other.is_some() && *other == stem).take(ROW_OF_STAGES);
+                    // A first or last block that differs a little is explained by the stack beside it.
+                    let is_stack = |(other, its_stem): (&Door, &Option<String>)| {
+                        its_stem.is_some()
+                            && its_stem == stem
+                            && other
+                                .unit()
+                                .is_some_and(|it| it.repeat > 1 && self.traits(it.inner) == self.traits(unit.inner))
+                    };
+                    let stays_closed =
+                        kin.count() == ROW_OF_STAGES || unit.repeat == 1 && doors.iter().zip(&stems).any(is_stack);
+                    (overview.importance(unit.inner), self.opens_in_place(unit, place, stays_closed))
+                }
+            };
+            candidates.push(Candidate { door, place, is_wanted, importance });
+        }
+    }
+
+    fn doors_past_loose_groups(&self, room: GroupId, opening: &mut Opening) -> Vec<Door> {
+        let mut doors = Vec::new();
+        for door in self.overview.doors_in(room) {
+            match door.unit().filter(|&unit| self.is_loose(unit)) {
+                Some(unit) => {
+                    self.overview.open_door(opening, door);
+                    doors.extend(self.doors_past_loose_groups(unit.inner, opening));
+                }
+                None => doors.push(door),
+            }
+        }
+        doors
+    }
+
+    /// Whether it holds a residual sum that the block around it would otherwise seem to lack.
+    pub(super) fn is_half_a_block(&self, unit: Unit, block: GroupId) -> bool {
+        let Overview { outline, .. } = self.overview;
+        let is_numbered = self.stem(unit).is_some() && outline.subgroups(unit.inner).count() > 3;
+        let is_alone = unit.repeat == 1 && !is_numbered && outline[unit.inner].children.len() <= 4;
+        is_alone && outline[block].part.is_none() && self.part(unit).is_none() && self.hides_a_skip(unit.inner)
+    }
+
+    fn opens_in_place(&self, unit: Unit, place: Place, stays_closed: bool) -> bool {
+        let importance = self.overview.importance(unit.inner);
+        if !self.is_compound(unit) || self.part(unit).is_some() {
+            return false;
+        }
+        let compounds = self.compounds_in(unit.inner);
+        match (unit.repeat > 1, place) {
+            (false, Place::Spine) if self.joins_resolutions(unit) && !self.is_shared_head(unit) => true,
+            _ if stays_closed => false,
+            (true, Place::Spine) => {
+                importance >= LEAST_STACK && (!compounds.is_empty() || self.has_a_junction(unit.inner))
+            }
+            (true, _) => !compounds.is_empty(),
+            (false, Place::Spine) if compounds.is_empty() => {
+                importance >= LEAST_ROW && !self.has_a_junction(unit.inner)
+            }
+            (false, Place::Spine) => importance >= LEAST_MODULE && !self.is_shared_head(unit),
+            (false, _) => false,
+        }
+    }
+
+    /// What a numbered module has in common with the others of its list.
+    fn stem(&self, unit: Unit) -> Option<String> {
+        let (title, _) = self.is_compound(unit).then(|| self.overview.heading(unit))?;
+        let is_unnamed = unit.groups(self.overview.outline).all(|id| self.overview.outline[id].synthetic);
+        let number = title.find(|c: char| c.is_ascii_digit()).or(is_unnamed.then_some(title.len()))?;
+        Some(title[..number].to_owned())
+    }
+
+    /// Whether all its layers are run on several inputs side by side.
+    fn is_shared_head(&self, unit: Unit) -> bool {
+        let Overview { outline, .. } = self.overview;
+        let is_parallel = |id: GroupId| outline[id].kind == GroupKind::Repeat(Repeat::Parallel);
+        let mut layers = outline.subgroups(unit.inner).filter(|&inner| self.overview.has_learned_weights(inner));
+        self.joins_resolutions(unit) && layers.all(|inner| self.unit(inner).groups(outline).any(is_parallel))
+    }
+
+    /// Whether it reads feature maps of three sizes or more, as the neck or head of a detector does.
+    pub(super) fn joins_resolutions(&self, unit: Unit) -> bool {
+        let Overview { facts, outline, .. } = self.overview;
+        let convolutions =
+            outline.visible(unit.inner).iter().filter(|&&it| facts.model.op(it).kind == Kind::Convolution);
+        let inputs = convolutions.filter_map(|&node| facts.roles.source(facts.model[node].input(0)?));
+        let is_outside = |&value: &ValueId| {
+            facts.model[value].producer().is_none_or(|it| outline.position(unit.inner, it).is_none())
+        };
+        inputs.filter(is_outside).filter_map(|value| self.resolution(value)).collect::<FxHashSet<_>>().len() >= 3
+    }
+}

@@ -1,0 +1,195 @@
+"""How the default figure uses its page, and the flags that word it."""
+
+import random
+from itertools import pairwise
+from xml.etree import ElementTree
+
+import pytest
+from onnx import helper
+from picture_checks import assert_sound, labels, layout, links, overlap, save, sides
+
+
+@pytest.fixture
+def llama(fixtures):
+    return fixtures.parents[1] / "examples/llama.onnx.gz"
+
+
+def named(scene, label):
+    [box] = [box for box in scene["nodes"] if box["label"] == label]
+    return box
+
+
+def middle(box):
+    return box["x"] + box["width"] // 2, box["y"] + box["height"] // 2
+
+
+def panels(scene):
+    """The label of each enlarged box, with the boxes of its panel."""
+    boxes = {box["id"]: box for box in scene["nodes"]}
+    return {
+        boxes[frame["detail_of"]]["label"]: [box for box in scene["nodes"] if box.get("group") == frame["id"]]
+        for frame in scene["groups"]
+        if "detail_of" in frame
+    }
+
+
+def texts(opscope, model, *flags):
+    svg = ElementTree.fromstring(opscope("export", model, "-o", "-", *flags).stdout)
+    return [text.text for text in svg.iterfind(".//{*}text")]
+
+
+class Network:
+    """Convolutions named as PyTorch names them. Each has its own width, so that none is a repeat of another."""
+
+    def __init__(self):
+        self.nodes, self.weights, self.channels = [], {}, {"x": 3, "x2": 3}
+
+    def add(self, op, inputs, module, channels=None, **attributes):
+        name = f"/{module}/{op}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+        self.channels[name] = channels or self.channels[inputs[0]]
+        return name
+
+    def conv(self, value, module, stride=1):
+        weight, channels = f"{module.replace('/', '.')}.weight", 4 + len(self.weights)
+        self.weights[weight] = (channels, self.channels[value], 3, 3)
+        value = self.add("Conv", [value, weight], module, channels, pads=[1] * 4, strides=[stride] * 2)
+        return self.add("Relu", [value], module)
+
+    def up(self, value, module):
+        self.nodes.append(helper.make_node("Constant", [], [module], value_floats=[1.0, 1.0, 2.0, 2.0]))
+        return self.add("Resize", [value, "", module], module)
+
+    def join(self, first, second, module):
+        return self.add("Concat", [first, second], module, self.channels[first] + self.channels[second], axis=1)
+
+    def save(self, path, output, inputs=("x",)):
+        model = save(path, self.nodes, inputs, [output], self.weights, shape=(1, 3, 64, 64))
+        return model, len(self.nodes)
+
+
+def test_panels_enlarge_each_distinct_block_once(opscope, llama):
+    scene = layout(opscope, llama)
+    assert_sound(scene, 8033)
+    inside = panels(scene)
+    assert set(inside) == {"self_attn", "mlp"}
+    assert not any(box["operators"] for boxes in inside.values() for box in boxes)
+    assert named(scene, "mlp")["operators"] == 32 * 6
+    assert sorted(["v_proj", "q_proj", "k_proj"], key=lambda name: named(scene, name)["x"]) == ["q_proj", "k_proj", "v_proj"]
+    outermost = [frame for frame in scene["groups"] if "group" not in frame]
+    assert not any(overlap(sides(a), sides(b)) for a in outermost for b in outermost if a is not b)
+
+
+def test_a_row_of_stages_stays_closed_beside_one_block(opscope, fixtures):
+    scene = layout(opscope, fixtures / "onnx/resnet50-noweights.onnx.gz")
+    stages = [named(scene, f"layer{number}") for number in range(1, 5)]
+    assert len({(stage["x"], stage["width"]) for stage in stages}) == 1
+    [block] = panels(scene).values()
+    assert labels(block).count("Add") == 1
+
+
+def test_the_data_is_the_spine_and_the_rest_comes_from_the_side(opscope, llama):
+    scene = layout(opscope, llama)
+    spine = [named(scene, label) for label in ("input_ids", "embed_tokens", "self_attn", "mlp", "lm_head", "logits")]
+    assert len({middle(box)[0] for box in spine}) == 1
+    beside = [box for box in scene["nodes"] if box["label"] in ("past_key_values", "present") and "group" not in box]
+    assert len(beside) == 2 and all(box["x"] + box["width"] < scene["groups"][0]["x"] for box in beside)
+
+
+def test_sums_are_round_and_a_shape_is_written_where_it_changes(opscope, llama):
+    scene = layout(opscope, llama)
+    sums = [box for box in scene["nodes"] if box["label"] in ("Add", "Mul")]
+    assert len(sums) == 3 and all(box["width"] == box["height"] for box in sums)
+    labelled = {edge["from"] for edge in scene["edges"] if "label" in edge}
+    assert named(scene, "embed_tokens")["id"] in labelled
+    assert named(scene, "input_layernorm")["id"] not in labelled
+
+
+def test_a_long_chain_is_cut_into_columns_and_its_plumbing_has_no_box(opscope, tmp_path):
+    net, value = Network(), "x"
+    for letter in "abcdefghijklmnopqrstuv":
+        value = net.add("Transpose", [net.conv(value, letter)], f"{letter}_turn", perm=[0, 1, 3, 2])
+    model, operators = net.save(tmp_path / "m.onnx", value)
+    scene = layout(opscope, model)
+    assert_sound(scene, operators)
+    assert scene["folded"] == 22 and set(pairwise("abcdefghijklmnopqrstuv")) <= set(links(scene))
+    assert 2 / 3 <= scene["width"] / scene["height"] <= 2
+    slide = layout(opscope, model, "--page", "slide")
+    assert 1.3 <= slide["width"] / slide["height"] <= 2.3
+    assert len({middle(box)[0] for box in layout(opscope, model, "--page", "column")["nodes"]}) == 1
+
+
+def test_two_towers_stand_side_by_side(opscope, tmp_path):
+    net, tops = Network(), []
+    for tower, value in ("left", "x"), ("right", "x2"):
+        for letter in "abcdefghijk":
+            value = net.conv(value, f"{tower}/{letter}")
+        tops.append(value)
+    model, operators = net.save(tmp_path / "m.onnx", net.join(*tops, "both"), inputs=("x", "x2"))
+    scene = layout(opscope, model)
+    assert_sound(scene, operators)
+    first, second = sorted(scene["groups"], key=lambda frame: frame["x"])
+    assert first["x"] + first["width"] < second["x"] and abs(first["y"] - second["y"]) < 100
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_u_net_is_set_out_by_resolution(opscope, tmp_path, seed):
+    names = random.Random(seed).sample("abcdefghijklmnopqrstuvwyz", 25)
+    net, value, skips, pairs = Network(), "x", [], []
+    for level in range(4 + seed % 2):
+        value = net.conv(net.conv(value, names.pop(), stride=2 if level else 1), names.pop())
+        value = net.conv(value, last := names.pop())
+        skips.append((last, value))
+    for name, skip in reversed(skips[:-1]):
+        value = net.join(net.up(value, f"{name}_up"), skip, f"{name}_join")
+        value = net.conv(net.conv(value, names.pop()), names.pop())
+        pairs.append(name)
+    model, operators = net.save(tmp_path / "m.onnx", value)
+    scene = layout(opscope, model)
+    assert_sound(scene, operators)
+    boxes = {box["id"]: box for box in scene["nodes"]}
+    for name in pairs:
+        targets = [boxes[edge["to"]] for edge in scene["edges"] if edge["from"] == named(scene, name)["id"]]
+        [join] = [box for box in targets if box["label"] == "Concat"]
+        assert middle(join)[1] == middle(named(scene, name))[1] and join["x"] > named(scene, name)["x"]
+
+
+@pytest.mark.parametrize("page", ["figure", "slide", "column"])
+@pytest.mark.parametrize("name", ["t5-tiny-legacy-opset17.onnx", "bert-base-noweights.onnx.gz"])
+def test_every_page_is_sound_and_within_its_bounds(opscope, fixtures, name, page):
+    model = fixtures / "onnx" / name
+    scene = layout(opscope, model, "--page", page)
+    assert_sound(scene, opscope.info(model)["nodes_total"])
+    least, most, widest = {"figure": (2 / 3, 2, 1800), "slide": (1.3, 2.3, 2400), "column": (0, 1, 800)}[page]
+    assert least <= scene["width"] / scene["height"] <= most and scene["width"] <= widest
+
+
+def test_a_title_and_new_labels_are_drawn_as_text(opscope, llama):
+    flags = "--title", "A <small> Llama", "--label", "layers.0-31=Decoder layer", "--label", "model.norm=Final=norm"
+    drawn = texts(opscope, llama, *flags)
+    assert {"A <small> Llama", "Decoder layer", "Final=norm"} <= set(drawn)
+    assert not {"layers.0–31", "norm"} & set(drawn)
+    error, hint = opscope("export", llama, "--label", "lm_haed=Head", "-o", "-", status=2).stderr.splitlines()
+    assert "lm_haed" in error and "lm_head" in hint
+    assert "NAME=TEXT" in opscope("export", llama, "--label", "Head", "-o", "-", status=2).stderr
+
+
+def test_each_kind_of_small_print_can_be_left_out_alone(opscope, llama):
+    marks = {"parameters": " params", "shares": "%", "shapes": "B×S×64", "footnote": "hidden:"}
+    for omitted in marks:
+        drawn = " ".join(texts(opscope, llama, "--omit", omitted))
+        assert [kind for kind, mark in marks.items() if mark not in drawn] == [omitted]
+    drawn = " ".join(texts(opscope, llama, "--omit", ",".join(marks)))
+    assert not any(mark in drawn for mark in [*marks.values(), "operators"])
+
+
+def test_the_groups_of_the_svg_are_named(opscope, llama):
+    svg = ElementTree.fromstring(opscope("export", llama, "-o", "-").stdout)
+    groups = {group.get("id"): group for group in svg.iterfind("{*}g")}
+    assert len(groups) == len(svg.findall("{*}g")) and {"frame-layers-0-31", "edge-lm_head", "footnote"} <= set(groups)
+    assert "lm_head" in [text.text for text in groups["box-lm_head"].iterfind(".//{*}text")]
+
+
+def test_a_page_that_cannot_apply_is_reported(opscope, llama):
+    assert "--page" in opscope("export", llama, "--page", "slide", "--direction", "lr", "-o", "-").stderr
+    assert "ignores --title" in opscope("export", llama, "--title", "T", "--format", "dot", "-o", "-").stderr
