@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from onnx import helper
-from picture_checks import assert_sound, labels, layout, links, overlap, save, sides
+from picture_checks import assert_sound, called, labels, layout, links, overlap, save, sides
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def llama(fixtures):
 
 
 def named(scene, label):
-    [box] = [box for box in scene["nodes"] if box["label"] == label]
+    [box] = [box for box in scene["nodes"] if called(box) == label]
     return box
 
 
@@ -27,7 +27,7 @@ def panels(scene):
     """The label of each enlarged box, with the boxes of its panel."""
     boxes = {box["id"]: box for box in scene["nodes"]}
     return {
-        boxes[frame["detail_of"]]["label"]: [box for box in scene["nodes"] if box.get("group") == frame["id"]]
+        called(boxes[frame["detail_of"]]): [box for box in scene["nodes"] if box.get("group") == frame["id"]]
         for frame in scene["groups"]
         if "detail_of" in frame
     }
@@ -84,6 +84,8 @@ def test_a_row_of_stages_stays_closed_beside_one_block(opscope, fixtures):
     scene = layout(opscope, fixtures / "onnx/resnet50-noweights.onnx.gz")
     stages = [named(scene, f"layer{number}") for number in range(1, 5)]
     assert len({(stage["x"], stage["width"]) for stage in stages}) == 1
+    drawn = texts(opscope, fixtures / "onnx/resnet50-noweights.onnx.gz")
+    assert [text for text in drawn if text.endswith(" blocks")] == ["3 blocks", "4 blocks", "6 blocks", "3 blocks"]
     [block] = panels(scene).values()
     assert labels(block).count("Add") == 1
 
@@ -165,10 +167,10 @@ def test_every_page_is_sound_and_within_its_bounds(opscope, fixtures, name, page
 
 
 def test_a_title_and_new_labels_are_drawn_as_text(opscope, llama):
-    flags = "--title", "A <small> Llama", "--label", "layers.0-31=Decoder layer", "--label", "model.norm=Final=norm"
+    flags = "--title", "A <small> Llama", "--label", "layers.0-31=Decoder layer", "--label", "lm_head=Head=Linear"
     drawn = texts(opscope, llama, *flags)
-    assert {"A <small> Llama", "Decoder layer", "Final=norm"} <= set(drawn)
-    assert not {"layers.0–31", "norm"} & set(drawn)
+    assert {"A <small> Llama", "Decoder layer", "Head=Linear"} <= set(drawn)
+    assert "layers.0–31" not in drawn
     error, hint = opscope("export", llama, "--label", "lm_haed=Head", "-o", "-", status=2).stderr.splitlines()
     assert "lm_haed" in error and "lm_head" in hint
     assert "NAME=TEXT" in opscope("export", llama, "--label", "Head", "-o", "-", status=2).stderr
@@ -186,8 +188,8 @@ def test_each_kind_of_small_print_can_be_left_out_alone(opscope, llama):
 def test_the_groups_of_the_svg_are_named(opscope, llama):
     svg = ElementTree.fromstring(opscope("export", llama, "-o", "-").stdout)
     groups = {group.get("id"): group for group in svg.iterfind("{*}g")}
-    assert len(groups) == len(svg.findall("{*}g")) and {"frame-layers-0-31", "edge-lm_head", "footnote"} <= set(groups)
-    assert "lm_head" in [text.text for text in groups["box-lm_head"].iterfind(".//{*}text")]
+    assert len(groups) == len(svg.findall("{*}g")) and {"frame-layers-0-31", "edge-input_ids", "footnote"} <= set(groups)
+    assert "Gated MLP" in [text.text for text in groups["box-Gated-MLP"].iterfind(".//{*}text")]
 
 
 def test_a_page_that_cannot_apply_is_reported(opscope, llama):

@@ -47,7 +47,7 @@ pub fn size(card: &Card) -> Size {
             return Size::new((width.unwrap_or(0).max(24) / 2 + 5) * 2, end_lines(card).count() as i32 * END_LINE + 4);
         }
     };
-    let badge = if card.repeat > 1 { badge_width(card.repeat) + 6 } else { 0 };
+    let badge = badge_text(card.repeat, card.blocks).map_or(0, |text| badge_width(&text) + 6);
     // Even the narrowest letters get room to be told apart.
     let title = title_font(card).width(&card.title).max(4 * card.title.chars().count() as i32) + badge;
     let rows = card.rows.iter().map(|row| {
@@ -76,12 +76,13 @@ pub fn sheets(rect: Rect, repeat: u32) -> impl Iterator<Item = Rect> {
     std::iter::once(front).chain((1..=stack(repeat) / SHEET).map(behind))
 }
 
-pub fn badge_text(repeat: u32) -> String {
-    format!("× {repeat}")
+/// Only equal blocks are multiplied. Those of a stage are counted.
+pub fn badge_text(repeat: u32, blocks: u32) -> Option<String> {
+    (repeat > 1).then(|| format!("× {repeat}")).or_else(|| (blocks > 1).then(|| format!("{blocks} blocks")))
 }
 
-pub fn badge_width(repeat: u32) -> i32 {
-    Font::TITLE.width(&badge_text(repeat)) + 14
+pub fn badge_width(text: &str) -> i32 {
+    Font::TITLE.width(text) + 14
 }
 
 pub fn frame_title(frame: &Frame) -> Size {
@@ -90,11 +91,8 @@ pub fn frame_title(frame: &Frame) -> Size {
 }
 
 pub fn frame_badge(frame: &Frame) -> Size {
-    if frame.repeat > 1 {
-        Size::new(badge_width(frame.repeat) + FRAME_INSET + 9, stack(frame.repeat) + BADGE_HEIGHT + 14)
-    } else {
-        Size::default()
-    }
+    let size = |text: String| Size::new(badge_width(&text) + FRAME_INSET + 9, stack(frame.repeat) + BADGE_HEIGHT + 14);
+    badge_text(frame.repeat, frame.blocks).map(size).unwrap_or_default()
 }
 
 pub fn label(text: &str) -> Option<Size> {

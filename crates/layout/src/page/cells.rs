@@ -53,6 +53,8 @@ pub fn set(diagram: &Diagram, cells: &[Option<Cell>]) -> Setting {
         let (Some(inner), frame) = (inner, diagram.frames[index]) else { continue };
         let lacking = (frame.title.width + frame.badge.width - inner.width) / 2;
         let rect = inner.grown(lacking.max(FRAME_PADDING), 0);
+        // An edge that comes down the middle passes the title.
+        let rect = rect.union(Rect { x: rect.centre().x - frame.title.width - 4, width: 0, ..rect });
         let height = frame.title.height + rect.height + FRAME_PADDING;
         drawing.frames[index] = Rect { y: rect.y - frame.title.height, height, ..rect };
         drawing.titles[index] = drawing.frames[index].corner();

@@ -75,9 +75,9 @@ impl<'a> Painter<'a> {
                 TextStyle { font: Font::DETAIL, colour: shades.title.mix(shades.fill, 0.18), anchor: Anchor::Middle };
             self.list.text(style, at + Point::new(0, ROW_HEIGHT), &card.subtitle);
         }
-        if card.repeat > 1 {
-            let badge = card::badge_width(card.repeat) + 6;
-            self.badge(card.repeat, at + Point::new((font.width(&card.title) + badge) / 2, -14), shades);
+        if let Some(text) = card::badge_text(card.repeat, card.blocks) {
+            let badge = card::badge_width(&text) + 6;
+            self.badge(text, at + Point::new((font.width(&card.title) + badge) / 2, -14), shades);
             at.x -= badge / 2;
         }
         self.list.text(TextStyle { font, colour: shades.title, anchor: Anchor::Middle }, at, &card.title);

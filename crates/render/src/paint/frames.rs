@@ -39,8 +39,8 @@ impl<'a> Painter<'a> {
             for (row, line) in (1..).zip(&frame.lines) {
                 self.list.text(style, at + Point::new(0, row * (ROW_HEIGHT - 1) + 1), line);
             }
-            if frame.repeat > 1 {
-                self.badge(frame.repeat, Point::new(rect.right() - FRAME_INSET + 2, top + 8), shades);
+            if let Some(text) = card::badge_text(frame.repeat, frame.blocks) {
+                self.badge(text, Point::new(rect.right() - FRAME_INSET + 2, top + 8), shades);
             }
         }
     }

@@ -98,12 +98,12 @@ impl<'a> Painter<'a> {
     }
 
     /// The mark "× 32", with its top right corner at `corner`.
-    fn badge(&mut self, repeat: u32, corner: Point, shades: Shades) {
-        let width = card::badge_width(repeat);
+    fn badge(&mut self, text: String, corner: Point, shades: Shades) {
+        let width = card::badge_width(&text);
         let rect = Rect::new(corner.x - width, corner.y, width, card::BADGE_HEIGHT);
         let style = ShapeStyle { layer: Layer::Marks, fill: Some(shades.title), line: None };
         self.list.shape(style, Shape::Rect { rect, radius: rect.height / 2, tooltip: "" });
         let style = TextStyle { font: Font::TITLE, colour: shades.wash, anchor: Anchor::Middle };
-        self.list.text(style, rect.centre() + Point::new(0, 4), card::badge_text(repeat));
+        self.list.text(style, rect.centre() + Point::new(0, 4), text);
     }
 }

@@ -1,7 +1,7 @@
 //! Lets the data stand out: conditioning is pale and to the side, and a shape is written only where it changes.
 
 use crate::{
-    Form, Tint, View,
+    Form, Tint, View, Wire,
     rewire::{Links, reach},
 };
 
@@ -55,7 +55,7 @@ pub fn set_conditioning_aside(view: &mut View) {
 pub fn keep_shapes_that_change(view: &mut View) {
     // An input's label also names its type.
     let brings = |label: &str, shape: &str| label == shape || label.split_once(' ').is_some_and(|it| it.1 == shape);
-    let is_known = |wire: &crate::Wire| {
+    let is_known = |wire: &Wire| {
         let is_result = wire.to.iter().any(|&card| view.cards[card as usize].form == Form::Pill);
         let mut incoming = view.wires.iter().filter(|other| other.to.contains(&wire.from) && other.from != wire.from);
         !is_result && incoming.any(|other| brings(&other.label, &wire.label))

@@ -61,9 +61,9 @@ impl Overview<'_> {
                 author.set_out_by_resolution(&mut spine);
             }
             let panels = author.panels(&spine, page.boxes);
-            let figures = (0..=panels.len()).rev().map(|count| author.join(kind, &spine, &panels[..count]));
+            let mut figures = (0..=panels.len()).rev().map(|count| author.join(kind, &spine, &panels[..count]));
             // What the user opens is drawn even if the page overflows.
-            if let Some(figure) = { figures }.find(|figure| !wishes.expanded.is_empty() || page.holds(figure)) {
+            if let Some(figure) = figures.find(|figure| !wishes.expanded.is_empty() || page.holds(figure)) {
                 return Some(figure);
             }
         }

@@ -19,6 +19,8 @@ use crate::{
 };
 
 const MOST_PANELS: usize = 5;
+/// A plain row of layers adds little to its box, and only fills a page that has fewer panels than this.
+const MOST_BEFORE_PLAIN: usize = 2;
 /// With more boxes than the first, a panel's light operators share boxes. With more than the second, it is left out.
 const PANEL_BOXES: (usize, usize) = (14, 24);
 /// How much of the model a plain row of layers must carry to be worth a panel.
@@ -90,12 +92,19 @@ impl Author<'_> {
             {
                 continue;
             }
+            if !branches && panels.len() >= MOST_BEFORE_PLAIN {
+                break;
+            }
             let sheet = self.sheet(block, &cards);
             let boxes = sheet.cards.iter().filter(|card| card.form != Form::End).count();
-            let layers = sheet
-                .cards
-                .iter()
-                .filter(|card| card.part.is_some() || card.form == Form::Module && !self.is_light(card));
+            let layers = sheet.cards.iter().filter(|card| match (card.part.as_deref(), card.subject) {
+                (Some(part), _) => !matches!(part, Part::Activation { .. }),
+                (None, Subject::Group(group)) => {
+                    self.is_compound(self.unit(group)) && !self.overview.outline[group].synthetic
+                        || self.overview.is_atom(group) && card.share.is_some() && !self.is_light(card)
+                }
+                (None, _) => card.form == Form::Module && card.share.is_some() && !self.is_light(card),
+            });
             let is_telling =
                 layers.count() > usize::from(!self.has_a_junction(block.inner)) && (2..=PANEL_BOXES.1).contains(&boxes);
             if is_telling && cards.len() + sheet.cards.len() <= most_boxes {

@@ -65,7 +65,7 @@ impl Author<'_> {
             return;
         }
         let columns = columns(view, &links, (&path, &ways), &bands);
-        let cells = cells(view, &columns, &bands, |column| column.1 == 0 && rises[column.0]);
+        let cells = cells(view, &links, &columns, &bands, |column| column.1 == 0 && rises[column.0]);
         let misfits = frames_that_do_not_fit(view, &cells);
         if view.frames.iter().zip(&misfits).all(|(frame, &goes)| !goes || (frame.repeat == 1 && !frame.is_body)) {
             view.dissolve(&misfits);
@@ -150,7 +150,6 @@ fn columns(view: &View, links: &Links, (path, ways): (&[usize], &[usize]), bands
     let mut columns = vec![None; view.cards.len()];
     path.iter().zip(ways).for_each(|(&card, &way)| columns[card] = Some((way, 0)));
     let returns = reach(&links.sources, path.iter().copied());
-    let mut side_inputs = 0;
     for card in (0..view.cards.len()).filter(|card| !path.contains(card)) {
         let rightmost = links.sources[card].iter().filter_map(|&source| columns[source]).max();
         let is_alone = |source: usize| {
@@ -159,7 +158,7 @@ fn columns(view: &View, links: &Links, (path, ways): (&[usize], &[usize]), bands
             links.readers[source].len() == 1 && (0..card).all(|other| before[other] || !shares_cell(other))
         };
         columns[card] = Some(match (rightmost, &links.sources[card][..]) {
-            (None, _) => (0, view.cards.len() + (side_inputs, side_inputs += 1).0),
+            (None, _) => (0, view.cards.len() + card),
             (Some(column), &[source]) if column.1 > 0 && is_alone(source) => column,
             (Some((way, step)), _) if returns[card] => (way, step + 1),
             (Some((way, step)), _) if Some(&way) == ways.last() => (way, step + 1),
@@ -170,7 +169,7 @@ fn columns(view: &View, links: &Links, (path, ways): (&[usize], &[usize]), bands
 }
 
 /// In a band, a column's cards stand on its floor, where skips leave and arrive. Side inputs hang from the top.
-fn cells(view: &View, columns: &[Column], bands: &[usize], rises: impl Fn(Column) -> bool) -> Vec<Cell> {
+fn cells(view: &View, links: &Links, columns: &[Column], bands: &[usize], rises: impl Fn(Column) -> bool) -> Vec<Cell> {
     let mut order = columns.to_vec();
     order.sort_unstable();
     order.dedup();
@@ -179,6 +178,9 @@ fn cells(view: &View, columns: &[Column], bands: &[usize], rises: impl Fn(Column
     for (card, (&column, &band)) in columns.iter().zip(bands).enumerate() {
         stacks.entry((column, if is_side(column) { 0 } else { band })).or_default().push(card);
     }
+    // Outputs come in the order of what gives them.
+    let giver = |card: usize| links.sources[card].iter().copied().max().filter(|_| view.cards[card].form == Form::Pill);
+    stacks.values_mut().for_each(|cards| cards.sort_by_key(|&card| (giver(card).unwrap_or(card), card)));
     let mut heights = vec![0; bands.iter().max().map_or(0, |last| last + 1)];
     for (&(column, band), cards) in &stacks {
         // They end above the first stage, whose skips would otherwise run into them.

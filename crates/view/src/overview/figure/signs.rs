@@ -1,9 +1,9 @@
 //! Draws single operators as a paper does: sums and products as ⊕ and ⊗, and the others with one line of settings.
 
-use opscope_ir::{Binary, Category, Kind, NodeId};
+use opscope_ir::{Binary, Dim, Kind, NodeId};
 
 use super::Author;
-use crate::{Card, Form, Part, Row, Subject, Tint, View, Wire, legible, rewire::Links};
+use crate::{Card, Form, Part, Row, Subject, View, Wire, legible, rewire::Links};
 
 const LONGEST_SETTINGS: usize = 36;
 
@@ -27,7 +27,7 @@ impl Author<'_> {
             }
             if adds_table {
                 let table = Card { operators: 0, file_index: None, weight: 0, subject: Subject::None, ..card.clone() };
-                let from = view.add_card(Card { tint: Tint::Category(Category::Transform), ..table });
+                let from = view.add_card(Card { title: card.title.trim_start_matches("+ ").to_owned(), ..table });
                 view.wires.push(Wire { value: None, from, to: vec![index as u32], label: String::new(), quiet: false });
             }
             let card = &mut view.cards[index];
@@ -68,7 +68,7 @@ impl Author<'_> {
         let node = Some(&facts.model[node]).filter(|_| facts.model.op(node).kind == Kind::Resize)?;
         let (before, after) = (facts.ty(node.input(0)?).shape()?, facts.ty(node.output(0)?).shape()?);
         let changed = before.iter().zip(after).filter(|(before, after)| before != after);
-        let factor = |(before, after): (&opscope_ir::Dim, &opscope_ir::Dim)| {
+        let factor = |(before, after): (&Dim, &Dim)| {
             let (before, after) = (before.fixed()?, after.fixed()?);
             (after.checked_rem(before)? == 0).then(|| after / before)
         };

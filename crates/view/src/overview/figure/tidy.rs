@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Author;
 use crate::{
-    Card, Form, Part, Subject, Tint, View, legible,
+    Card, Form, Frame, Part, Subject, Tint, View, legible,
     numbers::counted,
     overview::Overview,
     rewire::{Links, reach},
@@ -91,7 +91,7 @@ impl Author<'_> {
     fn drop_frames(&self, view: &mut View, is_panel: bool) {
         let mut sizes = vec![0; view.frames.len()];
         view.cards.iter().flat_map(|card| view.frames_around(card)).for_each(|frame| sizes[frame] += 1);
-        let goes = |(index, frame): (usize, &crate::Frame)| {
+        let goes = |(index, frame): (usize, &Frame)| {
             let Subject::Group(group) = frame.subject else { return sizes[index] == 0 };
             let (unit, parent) = (self.unit(group), self.overview.outline[group].parent);
             let is_in_block = |parent: u32| view.frames[parent as usize].repeat > 1 || is_panel;
