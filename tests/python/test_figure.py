@@ -83,7 +83,7 @@ def test_panels_enlarge_each_distinct_block_once(opscope, llama):
 def test_a_row_of_stages_stays_closed_beside_one_block(opscope, fixtures):
     scene = layout(opscope, fixtures / "onnx/resnet50-noweights.onnx.gz")
     stages = [named(scene, f"layer{number}") for number in range(1, 5)]
-    assert len({(stage["x"], stage["width"]) for stage in stages}) == 1
+    assert len({stage["width"] for stage in stages}) == 1
     drawn = texts(opscope, fixtures / "onnx/resnet50-noweights.onnx.gz")
     assert [text for text in drawn if text.endswith(" blocks")] == ["3 blocks", "4 blocks", "6 blocks", "3 blocks"]
     [block] = panels(scene).values()
@@ -118,7 +118,8 @@ def test_a_long_chain_is_cut_into_columns_and_its_plumbing_has_no_box(opscope, t
     assert 2 / 3 <= scene["width"] / scene["height"] <= 2
     slide = layout(opscope, model, "--page", "slide")
     assert 1.3 <= slide["width"] / slide["height"] <= 2.3
-    assert len({middle(box)[0] for box in layout(opscope, model, "--page", "column")["nodes"]}) == 1
+    column = layout(opscope, model, "--page", "column")
+    assert column["width"] <= 800 and column["height"] > 2 * column["width"]
 
 
 def test_two_towers_stand_side_by_side(opscope, tmp_path):

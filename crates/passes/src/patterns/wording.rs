@@ -91,7 +91,7 @@ impl Part {
             Self::Normalization(it) => (it.method.into(), vec![it.groups.map(|groups| format!("{groups} groups"))]),
             Self::Activation { function } => ((*function).into(), Vec::new()),
             Self::SqueezeExcitation { channels, hidden } => {
-                ("Squeeze and excite".into(), vec![Some(format!("{channels} → {hidden} → {channels}"))])
+                ("SqueezeExcitation".into(), vec![Some(format!("{channels} → {hidden} → {channels}"))])
             }
             Self::Embedding { rows, width } => ("Embedding".into(), vec![Some(lengths(&[*rows, *width]))]),
             Self::PositionEmbedding { positions, width, added } => {

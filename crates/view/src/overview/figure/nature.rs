@@ -112,7 +112,12 @@ impl Author<'_> {
             return group.class.is_empty() && real.len() <= FEW_OPERATORS && real.iter().any(joins);
         }
         let is_named = |inner: GroupId| !outline[inner].synthetic;
-        is_bundle && group.class.is_empty() && outline.subgroups(unit.inner).any(is_named)
+        let joins = |child: &Child| matches!(*child, Child::Node(node) if self.overview.twins.inputs(node).len() > 1);
+        let is_a_chain = || {
+            let is_plain = group.blocks == 0 && !group.children.iter().any(joins);
+            is_plain && self.is_compound(unit) && self.compounds_in(unit.inner).is_empty()
+        };
+        is_bundle && (group.class.is_empty() || is_a_chain()) && outline.subgroups(unit.inner).any(is_named)
     }
 
     /// Whether it adds its own input to a result, or holds a group that does so with that input.

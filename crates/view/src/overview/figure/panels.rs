@@ -26,7 +26,7 @@ const PANEL_BOXES: (usize, usize) = (14, 24);
 /// How much of the model a plain row of layers must carry to be worth a panel.
 const LEAST_PLAIN: f64 = 0.1;
 /// A stage is shown by its blocks if they are this much of it.
-const MOSTLY: f64 = 0.75;
+pub const MOSTLY: f64 = 0.75;
 /// How far back the name of a side input is looked for.
 const LONGEST_TRAIL: usize = 64;
 

@@ -3,11 +3,11 @@
 use opscope_ir::{Activation, Binary, Category, Kind, NodeId, Unary};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Author;
+use super::{Author, panels::MOSTLY};
 use crate::{
     Card, Form, Frame, Part, Subject, Tint, View, legible,
     numbers::counted,
-    overview::Overview,
+    overview::{Overview, folding::Unit},
     rewire::{Links, reach},
 };
 
@@ -28,6 +28,7 @@ impl Author<'_> {
         let is_crowded = view.cards.iter().filter(|card| card.form != Form::Pill).count() > most_boxes;
         self.gather_light_operators(&mut view, is_crowded);
         self.draw_symbols(&mut view);
+        view.cards.iter_mut().for_each(|card| self.count_blocks(card));
         view.cards.iter_mut().for_each(|card| self.put_settings_on_one_line(card, is_panel));
         view
     }
@@ -121,6 +122,17 @@ impl Author<'_> {
             }
         }
         view.dissolve(&gone);
+    }
+
+    /// A stage that also holds a layer to downsample has as many blocks as the row in it.
+    fn count_blocks(&self, card: &mut Card) {
+        let Subject::Group(group) = card.subject else { return };
+        if card.blocks == 0 && card.repeat == 1 && card.part.is_none() {
+            let (Overview { loads, .. }, stage) = (self.overview, self.unit(group).inner);
+            let is_main = |row: &Unit| loads[row.inner].operators as f64 >= MOSTLY * loads[stage].operators as f64;
+            let row = self.compounds_in(stage).into_iter().find(is_main).filter(|&row| self.part(row).is_none());
+            card.blocks = row.map(|row| self.overview.blocks(row).max(row.repeat)).filter(|&it| it > 1).unwrap_or(0);
+        }
     }
 
     /// "Conv, then ReLU" is one box.
