@@ -75,7 +75,11 @@ def test_panels_enlarge_each_distinct_block_once(opscope, llama):
     assert set(inside) == {"self_attn", "mlp"}
     assert not any(box["operators"] for boxes in inside.values() for box in boxes)
     assert named(scene, "mlp")["operators"] == 32 * 6
-    assert sorted(["v_proj", "q_proj", "k_proj"], key=lambda name: named(scene, name)["x"]) == ["q_proj", "k_proj", "v_proj"]
+    assert sorted(["v_proj", "q_proj", "k_proj"], key=lambda name: named(scene, name)["x"]) == [
+        "q_proj",
+        "k_proj",
+        "v_proj",
+    ]
     outermost = [frame for frame in scene["groups"] if "group" not in frame]
     assert not any(overlap(sides(a), sides(b)) for a in outermost for b in outermost if a is not b)
 
@@ -189,7 +193,9 @@ def test_each_kind_of_small_print_can_be_left_out_alone(opscope, llama):
 def test_the_groups_of_the_svg_are_named(opscope, llama):
     svg = ElementTree.fromstring(opscope("export", llama, "-o", "-").stdout)
     groups = {group.get("id"): group for group in svg.iterfind("{*}g")}
-    assert len(groups) == len(svg.findall("{*}g")) and {"frame-layers-0-31", "edge-input_ids", "footnote"} <= set(groups)
+    assert len(groups) == len(svg.findall("{*}g")) and {"frame-layers-0-31", "edge-input_ids", "footnote"} <= set(
+        groups
+    )
     assert "Gated MLP" in [text.text for text in groups["box-Gated-MLP"].iterfind(".//{*}text")]
 
 

@@ -97,7 +97,10 @@ def test_the_theme_follows_the_system_until_it_is_chosen(visit, urls, mode):
 def test_a_png_holds_the_whole_picture(viewer):
     download, whole = viewer.save("PNG"), ElementTree.parse(viewer.save("SVG").path()).getroot()
     assert download.suggested_filename == "decoder.png"
-    assert struct.unpack(">2I", download.path().read_bytes()[16:24]) == (2 * int(whole.get("width")), 2 * int(whole.get("height")))
+    assert struct.unpack(">2I", download.path().read_bytes()[16:24]) == (
+        2 * int(whole.get("width")),
+        2 * int(whole.get("height")),
+    )
 
 
 def test_the_paper_figure_is_the_exported_one(viewer, opscope, model):
