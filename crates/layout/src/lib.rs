@@ -24,7 +24,7 @@ mod stubs;
 pub use diagram::{Block, Diagram, Direction, Frame, Net};
 pub use drawing::{Drawing, Route};
 pub use geometry::{Point, Rect, Size};
-pub use page::{Cell, Composition, Panel, Paper, compose};
+pub use page::{Cell, Composition, Panel, Paper, compose, estimate};
 pub use stubs::overlong_edges;
 
 /// Places every box and frame, and routes every net.

@@ -1,6 +1,6 @@
 //! Sets a figure out on its page.
 
-use opscope_layout::{Cell, Composition, Diagram, Drawing, Panel, Paper, Size, compose};
+use opscope_layout::{Cell, Composition, Diagram, Panel, Paper, Size};
 use opscope_view::{Form, PageKind, View};
 
 /// A box is widened to match another if it already has this much of that width.
@@ -28,9 +28,9 @@ pub fn padded(kind: PageKind, Size { width, height }: Size) -> Size {
 }
 
 /// `trim` is what margins and captions add.
-pub fn arrange(view: &View, kind: PageKind, mut diagram: Diagram, trim: Size) -> Drawing {
-    line_up_widths(view, &mut diagram);
-    make_room_on_the_sides(view, &mut diagram);
+pub fn composition(view: &View, kind: PageKind, diagram: &mut Diagram, trim: Size) -> Composition {
+    line_up_widths(view, diagram);
+    make_room_on_the_sides(view, diagram);
     // The bounds leave room for the edges that are routed around the outside.
     let (proportions, most_columns) = match kind {
         PageKind::Figure => ([0.7, 1.2, 1.92], 5),
@@ -38,13 +38,12 @@ pub fn arrange(view: &View, kind: PageKind, mut diagram: Diagram, trim: Size) ->
         PageKind::Column => ([0.1, 0.4, 1.0], 1),
     };
     let cell = |index: usize| view.cells.get(index).map(|cell| Cell { column: cell.column, row: cell.row });
-    let composition = Composition {
+    Composition {
         paper: Paper { proportions, largest: largest(kind), most_columns, trim },
         panels: view.panels.iter().map(|panel| Panel { frame: panel.frame, enlarges: panel.enlarges }).collect(),
         cells: (0..view.cards.len()).map(cell).collect(),
         asides: view.asides.clone(),
-    };
-    compose(&diagram, &composition)
+    }
 }
 
 fn make_room_on_the_sides(view: &View, diagram: &mut Diagram) {

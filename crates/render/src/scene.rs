@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use opscope_layout::{Block, Diagram, Direction, Drawing, Frame, Net, Point, Size, lay_out};
+use opscope_layout::{Block, Diagram, Direction, Drawing, Frame, Net, Point, Size, compose, estimate, lay_out};
 use opscope_view::View;
 use rayon::prelude::*;
 
@@ -28,6 +28,15 @@ impl Scene {
     pub fn new(view: View, direction: Direction) -> Self {
         let geometry = arrange(&view, direction);
         Self::with_geometry(view, geometry)
+    }
+
+    /// The size of a view's scene; for one on a page, a close and cheaper guess.
+    pub fn size_of(view: &View, direction: Direction) -> Size {
+        let Some(kind) = view.page else { return Self::new(view.clone(), direction).size };
+        let (mut diagram, trim) = (measure(view), trim(view));
+        let composition = page::composition(view, kind, &mut diagram, trim);
+        let size = estimate(&diagram, &composition);
+        page::padded(kind, Size::new(size.width.max(captions(view).width) + trim.width, size.height + trim.height))
     }
 
     /// Scenes of views that differ only in their colours and legends, and so need one layout.
@@ -106,11 +115,15 @@ fn captions(view: &View) -> Size {
     )
 }
 
+fn trim(view: &View) -> Size {
+    Size::new(2 * MARGIN, 2 * MARGIN + captions(view).height)
+}
+
 fn arrange(view: &View, direction: Direction) -> (Drawing, Stubs) {
     let mut diagram = measure(view);
     if let Some(kind) = view.page {
-        let trim = Size::new(2 * MARGIN, 2 * MARGIN + captions(view).height);
-        return (page::arrange(view, kind, diagram, trim), Stubs::default());
+        let composition = page::composition(view, kind, &mut diagram, trim(view));
+        return (compose(&diagram, &composition), Stubs::default());
     }
     let stubs = Stubs::cut(view, &mut diagram);
     (lay_out(&diagram, direction), stubs)

@@ -140,7 +140,7 @@ fn opening(options: &ExportOptions, overview: &Overview<'_>, wishes: &Wishes) ->
 pub(crate) fn with_page<T>(options: &ExportOptions, job: impl FnOnce(&Page<'_>) -> T) -> T {
     let (width, height) = if options.direction == Direction::Right { WIDE_PAGE } else { UPRIGHT_PAGE };
     let measure = |view: &View| {
-        let size = Scene::new(view.clone(), options.direction).size();
+        let size = Scene::size_of(view, options.direction);
         (size.width as u32, size.height as u32)
     };
     job(&Page { width: options.width.unwrap_or(width), height, boxes: MOST_BOXES, measure: &measure })

@@ -17,6 +17,8 @@ use crate::{Diagram, Drawing, Point, Rect, Route, Size};
 
 /// Marks the end of an edge that has no route yet.
 const UNROUTED: u32 = u32::MAX;
+/// How far an edge goes round the outside.
+const DETOUR: i32 = 16;
 
 /// The room that a figure should fill.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +66,22 @@ struct Setting {
 
 /// Places every box and frame, and routes every net. It is meant for a few dozen boxes.
 pub fn compose(diagram: &Diagram, composition: &Composition) -> Drawing {
+    let (mut drawing, panels) = place(diagram, composition);
+    let is_on_grid = composition.cells.iter().any(Option::is_some);
+    maze::route_the_rest(diagram, &mut drawing, &panels, &composition.asides, is_on_grid);
+    labels::place_the_rest(diagram, &mut drawing);
+    crop(&mut drawing);
+    drawing
+}
+
+/// About the size that [`compose`] gives, for a fraction of the work.
+pub fn estimate(diagram: &Diagram, composition: &Composition) -> Size {
+    let bounds = bounds(&place(diagram, composition).0).grown(DETOUR, DETOUR);
+    Size::new(bounds.width, bounds.height)
+}
+
+/// The drawing without the edges between sheets, and the places of its panels.
+fn place(diagram: &Diagram, composition: &Composition) -> (Drawing, Vec<Rect>) {
     let Composition { paper, cells, asides, .. } = composition;
     let mut panels = composition.panels.clone();
     panels.sort_by_key(|panel| panel.enlarges);
@@ -83,16 +101,13 @@ pub fn compose(diagram: &Diagram, composition: &Composition) -> Drawing {
         (cost + setting.cost, setting, places)
     });
     let Some((_, Setting { mut drawing, areas, .. }, mut places)) = packed.min_by(|a, b| a.0.total_cmp(&b.0)) else {
-        return blank(diagram);
+        return (blank(diagram), Vec::new());
     };
     for (index, (panel, sheet)) in panels.iter().zip(&sheets).enumerate() {
         pack::slide(&areas, &mut places, index, drawing.blocks[panel.enlarges as usize].centre().y);
         sheet.paste(&mut drawing, places[index].corner());
     }
-    maze::route_the_rest(diagram, &mut drawing, &places, asides, is_on_grid);
-    labels::place_the_rest(diagram, &mut drawing);
-    crop(&mut drawing);
-    drawing
+    (drawing, places)
 }
 
 /// The outermost frame around a box.

@@ -26,7 +26,7 @@ pub fn add_footnotes(overview: &Overview<'_>, view: &mut View) {
 pub fn block(overview: &Overview<'_>, opening: &Opening, unit: Unit) -> View {
     let mut composer = Composer { overview, opening, canvas: Canvas::new(overview.facts) };
     composer.opened(unit, None);
-    composer.results(leaving(overview, unit.inner));
+    composer.results(overview.twins.leaving(overview.facts, overview.outline, unit.inner));
     composer.canvas.finish_among(0)
 }
 

@@ -81,6 +81,19 @@ impl Twins {
         &self.inputs[node]
     }
 
+    /// The drawn values that leave a drawn group. This costs only what is drawn, however large the model is.
+    pub fn leaving(&self, facts: Facts<'_>, outline: &Outline, group: GroupId) -> Vec<ValueId> {
+        let is_inside = |node: NodeId| outline.position(group, node).is_some();
+        let read = self.gathered.iter().filter(|read| !is_inside(read.0)).map(|read| read.1);
+        let graph = outline.visible(group).first().map(|&node| &facts.model[facts.model[node].graph]);
+        let returned = graph.iter().flat_map(|graph| &graph.outputs).filter_map(|&value| self.carrier(facts, value));
+        let mut values: Vec<_> = read.chain(returned).collect();
+        values.retain(|&value| facts.model[value].producer().is_some_and(is_inside));
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+
     /// The drawn value whose wire stands for this one's.
     pub fn carrier(&self, facts: Facts<'_>, value: ValueId) -> Option<ValueId> {
         let source = facts.roles.source(value)?;

@@ -259,7 +259,7 @@ impl Author<'_> {
     fn model_output(&self, value: ValueId) -> Option<String> {
         let Overview { facts, twins, .. } = self.overview;
         twins.families.outputs.iter().find_map(|family| {
-            let member = family.members.iter().find(|&&member| facts.roles.source(member) == Some(value))?;
+            let member = family.members.iter().find(|&&member| twins.carrier(*facts, member) == Some(value))?;
             Some(legible(if family.name.is_empty() { &facts.model[*member].name } else { &family.name }, 32))
         })
     }

@@ -146,6 +146,19 @@ impl Author<'_> {
     /// Whether it holds a residual sum that the block around it would otherwise seem to lack.
     pub(super) fn is_half_a_block(&self, unit: Unit, block: GroupId) -> bool {
         let Overview { outline, .. } = self.overview;
+        let is_half =
+            |half: &Unit| half.repeat == 1 && outline[half.inner].children.len() <= 4 && self.hides_a_skip(half.inner);
+        if unit.repeat == 1
+            && outline[block].part.is_none()
+            && self.part(unit).is_none()
+            && self.traits(unit.inner).attends()
+        {
+            // So does a row of such halves, as self-attention and cross-attention are.
+            let halves = self.compounds_in(unit.inner);
+            if halves.len() == outline[unit.inner].children.len() && halves.len() == 2 && halves.iter().all(is_half) {
+                return true;
+            }
+        }
         let is_numbered = self.stem(unit).is_some() && outline.subgroups(unit.inner).count() > 3;
         let is_alone = unit.repeat == 1 && !is_numbered && outline[unit.inner].children.len() <= 4;
         is_alone && outline[block].part.is_none() && self.part(unit).is_none() && self.hides_a_skip(unit.inner)
