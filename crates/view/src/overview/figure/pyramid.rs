@@ -1,10 +1,10 @@
 //! Sets a U-Net or a feature pyramid out by resolution: one band for each, and one column for each way down or up.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use opscope_ir::{Kind, NodeId};
 use opscope_passes::modules::{GroupId, GroupKind, Repeat};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Author;
 use crate::{
@@ -174,7 +174,7 @@ fn cells(view: &View, links: &Links, columns: &[Column], bands: &[usize], rises:
     order.sort_unstable();
     order.dedup();
     let is_side = |column: Column| column.1 >= view.cards.len();
-    let mut stacks = FxHashMap::<_, Vec<usize>>::default();
+    let mut stacks = BTreeMap::<_, Vec<usize>>::new();
     for (card, (&column, &band)) in columns.iter().zip(bands).enumerate() {
         stacks.entry((column, if is_side(column) { 0 } else { band })).or_default().push(card);
     }
