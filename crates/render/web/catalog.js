@@ -19,7 +19,7 @@
  *   reasons: Shared<string>, tensors: Record<number, [number, number]>, originals: Record<number, number> }} Values
  * @typedef {{ name: string, path: string, class: string, synthetic: boolean, colours: string[], parent: number | null,
  *   owner: number | null, folded: boolean, opens: boolean, nodes: number[], weights: number[], operators: number,
- *   parameters: number, bytes: number, macs: number }} Group
+ *   parameters: number, bytes: number, macs: number, description?: string }} Group
  * @typedef {{ format: string, properties: Properties, main: number, plain: boolean, inputs: number[],
  *   outputs: number[], operators: number, parameters: number, bytes: number, macs: Amount, uncounted: number,
  *   parts: [string, number][],
