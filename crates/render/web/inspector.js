@@ -127,7 +127,12 @@ function groupPage(app, index) {
     return make("div", "neighbour", link(app, subject, inner.name), make("span", "faint", inner.class));
   };
   return [
-    heading(group.name || "Model", [group.description ?? group.class, kind].filter(Boolean).join(" · "), group.colours, group.path),
+    heading(
+      group.name || "Model",
+      [group.description ?? group.class, kind].filter(Boolean).join(" · "),
+      group.colours,
+      group.path,
+    ),
     actions(
       app,
       door && chip(door.isOpen ? "minus" : "plus", door.isOpen ? "Close" : "Open", toggle),

@@ -124,7 +124,9 @@ export class Tree {
         role: "treeitem",
         ariaLevel: String(depth + 1),
         ariaExpanded: hasChildren ? String(this.#unfolded.has(this.#key(index))) : null,
-        title: [group.path, group.description ?? group.class, `${grouped(group.parameters)} parameters`].filter(Boolean).join("\n"),
+        title: [group.path, group.description ?? group.class, `${grouped(group.parameters)} parameters`]
+          .filter(Boolean)
+          .join("\n"),
         onclick: () => this.app.select(ofGroup(index), "seen"),
       },
       make("span", { className: "caret", onclick: hasChildren ? fold : null }, hasChildren && icon("right")),

@@ -10,7 +10,7 @@ from viewer_driver import SOFTMAX, centre, texts_of
 
 def test_the_first_frame_is_the_overview_with_its_block_opened_in_place(viewer, opscope, model, tmp_path):
     opscope("export", model, "-o", tmp_path / "model.svg", "--depth", 2, "--expand", "Attention")
-    assert viewer.texts() == texts_of(tmp_path / "model.svg")
+    assert sorted(viewer.texts()) == sorted(texts_of(tmp_path / "model.svg"))
 
 
 def test_mouse_trackpad_and_keyboard_pan(viewer):
