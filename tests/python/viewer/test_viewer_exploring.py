@@ -56,10 +56,10 @@ def test_a_group_is_entered_under_a_breadcrumb(viewer):
     breadcrumb = viewer.page.get_by_role("navigation", name="Breadcrumb")
     expect(breadcrumb).to_contain_text(words("layers.3 mlp"))
     texts = viewer.texts()
-    assert "LeakyRelu" in texts and "head" not in texts
+    assert "LeakyRelu" in texts and not any(text.startswith("head") for text in texts)
     assert not any("layers.0/" in text for text in texts)
     viewer.click("Overview", breadcrumb)
-    assert "head" in viewer.texts()
+    assert any(text.startswith("head · ") for text in viewer.texts())
 
 
 def test_offline_a_double_click_enters(visit, opscope, model, tmp_path):

@@ -12,7 +12,7 @@ def test_a_file_is_chosen_when_there_is_no_model(serve, visit, model):
         viewer.click("Choose a file")
     chooser.value.set_files(model)
     expect(viewer.inspector).to_contain_text("decoder.onnx")
-    assert "head" in viewer.texts()
+    assert any(text.startswith("head · ") for text in viewer.texts())
 
 
 def drop(viewer, name, content):
