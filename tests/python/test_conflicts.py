@@ -155,6 +155,9 @@ def test_an_edge_out_of_a_nested_repeat_is_that_of_the_instance_drawn(opscope):
         value = f"p{block}"
     image = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, 8, 1024, 1024])
     graph = onnx.helper.make_graph(nodes, "g", [image], [onnx.ValueInfoProto(name=value)], weights)
-    picture = opscope("export", "-", "-o", "-", stdin=onnx.helper.make_model(graph).SerializeToString()).stdout
-    assert "from 7" not in picture and "1×8×16×16" not in picture
-    assert picture.count("1×8×1024×1024") >= 2
+    content = onnx.helper.make_model(graph).SerializeToString()
+    # The composed figure writes a shape only where it changes.
+    for flags, labels in ([], 1), (["--depth", 2], 2):
+        picture = opscope("export", "-", "-o", "-", *flags, stdin=content).stdout
+        assert "from 7" not in picture and "1×8×16×16" not in picture
+        assert picture.count("1×8×1024×1024") == labels
