@@ -9,6 +9,7 @@ mod entries;
 mod error;
 pub mod expr;
 mod flatbuffer;
+pub mod gguf;
 mod input;
 pub mod json;
 mod json_keys;

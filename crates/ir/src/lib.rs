@@ -14,6 +14,7 @@ mod ids;
 mod kind;
 pub mod limits;
 mod literal;
+mod long_list;
 mod model;
 mod operator;
 mod order;
@@ -32,11 +33,12 @@ pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value
 pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use kind::{Activation, Binary, Kind, Normalization, Reduction, Unary};
 pub use literal::{Literal, float_literal};
+pub use long_list::LongList;
 pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
 pub use tensor::{
-    Affine, Codebook, Data, DataError, Decoder, Granularity, Lender, Level, Packing, Quantization, Scheme, Source,
-    SourceReader, SparseLayout, Tensor, Weight,
+    Affine, BlockType, Blocks, Codebook, Data, DataError, Decoder, Granularity, Lender, Level, Packing, Quantization,
+    Scheme, Source, SourceReader, SparseLayout, Tensor, Weight,
 };
 pub use types::{Shape, TensorType, Type};
 pub use uses::{Use, Uses};

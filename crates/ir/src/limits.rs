@@ -39,6 +39,18 @@ pub const REVISITS: usize = 2_000_000;
 /// How many bytes the header of a safetensors file may have, as that format says.
 pub const SAFETENSORS_HEADER_BYTES: u64 = 100_000_000;
 
+/// How many tensors a GGUF model may have, in all its parts.
+pub const GGUF_TENSORS: usize = 1_000_000;
+
+/// How many values of a GGUF file's metadata may be read, and how many strings one list may have.
+pub const GGUF_VALUES: usize = 5_000_000;
+
+/// How many bytes of keys, names and other text may be read from the header of a GGUF file.
+pub const GGUF_TEXT_BYTES: u64 = 256 << 20;
+
+/// How deep the lists in a GGUF file's metadata may nest.
+pub const GGUF_LIST_NESTING: usize = 16;
+
 /// How many instructions a pickle may have.
 pub const PICKLE_INSTRUCTIONS: usize = 50_000_000;
 

@@ -77,6 +77,10 @@ impl Tensor {
         let bytes = match &self.data {
             Data::Strings(strings) => return Some(strings.iter().take(most).map(|bytes| quoted(bytes)).collect()),
             Data::Raw(source) => source.read_part(0..self.dtype.bytes_for(count)).ok()?,
+            Data::Blocks(_) => {
+                let numbers = Weight::from(self).decoder().ok()?.read(0..count).ok()?;
+                return Some(numbers.into_iter().map(float_literal).collect());
+            }
             _ if self.elements() > 1 << 20 => return None,
             _ => self.dense_bytes().ok()?.slice(..self.dtype.bytes_for(count) as usize),
         };

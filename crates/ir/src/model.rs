@@ -6,14 +6,16 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Function, FunctionId, Graph, GraphId, Node, NodeId, OpId, Operator, Origin, Owner, Quantization, Scope, ScopeId,
-    Source, Tensor, Type, Value, ValueId, Weight, WeightRole,
+    Function, FunctionId, Graph, GraphId, LongList, Node, NodeId, OpId, Operator, Origin, Owner, Quantization, Scope,
+    ScopeId, Source, Tensor, Type, Value, ValueId, Weight, WeightRole,
 };
 
 /// Index it with any id: `model[node].name`.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub metadata: Metadata,
+    /// The whole of each of its properties that is only a summary.
+    pub long_lists: BTreeMap<String, LongList>,
     pub graphs: PrimaryMap<GraphId, Graph>,
     pub nodes: PrimaryMap<NodeId, Node>,
     pub values: PrimaryMap<ValueId, Value>,
@@ -68,6 +70,7 @@ impl Model {
     pub fn new(format: &str) -> Self {
         Self {
             metadata: Metadata { format: format.to_owned(), ..Metadata::default() },
+            long_lists: BTreeMap::new(),
             graphs: [Graph::default()].into_iter().collect(),
             nodes: PrimaryMap::new(),
             values: PrimaryMap::new(),
@@ -185,8 +188,7 @@ impl Model {
     }
 
     pub fn describe_quantization(&self, value: ValueId) -> Option<String> {
-        let quantization = self.quantization(value)?;
-        self.weight(value).map_or_else(|| Some(quantization.to_string()), Weight::describe_quantization)
+        self.weight(value).map_or_else(|| Some(self.quantization(value)?.to_string()), Weight::describe_quantization)
     }
 
     pub fn quantizations(&self) -> impl Iterator<Item = (ValueId, &Arc<Quantization>)> {

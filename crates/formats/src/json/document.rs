@@ -140,6 +140,12 @@ pub struct Tensor {
     /// Raw data in hexadecimal, for the types that `data` cannot hold exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<String>,
+    /// The type of the blocks that hold the elements, which `bytes` then are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub block_type: Option<String>,
+    /// The size of those blocks, if their type is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_bytes: Option<u64>,
     /// An earlier weight that has the same storage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tied: Option<String>,

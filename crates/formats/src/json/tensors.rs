@@ -1,6 +1,6 @@
 //! Tensors, to and from their stored form. Only small ones keep their values.
 
-use opscope_ir::{DType, Data, Source, Tensor};
+use opscope_ir::{BlockType, Blocks, DType, Data, Source, Tensor};
 use serde_json::Value as Json;
 
 use super::document;
@@ -18,13 +18,22 @@ pub fn encode(tensor: &Tensor) -> document::Tensor {
 }
 
 pub fn encode_whole(tensor: &Tensor) -> document::Tensor {
+    if let Some(blocks) = tensor.blocks() {
+        return document::Tensor { bytes: blocks.source.read().ok().map(hex::encode), ..without_values(tensor) };
+    }
     let data = elements(tensor);
     let bytes = data.is_none().then(|| tensor.dense_bytes().ok().map(hex::encode)).flatten();
     document::Tensor { data, bytes, ..without_values(tensor) }
 }
 
 fn without_values(tensor: &Tensor) -> document::Tensor {
-    document::Tensor { dtype: Some(tensor.dtype.to_string()), shape: Some(tensor.dims.clone()), ..<_>::default() }
+    document::Tensor {
+        dtype: Some(tensor.dtype.to_string()),
+        shape: Some(tensor.dims.clone()),
+        block_type: tensor.blocks().map(|blocks| blocks.type_name().to_owned()),
+        stored_bytes: tensor.blocks().filter(|blocks| blocks.block_type.is_none()).map(|blocks| blocks.bytes),
+        ..<_>::default()
+    }
 }
 
 fn elements(tensor: &Tensor) -> Option<Vec<Json>> {
@@ -52,6 +61,9 @@ pub fn decode(stored: &document::Tensor) -> Result<Tensor, String> {
     let dtype = dtype_named(stored.dtype.as_deref().ok_or("a stored tensor needs a \"dtype\"")?)?;
     let dims = stored.shape.clone().ok_or("a stored tensor needs a \"shape\" of whole numbers")?;
     let absent = Tensor::without_data(dtype, dims.clone(), NO_VALUES);
+    if let Some(name) = &stored.block_type {
+        return Ok(Tensor { data: Data::Blocks(decode_blocks(stored, name, &absent)?), ..absent });
+    }
     match (&stored.data, &stored.bytes) {
         (Some(data), _) => {
             let data = flattened(data);
@@ -79,6 +91,21 @@ pub fn decode(stored: &document::Tensor) -> Result<Tensor, String> {
         },
         (None, None) => Ok(absent),
     }
+}
+
+fn decode_blocks(stored: &document::Tensor, name: &str, absent: &Tensor) -> Result<Blocks, String> {
+    if absent.dtype != DType::Float32 || stored.data.is_some() {
+        return Err("a tensor with a \"block_type\" is float32, and has no \"data\"".into());
+    }
+    let block_type = BlockType::named(name);
+    let bytes = block_type.map(|known| known.bytes_for(absent.elements())).or(stored.stored_bytes);
+    let bytes = bytes.ok_or_else(|| format!("the block type {name:?} is not known, so it needs \"stored_bytes\""))?;
+    let source = match stored.bytes.as_ref().map(hex::decode) {
+        None => Source::Missing(NO_VALUES.into()),
+        Some(Ok(blocks)) if blocks.len() as u64 == bytes => Source::Memory(blocks.into()),
+        Some(_) => return Err(format!("\"bytes\" must be {bytes} bytes in hexadecimal")),
+    };
+    Ok(Blocks { block_type, source, bytes })
 }
 
 /// A sparse weight is stored dense, so every element counts as present.

@@ -30,6 +30,8 @@ pub const FORMATS: &[Format] = &[
     Format::new("sharded weights", &["index.json"], crate::checkpoint::shards::recognises, crate::checkpoint::shards::read)
         .with_folders(crate::checkpoint::shards::claims)
         .with_weight_files(crate::checkpoint::shards::weight_files),
+    Format::new("GGUF", &["gguf"], crate::gguf::recognises, crate::gguf::read)
+        .with_weight_files(crate::gguf::later_parts),
     Format::new("NumPy archives", &[], crate::numpy::recognises, crate::numpy::read).often_data(),
     Format::new("pickles of arrays", &[], crate::checkpoint::plain::recognises, crate::checkpoint::plain::read)
         .without_signature()

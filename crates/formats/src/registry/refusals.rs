@@ -4,6 +4,7 @@ use super::frameworks;
 use crate::{Input, ReadError};
 
 const UNPACK: &str = "unpack it and open the model inside; opscope opens only gzip and zip by itself";
+const TO_GGUF: &str = "open a GGUF file of the same model, or the weights that it was converted from";
 pub(super) const FROM_TENSORFLOW: &str = "convert it to TFLite with tf.lite.TFLiteConverter, or to ONNX with tf2onnx";
 
 /// How a dictionary, a list or an object starts in the pickle protocols that have no header.
@@ -22,7 +23,9 @@ const SIGNATURES: &[(usize, &[u8], &str, Option<&str>)] = &[
     (257, b"ustar  \0", "a tar archive", Some(UNPACK)),
     (0, b"\x89HDF\r\n", "an HDF5 file, such as Keras saves", Some(FROM_TENSORFLOW)),
     (4, b"ET12", "an ExecuTorch program", Some("open the .pt2 file that torch.export.save writes for the same model")),
-    (0, b"GGUF", "a GGUF file, which holds weights and no graph", Some("open an ONNX export of the same model")),
+    (0, b"lmgg", "a model in the GGML format that came before GGUF", Some(TO_GGUF)),
+    (0, b"fmgg", "a model in the GGMF format that came before GGUF", Some(TO_GGUF)),
+    (0, b"tjgg", "a model in the GGJT format that came before GGUF", Some(TO_GGUF)),
     (0, b"\x93NUMPY", "a NumPy array", None),
     (0, b"\x89PNG", "a PNG picture", None),
     (0, b"\xff\xd8\xff", "a JPEG picture", None),

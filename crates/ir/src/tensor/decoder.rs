@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{DataError, Quantization, Scheme, Tensor, product, reader::Reader, scaling::Scaling};
+use super::{BlockType, DataError, Quantization, Scheme, Tensor, product, reader::Reader, scaling::Scaling};
 use crate::DType;
 
-/// A multiple of 8, so that a piece of any element type ends on a byte.
+/// A multiple of 256, so that a piece of any type ends on a byte and a block.
 const PIECE_ELEMENTS: u64 = 1 << 17;
 
 /// A stored tensor with what its elements mean.
@@ -91,7 +91,12 @@ impl Decoder {
 
     /// The stored bytes of a piece, if the weight's values are just its stored elements.
     pub fn plain_bytes(&self, piece: Range<u64>) -> Option<Result<Bytes, DataError>> {
-        self.scaling.is_none().then(|| self.codes.bytes(piece))
+        (self.scaling.is_none() && self.codes.block_type.is_none()).then(|| self.codes.bytes(piece))
+    }
+
+    /// Likewise, if its values are just those of its blocks.
+    pub fn blocks(&self, piece: Range<u64>) -> Option<(&'static BlockType, Result<Bytes, DataError>)> {
+        Some((self.codes.block_type.filter(|_| self.scaling.is_none())?, self.codes.bytes(piece)))
     }
 
     /// A run of real values in the order in which they are stored. A complex element gives two numbers.

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Data, DataError, Source, SparseLayout, Tensor, levels::MISFIT};
+use super::{Data, DataError, Source, SparseLayout, Tensor, blocks, levels::MISFIT};
 use crate::limits;
 
 impl Tensor {
@@ -14,6 +14,10 @@ impl Tensor {
             Data::Strided { source, offset, strides } => self.gather_strided(source, *offset, strides)?.into(),
             Data::Sparse { values, indices } => self.scatter_sparse(values, indices)?.into(),
             Data::Levels { values, layout } => self.scatter_levels(values, layout)?.into(),
+            Data::Blocks(stored) => {
+                let numbers = blocks::read(stored.checked(self.elements())?, &stored.source, 0..self.elements())?;
+                return Ok(numbers.into_iter().flat_map(f32::to_le_bytes).collect());
+            }
             Data::Strings(_) => return Err(DataError::Invalid("strings are not numbers")),
         };
         let (needed, found) = (self.byte_size(), bytes.len() as u64);

@@ -5,8 +5,11 @@ use std::fmt;
 use super::{Affine, Granularity, Quantization, Scheme, Tensor, Weight};
 
 impl Weight<'_> {
-    /// The type of one element or code, once unpacked: `float32`, `uint4`, `uint3`, `nf4`.
+    /// The type of one element or code, once unpacked: `float32`, `uint4`, `uint3`, `nf4`, `Q4_K`.
     pub fn type_name(self) -> &'static str {
+        if let Some(blocks) = self.tensor.blocks() {
+            return blocks.type_name();
+        }
         const NARROW: [&str; 8] = ["uint0", "uint1", "uint2", "uint3", "uint4", "uint5", "uint6", "uint7"];
         let codebook = self.quantization.and_then(|by| by.as_affine()?.codebook);
         let packing = self.quantization.and_then(|by| by.packing.as_ref());
@@ -16,6 +19,12 @@ impl Weight<'_> {
 
     /// "packed uint4[64, 64], a scale for each block of 1×32, …", if it is quantized.
     pub fn describe_quantization(self) -> Option<String> {
+        if let Some(block_type) = self.tensor.blocks().and_then(|blocks| blocks.block_type) {
+            return Some(format!(
+                "{}, in blocks of {} in {} bytes",
+                block_type.name, block_type.elements, block_type.bytes
+            ));
+        }
         let quantization = self.quantization?;
         let shape = format!("{}{:?}", self.type_name(), self.dims());
         Some(match (quantization.packing.is_some(), self.is_transposed()) {

@@ -1,5 +1,6 @@
 //! Stored tensors. Their data stays where it is until something asks for it.
 
+mod blocks;
 mod decoder;
 mod dense;
 mod describe;
@@ -13,6 +14,7 @@ mod source;
 
 use std::sync::Arc;
 
+pub use blocks::{BlockType, Blocks};
 use bytes::Bytes;
 pub use decoder::{Decoder, Weight};
 pub use levels::{Level, SparseLayout};
@@ -51,6 +53,8 @@ pub enum Data {
         values: Arc<Tensor>,
         layout: Arc<SparseLayout>,
     },
+    /// Quantized blocks that hold their own scales. To operators, it is a float32 tensor.
+    Blocks(Blocks),
     Strings(Vec<Vec<u8>>),
 }
 
@@ -76,12 +80,17 @@ impl Tensor {
         product(&self.dims)
     }
 
-    /// The size of the elements when dense.
+    /// The size of the elements when dense, or of the blocks that hold them.
     pub fn byte_size(&self) -> u64 {
         match &self.data {
             Data::Strings(strings) => strings.iter().map(|string| string.len() as u64).sum(),
+            Data::Blocks(blocks) => blocks.bytes,
             _ => self.dtype.bytes_for(self.elements()),
         }
+    }
+
+    pub fn blocks(&self) -> Option<&Blocks> {
+        if let Data::Blocks(blocks) = &self.data { Some(blocks) } else { None }
     }
 
     pub fn ty(&self) -> Type {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{Data, DataError, Packing, Source, Tensor};
+use super::{BlockType, Data, DataError, Packing, Source, Tensor, blocks};
 use crate::DType;
 
 /// Scales and the like up to this size are read once, rather than with each run of codes.
@@ -16,6 +16,7 @@ pub(super) struct Reader {
     source: Source,
     /// `None` if the elements are whole bytes that follow each other.
     fields: Option<BitFields>,
+    pub block_type: Option<&'static BlockType>,
 }
 
 /// Rows of codes of at most eight bits.
@@ -28,13 +29,18 @@ struct BitFields {
 }
 
 impl Reader {
-    /// Raw data stays where it is. Any other encoding is expanded whole.
+    /// Raw data and blocks stay where they are. Any other encoding is expanded whole.
     pub fn new(tensor: &Tensor) -> Result<Self, DataError> {
         let source = match &tensor.data {
             Data::Raw(source) if tensor.dtype == DType::String && source.size().is_ok() => {
                 return Err(DataError::Invalid("strings are not numbers"));
             }
             Data::Raw(source) => source.clone(),
+            Data::Blocks(blocks) => {
+                let (elements, source) = (tensor.elements(), blocks.source.clone());
+                let block_type = Some(blocks.checked(elements)?);
+                return Ok(Self { dtype: tensor.dtype, elements, source, fields: None, block_type });
+            }
             _ => Source::Memory(tensor.dense_bytes()?),
         };
         let (needed, found) = (tensor.byte_size(), source.size()?);
@@ -43,7 +49,7 @@ impl Reader {
         }
         let (dtype, elements) = (tensor.dtype, tensor.elements());
         let fields = (1..8).contains(&dtype.bits()).then(|| BitFields::new(&Packing::new(dtype, vec![elements])));
-        Ok(Self { dtype, elements, source, fields })
+        Ok(Self { dtype, elements, source, fields, block_type: None })
     }
 
     /// Reads the codes that are packed in a tensor.
@@ -51,6 +57,7 @@ impl Reader {
         let (&length, outer) = packing.dims.split_last().unwrap_or((&1, &[]));
         if !(1..=packing.code.bits()).contains(&packing.bits)
             || packing.code.bits() > 8
+            || tensor.blocks().is_some()
             || packing.row_bits < length.saturating_mul(packing.bits.into())
         {
             return Err(DataError::Invalid("its codes are packed in a way that is not known"));
@@ -70,9 +77,10 @@ impl Reader {
         Ok(self)
     }
 
-    /// The bytes of a run that starts on a byte, in a tensor that is not packed.
+    /// The bytes of a run that starts on a byte or a block, in a tensor that is not packed.
     pub fn bytes(&self, run: Range<u64>) -> Result<Bytes, DataError> {
-        self.source.read_part(self.dtype.bytes_for(run.start)..self.dtype.bytes_for(run.end))
+        let bytes_for = |count| self.block_type.map_or_else(|| self.dtype.bytes_for(count), |it| it.bytes_for(count));
+        self.source.read_part(bytes_for(run.start)..bytes_for(run.end))
     }
 
     /// A complex element gives two numbers.
@@ -80,6 +88,9 @@ impl Reader {
         match &self.fields {
             _ if run.is_empty() => Ok(Vec::new()),
             Some(fields) => fields.read(&self.source, run),
+            None if let Some(block_type) = self.block_type => {
+                Ok(blocks::read(block_type, &self.source, run)?.into_iter().map(f64::from).collect())
+            }
             None => Ok(self.dtype.decode(&self.bytes(run.clone())?, (run.end - run.start) as usize)),
         }
     }

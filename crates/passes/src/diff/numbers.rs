@@ -91,7 +91,7 @@ pub fn distance(old: Weight, new: Weight) -> Result<Option<Distance>, DataError>
         return Ok((differing > 0).then(|| Distance { elements: was.len() as u64, differing, ..Distance::default() }));
     }
     let decoders = [old.decoder()?, new.decoder()?];
-    let is_plain = !is_quantized && old.dtype() == new.dtype();
+    let is_plain = !is_quantized && old.type_name() == new.type_name();
     if is_plain && have_equal_bytes(&decoders)? {
         return Ok(None);
     }
@@ -117,7 +117,8 @@ pub fn distance(old: Weight, new: Weight) -> Result<Option<Distance>, DataError>
 pub fn have_equal_codes(old: Weight, new: Weight) -> Result<bool, DataError> {
     let [was, now] = [old.tensor, new.tensor];
     let decoders = [Weight::from(was).decoder()?, Weight::from(now).decoder()?];
-    Ok((was.dtype, &was.dims) == (now.dtype, &now.dims) && have_equal_bytes(&decoders)?)
+    let [before, after] = [was, now].map(|tensor| (Weight::from(tensor).type_name(), &tensor.dims));
+    Ok(before == after && have_equal_bytes(&decoders)?)
 }
 
 /// Quantizers drop the leading axes of length 1.
@@ -138,7 +139,8 @@ fn lacks_scale(codes: Weight, other: Weight, distance: Distance) -> bool {
 
 fn have_equal_bytes([old, new]: &[Decoder; 2]) -> Result<bool, DataError> {
     for piece in old.pieces() {
-        if old.plain_bytes(piece.clone()).transpose()? != new.plain_bytes(piece).transpose()? {
+        let stored = |of: &Decoder| of.plain_bytes(piece.clone()).or_else(|| Some(of.blocks(piece.clone())?.1));
+        if stored(old).transpose()? != stored(new).transpose()? {
             return Ok(false);
         }
     }

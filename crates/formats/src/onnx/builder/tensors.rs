@@ -56,7 +56,7 @@ fn size_fault(tensor: &Tensor) -> Option<String> {
         Data::Raw(source) => (source.size().ok().filter(|&size| size != bytes)?, "bytes"),
         Data::Varints(source) => (source.size().ok().filter(|&size| size < elements.min(bytes))?, "bytes"),
         Data::Strings(strings) => (Some(strings.len() as u64).filter(|&count| count != elements)?, "strings"),
-        Data::Strided { .. } | Data::Sparse { .. } | Data::Levels { .. } => return None,
+        Data::Strided { .. } | Data::Sparse { .. } | Data::Levels { .. } | Data::Blocks(_) => return None,
     };
     Some(format!("holds {found} {unit}, which does not fit its type {}", tensor.ty()))
 }

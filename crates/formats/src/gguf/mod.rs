@@ -1,0 +1,35 @@
+//! GGUF: typed metadata and a list of tensors, then their data. A model may be split over several such files.
+
+mod cursor;
+mod header;
+mod parts;
+mod tensors;
+mod values;
+
+use std::sync::Arc;
+
+pub use header::Header;
+use opscope_ir::{Diagnostic, GraphId, Subject};
+pub(crate) use parts::later_parts;
+pub use values::{List, Value};
+
+use crate::{Input, Loaded, ReadError, ReadOptions};
+
+pub(crate) fn recognises(input: &Input) -> bool {
+    input.head().starts_with(header::MAGIC)
+}
+
+pub(crate) fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
+    let header = parts::read(input)?;
+    Ok(unwired(&header, "this file holds weights and no graph, so its modules are shown without wiring"))
+}
+
+/// The weights alone, with a warning that says why.
+pub fn unwired(header: &Header, warning: &str) -> Loaded {
+    let mut loaded = header.without_weights();
+    for (name, tensor) in &header.tensors {
+        loaded.model.add_weight(GraphId::MAIN, name, Arc::clone(tensor));
+    }
+    loaded.diagnostics.insert(0, Diagnostic::warning(Subject::Model, warning));
+    loaded
+}

@@ -1,0 +1,179 @@
+"""Reading GGUF, against the gguf package."""
+
+import json
+import struct
+import subprocess
+import sys
+
+import gguf
+import numpy as np
+import pytest
+from gguf_files import Type, quantized, random_blocks, write
+
+Value = gguf.GGUFValueType
+PLAIN = {Type.F32, Type.F16, Type.F64, Type.I8, Type.I16, Type.I32, Type.I64}
+NOT_IN_THE_PACKAGE = {Type.Q1_0, Type.Q8_1, Type.Q8_K}
+BLOCK_TYPES = [kind for kind in Type if kind not in PLAIN | NOT_IN_THE_PACKAGE | {Type.BF16}]
+MATRIX = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float32)
+
+
+def arrays(opscope, model, *flags):
+    opscope("weights", model, *flags, "-o", out := model.parent / "out.npz")
+    return dict(np.load(out))
+
+
+def patched(path, old, new):
+    content = path.read_bytes()
+    assert content.count(old) == 1
+    path.write_bytes(content.replace(old, new))
+    return path
+
+
+def entry(name, dims, kind):
+    return name.encode() + struct.pack(f"<I{len(dims)}QI", len(dims), *dims[::-1], kind)
+
+
+def test_every_block_type_decodes_to_the_same_bits_as_in_the_package(opscope, tmp_path):
+    tensors = {kind.name: random_blocks(kind, (2, 8, 1024), seed=kind.value) for kind in BLOCK_TYPES}
+    model = write(tmp_path / "m.gguf", tensors)
+    ours = arrays(opscope, model)
+    rows = {row["name"]: row for row in json.loads(opscope("weights", model, "--json").stdout)["weights"]}
+    for name, (blocks, kind) in tensors.items():
+        theirs, row = gguf.dequantize(blocks, kind), rows[name]
+        np.testing.assert_array_equal(ours[name], theirs, err_msg=name, strict=True)
+        assert (row["dtype"], row["shape"], row["bytes"]) == (name, [2, 8, 1024], blocks.nbytes)
+        assert (row["min"], row["max"], row["zeros"]) == (theirs.min(), theirs.max(), (theirs == 0).sum())
+        spread = theirs.std(dtype=np.float64)
+        assert row["std"] == pytest.approx(spread, rel=1e-6)
+        assert row["mean"] == pytest.approx(theirs.mean(dtype=np.float64), abs=1e-6 * spread)
+
+
+def test_the_types_that_the_package_cannot_decode_follow_ggml(opscope, tmp_path):
+    codes = np.random.default_rng(0).integers(-128, 128, 256, dtype=np.int8)
+    half, single = np.float16(0.25).tobytes(), np.float32(0.25).tobytes()
+    blocks = {
+        Type.Q1_0: half + np.packbits(codes[:128] > 0, bitorder="little").tobytes(),
+        Type.Q8_K: single + codes.tobytes() + bytes(32),
+        # The package still has the size from when the scale and the sum were float32.
+        Type.Q8_1: half + half + codes[:32].tobytes() + bytes(4),
+    }
+    tensors = {kind.name: (np.frombuffer(block, np.uint8), kind) for kind, block in blocks.items()}
+    ours = arrays(opscope, write(tmp_path / "m.gguf", tensors))
+    assert ours["Q1_0"].tolist() == np.where(codes[:128] > 0, 0.25, -0.25).tolist()
+    assert ours["Q8_K"].tolist() == (codes / 4).tolist()
+    assert ours["Q8_1"].tolist() == (codes[:32] / 4).tolist()
+
+
+def test_plain_types_keep_their_type_and_shape(opscope, tmp_path):
+    tensors = {
+        name: (MATRIX * 9).astype(name) for name in ["float16", "float32", "float64", "int8", "int16", "int32", "int64"]
+    }
+    brain = quantized(MATRIX, Type.BF16)
+    ours = arrays(opscope, write(tmp_path / "m.gguf", {**tensors, "brain": brain}))
+    for name, theirs in {**tensors, "brain": gguf.dequantize(*brain)}.items():
+        np.testing.assert_array_equal(ours[name], theirs, strict=True)
+
+
+def test_a_big_endian_file_has_the_same_values(opscope, tmp_path):
+    tensors = {kind.name: random_blocks(kind, (2, 256)) for kind in [Type.Q4_0, Type.Q8_0, Type.Q4_K, Type.Q6_K]}
+    metadata = {"count": 7, "words": [f"word {i}" for i in range(600)], "share": 0.1}
+    model = write(tmp_path / "m.gguf", {**tensors, "single": MATRIX, "half": MATRIX.astype(np.float16)}, metadata)
+    values, facts = arrays(opscope, model), opscope.info(model)["metadata"]
+    convert = [sys.executable, "-m", "gguf.scripts.gguf_convert_endian", model, "big"]
+    subprocess.run(convert, input=b"YES\n", capture_output=True, check=True)
+    assert opscope.info(model)["metadata"] == {**facts, "byte order": "big-endian"}
+    np.testing.assert_equal(arrays(opscope, model), values)
+
+
+def test_version_2_and_another_alignment(opscope, tmp_path):
+    tensors = {"a": MATRIX[0, :3], "b": MATRIX}
+    model = write(tmp_path / "m.gguf", tensors, {"general.alignment": (256, Value.UINT32)})
+    info = opscope.info(patched(model, b"GGUF\3", b"GGUF\2"))
+    assert (info["format"], info["format_version"], len(info["warnings"])) == ("gguf", "2", 1)
+    np.testing.assert_equal(arrays(opscope, model), tensors)
+
+
+def split(folder):
+    tensors = {f"blk.{i}.weight": MATRIX + i for i in range(5)}
+    write(folder / "m.gguf", tensors, {"general.name": "Whole"}, split_max_tensors=2)
+    return tensors, sorted(folder.glob("*.gguf"))
+
+
+def test_any_part_and_their_folder_open_the_whole(opscope, tmp_path):
+    tensors, parts = split(tmp_path)
+    assert len(parts) == 3
+    for way in [*parts, tmp_path]:
+        info = opscope.info(way)
+        assert (info["name"], len(info["warnings"])) == ("Whole", 1)
+        assert [weight["name"] for weight in info["weights"]] == list(tensors)
+    np.testing.assert_equal(arrays(opscope, parts[1]), tensors)
+
+
+def test_a_part_that_is_missing_or_renamed_is_named(opscope, tmp_path):
+    _, parts = split(tmp_path)
+    parts[1].rename(alone := tmp_path / "alone.bin")
+    warnings = "\n".join(opscope.info(tmp_path)["warnings"])
+    assert f"'{parts[1].name}' is missing" in warnings and "should hold 5 tensors, and 3 were found" in warnings
+    assert "part 2 of 3" in "\n".join(opscope.info(alone)["warnings"])
+    opscope("check", parts[0], status=1)
+
+
+def test_a_truncated_download_lists_its_weights(opscope, tmp_path):
+    model = write(tmp_path / "m.gguf", {"whole": MATRIX, "cut": quantized(MATRIX, Type.Q8_0)})
+    model.write_bytes(model.read_bytes()[:-116])
+    info = opscope.info(model)
+    assert info["parameters"] == 512 and "100 bytes too short" in info["warnings"][1] and "'cut'" in info["warnings"][1]
+    whole, cut = json.loads(opscope("weights", model, "--json").stdout)["weights"]
+    assert whole["max"] == MATRIX.max() and cut["max"] is None and "truncated" in cut["unreadable"]
+
+
+def test_an_unknown_type_has_a_size_and_no_values(opscope, tmp_path):
+    model = write(tmp_path / "m.gguf", {"novel": MATRIX, "known": MATRIX})
+    patched(model, entry("novel", (4, 64), 0), entry("novel", (4, 64), 137))
+    novel, known = json.loads(opscope("weights", model, "--json").stdout)["weights"]
+    assert (novel["dtype"], novel["bytes"], novel["mean"], known["max"]) == ("unknown", 1024, None, MATRIX.max())
+    assert "number 137" in novel["unreadable"] and "number 137" in opscope.info(model)["warnings"][1]
+
+
+def header(tensors, pairs, rest=b""):
+    return b"GGUF" + struct.pack("<IQQ", 3, tensors, pairs) + rest
+
+
+def pair(key, kind, value):
+    return struct.pack("<Q", len(key)) + key + struct.pack("<I", kind) + value
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"GGUF\1\0\0\0" + bytes(40), "version 1"),
+        (b"GGUF\4\0\0\0" + bytes(40), "version 4"),
+        (b"tjgg\3\0\0\0" + bytes(40), "before GGUF"),
+        (header(2**60, 0, bytes(99)), "truncated"),
+        (header(0, 2**63, bytes(99)), "truncated"),
+        (header(0, 1, pair(b"k", 9, struct.pack("<IQ", 8, 600) + bytes(4000) + b"\xff" * 999)), "truncated"),
+        (header(0, 1, pair(b"k", 77, bytes(8))), "type 77"),
+        (header(0, 1, pair(b"k", 9, struct.pack("<IQ", 9, 1) * 99)), "16 lists within each other"),
+        (header(0, 1, pair(b"general.alignment", 4, bytes(4))), "power of two"),
+        (header(1, 0, struct.pack("<QI", 0, 2**31) + bytes(99)), "axes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_header_is_refused_with_a_hint(opscope, content, words):
+    error, hint = opscope("info", "-", stdin=content, status=2).stderr.splitlines()
+    assert words in error and hint.startswith("hint: ")
+
+
+def test_block_types_and_sizes_survive_json(opscope, tmp_path):
+    tensors = {"small": quantized(MATRIX, Type.Q4_0), "large": random_blocks(Type.Q6_K, (4, 512))}
+    model = write(tmp_path / "m.gguf", tensors)
+    opscope("export", model, "--format", "json", "-o", saved := tmp_path / "m.json")
+    assert opscope.info(saved)["weights_by_dtype"] == opscope.info(model)["weights_by_dtype"]
+    np.testing.assert_equal(arrays(opscope, saved, "small"), {"small": gguf.dequantize(*tensors["small"])})
+
+
+def test_check_finds_a_scale_that_is_not_a_number(opscope, tmp_path):
+    blocks, kind = quantized(MATRIX, Type.Q8_0)
+    blocks[1, :2] = np.frombuffer(np.float16("nan").tobytes(), np.uint8)
+    report = opscope("check", write(tmp_path / "m.gguf", {"w": (blocks, kind)}), status=1).stdout
+    assert "32" in report and "NaN" in report
