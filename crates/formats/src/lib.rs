@@ -5,6 +5,7 @@
 mod archive;
 mod assemble;
 mod checkpoint;
+mod described;
 mod entries;
 mod error;
 pub mod expr;

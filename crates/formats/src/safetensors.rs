@@ -11,7 +11,10 @@ use opscope_ir::{
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint};
+use crate::{
+    Input, Loaded, ReadError, ReadOptions,
+    described::{config, order},
+};
 
 #[derive(Deserialize)]
 struct Entry {
@@ -25,7 +28,9 @@ pub fn recognises(input: &Input) -> bool {
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
-    weights(input).map(checkpoint::without_graph)
+    let mut loaded = weights(input)?;
+    order::sort(&mut loaded.model);
+    Ok(config::beside(input, loaded))
 }
 
 /// One past the limit counts only if the file is that long, as any bytes may stand before a brace.

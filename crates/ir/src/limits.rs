@@ -50,6 +50,14 @@ pub const GGUF_TEXT_BYTES: u64 = 256 << 20;
 
 /// How deep the lists in a GGUF file's metadata may nest.
 pub const GGUF_LIST_NESTING: usize = 16;
+/// How many bytes a `config.json` may have.
+pub const CONFIG_BYTES: u64 = 16 << 20;
+
+/// How many layers the description of an architecture may have.
+pub const DESCRIBED_LAYERS: i64 = 2048;
+
+/// How large any other size in such a description may be.
+pub const DESCRIBED_SIZE: i64 = 1 << 24;
 
 /// How many instructions a pickle may have.
 pub const PICKLE_INSTRUCTIONS: usize = 50_000_000;

@@ -4,6 +4,7 @@
 //! [`settings`] in one spelling. [`shapes`] has the rule for each kind, and applies them.
 
 mod definition;
+pub mod described;
 pub mod expr;
 mod foreign;
 pub mod onnx;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use opscope_ir::{Model, Operator, Quantization, ValueId};
 
-use crate::{OperatorSet, expr, foreign::Foreign, onnx, tflite, torch};
+use crate::{OperatorSet, described, expr, foreign::Foreign, onnx, tflite, torch};
 
 /// The first to claim an operator has it. ONNX claims all that have a version, so sets with versions come before it.
 #[rustfmt::skip]
@@ -12,6 +12,7 @@ const SETS: &[&dyn OperatorSet] = &[
     &tflite::TfLite,
     &onnx::Onnx,
     &expr::Expressions,
+    &described::Described,
     &torch::Torch,
 ];
 

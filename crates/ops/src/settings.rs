@@ -134,6 +134,8 @@ pub struct Attention {
     pub is_causal: Option<bool>,
     /// How many keys a query sees at most.
     pub window: Option<i64>,
+    /// How many elements it keeps for each token, where that is stated and no output shows it.
+    pub cached: Option<i64>,
     pub is_rotary: bool,
     /// The position of a mask that is true for the keys that count, or is added to the scores.
     pub mask: Option<usize>,

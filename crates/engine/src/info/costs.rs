@@ -29,6 +29,8 @@ pub struct CostReport {
     activation_bytes: Option<i64>,
     peak_bytes: Option<i64>,
     peak_at: Option<String>,
+    /// Also `null` for a model that keeps no keys and values.
+    cache_elements: Option<i64>,
     formulas: Formulas,
     dimensions: Vec<Dimension>,
     stopped: Vec<Stopped>,
@@ -39,6 +41,8 @@ struct Formulas {
     macs: Formula,
     activation_bytes: Formula,
     peak_bytes: Formula,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_elements: Option<Formula>,
 }
 
 #[derive(Debug, Serialize)]
@@ -73,6 +77,7 @@ impl CostReport {
         let (ir, shapes, costs) = (&model.ir, model.shapes(), model.costs());
         let (macs, activations) = (costs.total_macs(ir, shapes), costs.total_activation_bytes(ir, shapes));
         let peak = costs.peak(ir, shapes);
+        let cache = costs.cache(ir, shapes).map(|cache| Total { known: cache.elements, left_out: 0 });
         let formula = |total: &Total| Formula {
             known: Length::new(&total.known),
             left_out: total.left_out,
@@ -90,7 +95,9 @@ impl CostReport {
             activation_bytes: activations.exact(),
             peak_bytes: peak.bytes.exact(),
             peak_at: peak.node.map(|node| node_name(ir, node).to_owned()),
+            cache_elements: cache.as_ref().and_then(Total::exact),
             formulas: Formulas {
+                cache_elements: cache.as_ref().map(formula),
                 macs: formula(&macs),
                 activation_bytes: formula(&activations),
                 peak_bytes: formula(&peak.bytes),
@@ -128,8 +135,11 @@ pub fn costs(report: &Report) -> Option<String> {
         ("Activations", formulas.activation_bytes.worded(bytes, " bytes", "value"), None),
         ("Peak activations", formulas.peak_bytes.worded(bytes, " bytes", "value"), place),
     ];
+    let elements = |count| counted(count, "element");
+    let cache =
+        formulas.cache_elements.as_ref().map(|it| ("Key-value cache", it.worded(elements, " elements", ""), None));
     let mut table = Table::default();
-    for (label, (figure, formula, caveat), place) in rows {
+    for (label, (figure, formula, caveat), place) in rows.into_iter().chain(cache) {
         table.row([Cell::left(label).styled(FAINT), Cell::left(figure)]);
         for remark in formula.into_iter().chain(caveat.or(place)) {
             table.row([Cell::left(""), Cell::left(remark).styled(FAINT)]);
@@ -175,7 +185,7 @@ fn mentions(text: &str, name: &str) -> bool {
 
 /// The inputs' dimensions, and the other symbols that the summary shows.
 pub fn dimensions(report: &Report) -> Option<String> {
-    let Formulas { macs, activation_bytes, peak_bytes } = &report.costs.formulas;
+    let Formulas { macs, activation_bytes, peak_bytes, .. } = &report.costs.formulas;
     let is_shown = |dimension: &&Dimension| {
         !dimension.depends_on_data
             || dimension.value.is_some()

@@ -64,7 +64,9 @@ impl ParameterReport {
                 add(&mut in_scales);
             }
         }
-        let is_told = ir.nodes.is_empty() || ir.quantizations().all(|(_, by)| by.as_affine().is_some());
+        let is_told = ir.nodes.is_empty()
+            || opscope_ops::described::is_described(ir)
+            || ir.quantizations().all(|(_, by)| by.as_affine().is_some());
         let parameters_by_role = (roles.other < report.parameters).then_some(roles);
         Self { parameters_by_role, quantization_parameters: is_told.then_some(in_scales), ..report }
     }

@@ -16,6 +16,8 @@ pub struct Report {
     pub producer: String,
     pub name: String,
     pub description: String,
+    /// Whether the wiring comes from the architecture's description, and not from the file.
+    pub described: bool,
     pub opsets: BTreeMap<String, i64>,
     pub entries: Vec<String>,
     pub entry: Option<String>,
@@ -70,6 +72,7 @@ impl Report {
             producer: metadata.producer.clone(),
             name: if metadata.class.is_empty() { ir.main().name.clone() } else { metadata.class.clone() },
             description: metadata.description.clone(),
+            described: opscope_ops::described::is_described(ir),
             opsets: metadata.opsets.iter().map(|opset| (domain(opset), opset.version)).collect(),
             entries: metadata.entries.clone(),
             entry: metadata.entry.clone(),

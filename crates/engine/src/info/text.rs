@@ -42,6 +42,7 @@ fn summary(report: &Report) -> Option<String> {
         ("Entry", entries(report)),
         ("Producer", report.producer.clone()),
         ("Description", report.description.clone()),
+        ("Wiring", if report.described { "from the architecture's description".into() } else { String::new() }),
         ("Operators", operator_total(report)),
         ("Parameters", report.stored.summary()),
     ];

@@ -3,7 +3,7 @@
 mod fx;
 mod legacy;
 pub(crate) mod plain;
-mod quantized;
+pub(crate) mod quantized;
 pub(crate) mod shards;
 mod walk;
 
@@ -11,6 +11,7 @@ use opscope_ir::{Diagnostic, Model, Source, Subject, limits};
 
 use crate::{
     Claim, Input, Loaded, ReadError, ReadOptions,
+    described::config,
     pickle::{Pickle, Tensors, TorchArchive},
 };
 
@@ -30,7 +31,14 @@ pub fn claims(members: &[String]) -> Option<Claim> {
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
-    weights(input).map(warn_unless_graph)
+    let loaded = weights(input)?;
+    // Any other checkpoint in a Hugging Face folder is an optimizer's state or the like.
+    let is_model = input.name().rsplit('/').next().is_some_and(|name| name.starts_with("pytorch_model"));
+    Ok(if is_model && loaded.model.nodes.is_empty() {
+        config::beside(input, loaded)
+    } else {
+        warn_unless_graph(loaded)
+    })
 }
 
 fn warn_unless_graph(loaded: Loaded) -> Loaded {

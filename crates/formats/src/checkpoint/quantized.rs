@@ -45,7 +45,7 @@ const CONVENTIONS: &[Convention] = &[
 const NF4: &str = ".quant_state.bitsandbytes__nf4";
 const FP4: &str = ".quant_state.bitsandbytes__fp4";
 
-pub(super) fn annotate(model: &mut Model) {
+pub(crate) fn annotate(model: &mut Model) {
     let named = || model.main().weights.iter().map(|&weight| (model[weight].name.as_str(), weight));
     let marked =
         named().filter_map(|(name, _)| CONVENTIONS.iter().find_map(|it| Some((it, name.strip_suffix(it.marker)?))));

@@ -5,7 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Claim, Input, Loaded, ReadError, ReadOptions, safetensors};
+use crate::{
+    Claim, Input, Loaded, ReadError, ReadOptions,
+    described::{config, order},
+    safetensors,
+};
 
 /// What Hugging Face's libraries call a model's weights, the one that they would load first.
 const WEIGHT_FILES: [&str; 6] = [
@@ -62,7 +66,10 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
             }
         }
     }
-    Ok(super::without_graph(whole))
+    if is_safetensors {
+        order::sort(&mut whole.model);
+    }
+    Ok(config::beside(input, whole))
 }
 
 /// The files in order of name, each with the weights that it should hold.

@@ -39,6 +39,9 @@ pub const FORMATS: &[Format] = &[
     Format::new("opscope's JSON", &[], crate::json::recognises, crate::json::read).without_signature(),
     Format::new("Netron's and Hidet's JSON", &["netron"], crate::netron::recognises, crate::netron::read)
         .without_signature(),
+    Format::new("Hugging Face's config.json", &[], crate::described::config::recognises, crate::described::config::read)
+        .without_signature()
+        .often_data(),
     Format::new("tensor expressions", &["expr"], crate::expr::recognises, crate::expr::read).without_signature(),
 ];
 

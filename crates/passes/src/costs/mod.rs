@@ -1,5 +1,6 @@
 //! What each operator, and the whole model, costs in arithmetic and memory.
 
+mod cache;
 mod constants;
 mod memory;
 mod parameters;
@@ -10,6 +11,7 @@ use opscope_ir::{Dim, Model, NodeId, SecondaryMap, ValueId};
 use rustc_hash::FxHashMap;
 
 use crate::shapes::{Shapes, Symbol};
+pub use cache::Cache;
 pub use memory::Peak;
 pub(crate) use parameters::in_attributes;
 pub use parameters::{Array, Parameters};

@@ -59,5 +59,8 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
     totals.extend((whole.operators > 0).then(|| counted(whole.operators, "operator")));
     totals.extend((!hidden.is_empty()).then(|| format!("hidden: {}", hidden.join(", "))));
     notes.extend((!totals.is_empty()).then(|| totals.join(" · ")));
+    if opscope_ops::described::is_described(facts.model) {
+        notes.push("The wiring comes from the architecture's description".to_owned());
+    }
     notes
 }

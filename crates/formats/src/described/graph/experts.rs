@@ -1,0 +1,134 @@
+//! A mixture of experts: its router, all its experts as one operator, and the expert that every token passes.
+
+use opscope_ir::{ValueId, WeightRole};
+
+use super::{
+    Builder,
+    nodes::{flag, float, int, ints},
+};
+use crate::described::{
+    Known,
+    architecture::Experts,
+    families::{Mixture, Routing},
+};
+
+/// What Mixtral's files call the block.
+const OLD_BLOCK: &str = "block_sparse_moe";
+
+/// An expert's gate, upward and downward projections, in both their namings.
+const PROJECTIONS: [[&str; 3]; 2] = [["gate_proj", "up_proj", "down_proj"], ["w1", "w3", "w2"]];
+
+/// A group of experts is as good as its best two.
+const BEST_OF_GROUP: i64 = 2;
+
+impl Builder<'_> {
+    pub(super) fn mixture(&mut self, input: ValueId, mixture: &Mixture, experts: &Experts) -> Known<ValueId> {
+        let name = if self.stores(&format!("{OLD_BLOCK}.gate.weight")) { OLD_BLOCK } else { "mlp" };
+        let [block_class, router_class] = mixture.classes;
+        self.own(name, block_class, |this| {
+            let [shares, chosen] =
+                this.own(mixture.router, router_class, |this| this.route(input, mixture, experts))?;
+            let routed = this.own("experts", "Experts", |this| {
+                let weights = this.expert_weights(mixture, experts)?;
+                let inputs = [input, chosen, shares].map(Some).into_iter().chain(weights);
+                Ok(this.described("experts", inputs, &experts.attributes))
+            })?;
+            let shared = match experts.shared {
+                None => return Ok(routed),
+                Some((hidden, false)) => this.perceptron("shared_experts", input, hidden)?,
+                Some((hidden, true)) => {
+                    let shared = this.perceptron("shared_expert", input, hidden)?;
+                    let gate = this.linear("shared_expert_gate", input, [this.architecture.width, 1], false)?;
+                    let gate = this.aten("sigmoid", &[gate], &[]);
+                    this.multiply(gate, shared)
+                }
+            };
+            Ok(this.add(routed, shared))
+        })
+    }
+
+    /// The shares of the chosen experts, and their indices.
+    fn route(&mut self, input: ValueId, mixture: &Mixture, experts: &Experts) -> Known<[ValueId; 2]> {
+        let logits = self.product(input, [self.architecture.width, experts.count], mixture.is_clamped)?;
+        let [mut shares, chosen] = match mixture.routing {
+            Routing::SoftmaxThenChoice => {
+                let scores = self.softmax(logits);
+                self.top(scores, experts.chosen)
+            }
+            Routing::ChoiceThenSoftmax => {
+                let [best, chosen] = self.top(logits, experts.chosen);
+                [self.softmax(best), chosen]
+            }
+            Routing::Grouped => self.route_by_groups(logits, experts)?,
+        };
+        if experts.normalizes_shares {
+            let total = self.aten("sum.dim_IntList", &[shares], &[ints("dim", &[-1]), flag("keepdim")]);
+            shares = self.aten("div.Tensor", &[shares, total], &[]);
+        }
+        Ok([experts.share_factor.map_or(shares, |factor| self.scale(shares, factor)), chosen])
+    }
+
+    fn route_by_groups(&mut self, logits: ValueId, experts: &Experts) -> Known<[ValueId; 2]> {
+        let scores = self.aten("sigmoid", &[logits], &[]);
+        let bias = self.stored("e_score_correction_bias", &[experts.count])?;
+        self.model.weight_roles[bias[0]] = Some(WeightRole::Buffer);
+        let bias = self.unpacked(bias, &[experts.count]);
+        let mut biased = self.add(scores, bias);
+        if let Some((groups, chosen_groups)) = experts.groups {
+            let grouped = self.unflatten(biased, [groups, experts.count / groups]);
+            let [best, _] = self.top(grouped, BEST_OF_GROUP);
+            let merits = self.aten("sum.dim_IntList", &[best], &[ints("dim", &[-1]), flag("keepdim")]);
+            let [_, chosen] = self.aten_with("topk", [Some(merits)], &[int("k", chosen_groups), int("dim", -2)]);
+            let barred = self.aten("full_like", &[merits], &[float("fill_value", f64::NEG_INFINITY)]);
+            let inputs = [Some(barred), None, Some(chosen)];
+            let [mask] = self.aten_with("scatter.value", inputs, &[int("dim", -2), float("value", 0.0)]);
+            let masked = self.add(grouped, mask);
+            biased = self.flatten(masked);
+        }
+        let [_, chosen] = self.top(biased, experts.chosen);
+        let [shares] = self.aten_with("gather", [Some(scores), None, Some(chosen)], &[int("dim", -1)]);
+        Ok([shares, chosen])
+    }
+
+    fn softmax(&mut self, input: ValueId) -> ValueId {
+        self.aten("softmax.int", &[input], &[int("dim", -1)])
+    }
+
+    fn top(&mut self, input: ValueId, count: i64) -> [ValueId; 2] {
+        self.aten_with("topk", [Some(input)], &[int("k", count)])
+    }
+
+    /// The gate, up, both of those in one, and down; then the same for biases. Each is stacked along a first axis.
+    fn expert_weights(&mut self, mixture: &Mixture, experts: &Experts) -> Known<[Option<ValueId>; 8]> {
+        let (width, &Experts { count, hidden, .. }) = (self.architecture.width, experts);
+        let apart = [(0, [hidden, width]), (1, [hidden, width]), (3, [width, hidden])];
+        let mut slots = [None; 8];
+        if let Some(names) = PROJECTIONS.iter().find(|names| self.stores(&format!("0.{}.weight", names[0]))) {
+            for (name, (slot, [outputs, inputs])) in names.iter().zip(apart) {
+                let (mut matrices, mut biases) = (Vec::new(), Vec::new());
+                for expert in 0..count {
+                    let stored = self.stored(&format!("{expert}.{name}.weight"), &[outputs, inputs])?;
+                    // GPTQ's tools store a bias for every layer.
+                    if stored.len() > 1 && (!biases.is_empty() || expert == 0 && self.stores(&format!("0.{name}.bias")))
+                    {
+                        biases.extend(self.stored(&format!("{expert}.{name}.bias"), &[outputs])?);
+                    }
+                    matrices.extend(stored);
+                }
+                slots[slot] = Some(self.assembled("stack", matrices, &[count, outputs, inputs]));
+                slots[slot + 4] = (!biases.is_empty()).then(|| self.assembled("stack", biases, &[count, outputs]));
+            }
+            return Ok(slots);
+        }
+        for (name, slot, [outputs, inputs]) in
+            [("gate_up_proj", 2, [2 * hidden, width]), ("down_proj", 3, [width, hidden])]
+        {
+            let shape = if mixture.is_clamped { [count, inputs, outputs] } else { [count, outputs, inputs] };
+            slots[slot] = Some(self.parameter(name, &shape)?);
+            if mixture.is_clamped {
+                slots[slot + 4] = Some(self.parameter(&format!("{name}_bias"), &[count, outputs])?);
+            }
+        }
+        Ok(slots)
+    }
+}

@@ -1,0 +1,46 @@
+//! Graphs for files that hold only weights, built from the description of their architecture.
+//!
+//! A `config.json`, or GGUF's metadata in its terms, is read as the `settings` of one of the `families`. Those give the
+//! `architecture`, whose `graph` is then bound to the stored `weights`. Whatever does not fit is a [`Doubt`], and leaves
+//! the weights unwired.
+
+mod architecture;
+pub(crate) mod config;
+mod families;
+mod graph;
+pub(crate) mod order;
+mod settings;
+mod weights;
+
+use opscope_ir::{Diagnostic, Subject};
+
+use self::{architecture::Architecture, weights::Weights};
+use crate::Loaded;
+
+/// Why the wiring cannot be known, as a clause that names the family, setting or weight.
+struct Doubt(String);
+
+type Known<T> = Result<T, Doubt>;
+
+/// How many names a warning lists.
+const NAMES_SHOWN: usize = 6;
+
+fn wire(stored: &Loaded, architecture: &Architecture, weights: Weights) -> Known<Loaded> {
+    let (model, remarks) = graph::build(stored.model.clone(), architecture, weights)?;
+    let warnings = architecture.remarks.iter().chain(&remarks).map(|it| Diagnostic::warning(Subject::Model, it));
+    Ok(Loaded { model, diagnostics: stored.diagnostics.iter().cloned().chain(warnings).collect() })
+}
+
+fn unwired(mut stored: Loaded, Doubt(reason): Doubt) -> Loaded {
+    let message = format!("{reason}; so there is no graph, and the modules are listed, not wired");
+    stored.diagnostics.push(Diagnostic::warning(Subject::Model, message));
+    stored
+}
+
+fn quoted(names: &[&str]) -> String {
+    let shown: Vec<_> = names.iter().take(NAMES_SHOWN).map(|name| format!("'{name}'")).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}

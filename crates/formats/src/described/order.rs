@@ -1,0 +1,60 @@
+//! A natural order for weights that a file sorts by name: that in which models usually apply them.
+
+use opscope_ir::{GraphId, Model, ValueId};
+
+/// What modules are usually called, from a model's start to its end. `*` stands for all other names.
+const PLACES: &[&str] = &[
+    "vision_tower vision_model visual",
+    "multi_modal_projector",
+    "model transformer bert roberta distilbert language_model text_model backbone",
+    "shared embed embeddings embed_in embed_tokens wte word_embeddings tok_embeddings token_embedding patch_embed \
+     patch_embeddings cls_token stem conv_in",
+    "wpe position_embeddings position_embedding embed_positions pos_embed",
+    "token_type_embeddings",
+    "layernorm_embedding",
+    "input_layernorm ln_1 norm1 attn_norm attention_norm layernorm_before layer_norm1",
+    "self_attn self_attention attn attention self SelfAttention",
+    "self_attn_layer_norm sa_layer_norm",
+    "q q_proj q_lin query wq qkv qkv_proj query_key_value c_attn q_a_proj",
+    "k k_proj k_lin key wk",
+    "v v_proj v_lin value wv",
+    "q_norm",
+    "k_norm",
+    "o o_proj out_proj out_lin wo",
+    "encoder_attn cross_attn crossattention",
+    "encoder_attn_layer_norm",
+    "post_attention_layernorm ln_2 norm2 ffn_norm layernorm_after layer_norm2",
+    "pre_feedforward_layernorm",
+    "encoder features down_blocks",
+    "mid_block",
+    "decoder up_blocks",
+    "gate router gate_proj gate_up_proj c_fc fc1 dense_h_to_4h intermediate",
+    "up_proj",
+    "*",
+    "down_proj c_proj fc2 dense_4h_to_h output",
+    "post_feedforward_layernorm norm ln_f norm_f LayerNorm layernorm layer_norm final_layer_norm final_layernorm \
+     output_layer_norm conv_norm_out",
+    "pooler pre_classifier",
+    "lm_head embed_out head cls classifier score fc qa_outputs proj_out conv_out",
+    "weight",
+    "bias",
+];
+
+/// A step of a path as it sorts: by its place, then by its letters, then by the number that it ends in.
+type Step<'a> = (usize, &'a str, u64);
+
+pub fn sort(model: &mut Model) {
+    let places: rustc_hash::FxHashMap<_, _> =
+        PLACES.iter().enumerate().flat_map(|(place, names)| names.split(' ').map(move |name| (name, place))).collect();
+    let other = places["*"];
+    let steps = |&weight: &ValueId| -> Vec<Step> {
+        let step = |name| {
+            let letters = str::trim_end_matches(name, |c: char| c.is_ascii_digit());
+            (places.get(name).copied().unwrap_or(other), letters, name[letters.len()..].parse().unwrap_or(0))
+        };
+        model[weight].name.split('.').map(step).collect()
+    };
+    let mut weights = model.main().weights.clone();
+    weights.sort_by_cached_key(steps);
+    model[GraphId::MAIN].weights = weights;
+}
