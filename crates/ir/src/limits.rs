@@ -50,6 +50,7 @@ pub const GGUF_TEXT_BYTES: u64 = 256 << 20;
 
 /// How deep the lists in a GGUF file's metadata may nest.
 pub const GGUF_LIST_NESTING: usize = 16;
+
 /// How many bytes a `config.json` may have.
 pub const CONFIG_BYTES: u64 = 16 << 20;
 

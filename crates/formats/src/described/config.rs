@@ -4,13 +4,7 @@ use opscope_ir::{Diagnostic, Model, Subject, limits};
 use serde_json::{Map, Value};
 
 use super::{
-    Doubt, Known,
-    architecture::Architecture,
-    families::Family,
-    settings::Settings,
-    unwired,
-    weights::{Naming, Weights},
-    wire,
+    Doubt, Known, architecture::Architecture, families::Family, settings::Settings, unwired, weights::Weights, wire,
 };
 use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, json_text::quote_non_finite};
 
@@ -61,7 +55,7 @@ pub fn beside(input: &Input, mut stored: Loaded) -> Loaded {
     checkpoint::quantized::annotate(&mut stored.model);
     let wired = config.and_then(|config| {
         add_properties(&mut stored.model, &config);
-        wire(&stored, &architecture(&config)?, Weights::of(&stored.model, Naming::Transformers))
+        wire(&stored, &architecture(&config)?, Weights::of(&stored.model))
     });
     wired.unwrap_or_else(|doubt| unwired(stored, doubt))
 }

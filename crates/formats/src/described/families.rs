@@ -50,6 +50,8 @@ pub struct Mixture {
     /// The classes of the whole block and of its router, after the stem.
     pub classes: [&'static str; 2],
     pub router: &'static str,
+    /// The name of the expert that every token passes.
+    pub shared: &'static str,
     pub routing: Routing,
     /// Whether experts have biases, clamp their activations, and store their matrices as inputs × outputs.
     pub is_clamped: bool,
@@ -73,6 +75,7 @@ impl Family {
 const SPARSE: Mixture = Mixture {
     classes: ["SparseMoeBlock", "TopKRouter"],
     router: "gate",
+    shared: "shared_expert",
     routing: Routing::SoftmaxThenChoice,
     is_clamped: false,
 };
@@ -271,7 +274,12 @@ const FAMILIES: &[Family] = &[
             })
         },
         fixed: || json!({"moe_layer_freq": 1, "scoring_func": "sigmoid", "topk_method": "noaux_tc"}),
-        mixture: Some(Mixture { classes: ["MoE", "TopkRouter"], routing: Routing::Grouped, ..SPARSE }),
+        mixture: Some(Mixture {
+            classes: ["MoE", "TopkRouter"],
+            shared: "shared_experts",
+            routing: Routing::Grouped,
+            ..SPARSE
+        }),
         ..LLAMA
     },
     Family {
@@ -292,6 +300,7 @@ const FAMILIES: &[Family] = &[
             router: "router",
             routing: Routing::ChoiceThenSoftmax,
             is_clamped: true,
+            ..SPARSE
         }),
         has_sinks: true,
         ..LLAMA

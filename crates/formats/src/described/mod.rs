@@ -7,6 +7,7 @@
 mod architecture;
 pub(crate) mod config;
 mod families;
+pub(crate) mod gguf;
 mod graph;
 pub(crate) mod order;
 mod settings;
@@ -33,7 +34,7 @@ fn wire(stored: &Loaded, architecture: &Architecture, weights: Weights) -> Known
 
 fn unwired(mut stored: Loaded, Doubt(reason): Doubt) -> Loaded {
     let message = format!("{reason}; so there is no graph, and the modules are listed, not wired");
-    stored.diagnostics.push(Diagnostic::warning(Subject::Model, message));
+    stored.diagnostics.insert(0, Diagnostic::warning(Subject::Model, message));
     stored
 }
 

@@ -56,6 +56,8 @@ pub struct Settings {
     given: Map<String, Value>,
     defaults: Value,
     fixed: Value,
+    /// Pairs of what the source calls a setting, and its name here.
+    called: &'static [(&'static str, &'static str)],
 }
 
 impl Settings {
@@ -65,7 +67,15 @@ impl Settings {
         let text =
             text.filter(|(key, value)| *key != "architectures" && !(value.is_null() && config.contains_key(*key)));
         let given = config.iter().chain(text).map(|(key, value)| (key.clone(), value.clone())).collect();
-        Self { family, source, given, defaults: (family.defaults)(), fixed: (family.fixed)() }
+        Self { family, source, given, defaults: (family.defaults)(), fixed: (family.fixed)(), called: &[] }
+    }
+
+    pub fn called(self, called: &'static [(&'static str, &'static str)]) -> Self {
+        Self { called, ..self }
+    }
+
+    fn in_source<'a>(&self, name: &'a str) -> &'a str {
+        self.called.iter().find(|(_, own)| *own == name).map_or(name, |(called, _)| called)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -96,6 +106,7 @@ impl Settings {
         convert: impl FnOnce(&'a Value) -> Option<T>,
     ) -> Known<Option<T>> {
         let Some((name, value)) = self.entry(key) else { return Ok(None) };
+        let name = self.in_source(name);
         let refusal = || Doubt(format!("{} sets '{name}' to {}, which is not {wanted}", self.source, brief(value)));
         convert(value).map(Some).ok_or_else(refusal)
     }
@@ -123,7 +134,7 @@ impl Settings {
     }
 
     pub fn size_up_to(&self, key: &str, most: i64) -> Known<i64> {
-        self.whole(key, 1, most)?.ok_or_else(|| Doubt(format!("{} gives no '{key}'", self.source)))
+        self.whole(key, 1, most)?.ok_or_else(|| Doubt(format!("{} gives no '{}'", self.source, self.in_source(key))))
     }
 
     fn whole(&self, key: &str, least: i64, most: i64) -> Known<Option<i64>> {

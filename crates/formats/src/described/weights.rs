@@ -25,9 +25,8 @@ const COMPANIONS: &str = "qzeros scales g_idx SCB weight_format weight_scale wei
 const BUFFERS: &[&str] =
     &[".attn.bias", ".attn.masked_bias", ".position_ids", "embeddings.token_type_ids", "rotary_emb.inv_freq"];
 
-pub enum Naming {
-    Transformers,
-}
+/// Factors of the rotary embedding's frequencies, which follow from its settings.
+const GGUF_BUFFERS: &[&str] = &["rope_freqs.weight", "rope_factors_long.weight", "rope_factors_short.weight"];
 
 /// The weights that no module has taken yet, by their paths from the base model.
 pub struct Weights<'a> {
@@ -37,6 +36,8 @@ pub struct Weights<'a> {
     /// Those whose path another has already.
     doubles: Vec<ValueId>,
     pub buffers: Vec<ValueId>,
+    /// GGUF has each weight as it is applied: matrices are outputs × inputs, and a bias counts if it is there.
+    pub are_gguf: bool,
 }
 
 #[derive(Default)]
@@ -48,10 +49,10 @@ pub struct Entry {
 
 impl<'a> Weights<'a> {
     pub fn absent() -> Self {
-        Self { stored: None, entries: FxHashMap::default(), doubles: Vec::new(), buffers: Vec::new() }
+        Self { stored: None, entries: FxHashMap::default(), doubles: Vec::new(), buffers: Vec::new(), are_gguf: false }
     }
 
-    pub fn of(model: &'a Model, _: Naming) -> Self {
+    pub fn of(model: &'a Model) -> Self {
         let mut weights = Self { stored: Some(model), ..Self::absent() };
         weights.entries.reserve(model.main().weights.len());
         for &weight in &model.main().weights {
@@ -63,6 +64,20 @@ impl<'a> Weights<'a> {
             } else {
                 let renamed = RENAMED.iter().find_map(|(stored, own)| Some([path.strip_suffix(stored)?, own].concat()));
                 let entry = weights.entries.entry(renamed.map_or(path.into(), Cow::Owned)).or_default();
+                weights.doubles.extend(entry.weight.replace(weight));
+            }
+        }
+        weights
+    }
+
+    pub fn of_gguf(model: &'a Model, path: impl Fn(&str) -> Option<String>) -> Self {
+        let mut weights = Self { stored: Some(model), are_gguf: true, ..Self::absent() };
+        for &weight in &model.main().weights {
+            let name = model[weight].name.as_str();
+            if GGUF_BUFFERS.iter().any(|ending| name.ends_with(ending)) {
+                weights.buffers.push(weight);
+            } else {
+                let entry = weights.entries.entry(path(name).map_or(name.into(), Cow::Owned)).or_default();
                 weights.doubles.extend(entry.weight.replace(weight));
             }
         }

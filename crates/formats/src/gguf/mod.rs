@@ -9,11 +9,11 @@ mod values;
 use std::sync::Arc;
 
 pub use header::Header;
-use opscope_ir::{Diagnostic, GraphId, Subject};
+use opscope_ir::GraphId;
 pub(crate) use parts::later_parts;
 pub use values::{List, Value};
 
-use crate::{Input, Loaded, ReadError, ReadOptions};
+use crate::{Input, Loaded, ReadError, ReadOptions, described};
 
 pub(crate) fn recognises(input: &Input) -> bool {
     input.head().starts_with(header::MAGIC)
@@ -21,15 +21,9 @@ pub(crate) fn recognises(input: &Input) -> bool {
 
 pub(crate) fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     let header = parts::read(input)?;
-    Ok(unwired(&header, "this file holds weights and no graph, so its modules are shown without wiring"))
-}
-
-/// The weights alone, with a warning that says why.
-pub fn unwired(header: &Header, warning: &str) -> Loaded {
     let mut loaded = header.without_weights();
     for (name, tensor) in &header.tensors {
         loaded.model.add_weight(GraphId::MAIN, name, Arc::clone(tensor));
     }
-    loaded.diagnostics.insert(0, Diagnostic::warning(Subject::Model, warning));
-    loaded
+    Ok(described::gguf::describe(&header, loaded))
 }

@@ -4,7 +4,7 @@ use opscope_ir::ValueId;
 
 use super::{
     Builder,
-    nodes::{flag, int, ints},
+    nodes::{flag, int, ints, symbol},
 };
 use crate::described::{
     Known,
@@ -37,11 +37,11 @@ impl Builder<'_> {
             }
             *operand = self.heads(*operand, heads[slot], size);
         }
-        for (operand, norm) in operands.iter_mut().zip(["q_norm", "k_norm"]) {
+        for (operand, (norm, role)) in operands.iter_mut().zip([("q_norm", "query"), ("k_norm", "key")]) {
             if family.normalizes_heads {
                 *operand = self.norm(norm, *operand, size)?;
             }
-            *operand = self.rotate(*operand, layer);
+            *operand = self.rotate(*operand, role, layer);
         }
         Ok((self.attend(operands, layer, widths[1] + widths[2])?, widths[0]))
     }
@@ -60,17 +60,26 @@ impl Builder<'_> {
         };
         let queries = self.heads(queries, heads, plain + rotated);
         let [plain_queries, queries] = self.split(queries, [plain, rotated]);
-        let queries = self.rotate(queries, layer);
+        let queries = self.rotate(queries, "query", layer);
         let queries = self.aten("cat", &[plain_queries, queries], &[int("dim", -1)]);
 
         let narrow = self.linear("kv_a_proj_with_mqa", input, [width, rank + rotated], has_bias)?;
         let [narrow, shared_key] = self.split(narrow, [rank, rotated]);
         let narrow = self.norm("kv_a_layernorm", narrow, rank)?;
-        let wide = self.linear("kv_b_proj", narrow, [rank, heads * (plain + value_size)], false)?;
+        let wide = self.module("kv_b_proj", "Linear", |this| {
+            let outputs = heads * (plain + value_size);
+            if !this.stores("keys") {
+                return this.product(narrow, [rank, outputs], false);
+            }
+            let halves =
+                [this.stored("keys", &[heads, rank, plain])?, this.stored("values", &[heads, value_size, rank])?];
+            let weight = this.assembled("unpack", halves.concat(), &[outputs, rank]);
+            Ok(this.aten("linear", &[narrow, weight], &[]))
+        })?;
         let wide = self.heads(wide, heads, plain + value_size);
         let [plain_keys, values] = self.split(wide, [plain, value_size]);
         let shared_key = self.heads(shared_key, 1, rotated);
-        let shared_key = self.rotate(shared_key, layer);
+        let shared_key = self.rotate(shared_key, "key", layer);
         let shared_key = self.aten("expand", &[shared_key], &[ints("size", &[-1, heads, -1, -1])]);
         let keys = self.aten("cat", &[plain_keys, shared_key], &[int("dim", -1)]);
         Ok((self.attend([queries, keys, values], layer, rank + rotated)?, heads * value_size))
@@ -86,8 +95,9 @@ impl Builder<'_> {
         self.aten("transpose.int", &[input], &[int("dim0", 1), int("dim1", 2)])
     }
 
-    fn rotate(&mut self, input: ValueId, layer: &Layer) -> ValueId {
-        layer.rotation.as_ref().map_or(input, |rotation| self.described("rotary_embedding", [Some(input)], rotation))
+    fn rotate(&mut self, input: ValueId, role: &str, layer: &Layer) -> ValueId {
+        let Some(rotation) = &layer.rotation else { return input };
+        self.described("rotary_embedding", [Some(input)], &[rotation, &[symbol("of", role)][..]].concat())
     }
 
     /// `cached` is how many elements a decoder keeps for each token.

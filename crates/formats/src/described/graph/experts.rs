@@ -15,8 +15,11 @@ use crate::described::{
 /// What Mixtral's files call the block.
 const OLD_BLOCK: &str = "block_sparse_moe";
 
-/// An expert's gate, upward and downward projections, in both their namings.
-const PROJECTIONS: [[&str; 3]; 2] = [["gate_proj", "up_proj", "down_proj"], ["w1", "w3", "w2"]];
+/// An expert's projections, in the order of the operator's ports.
+const PROJECTIONS: [&str; 4] = ["gate_proj", "up_proj", "gate_up_proj", "down_proj"];
+const OLD_PROJECTIONS: [&str; 4] = ["w1", "w3", "", "w2"];
+
+type WeightAndBias = (Option<ValueId>, Option<ValueId>);
 
 /// A group of experts is as good as its best two.
 const BEST_OF_GROUP: i64 = 2;
@@ -35,9 +38,9 @@ impl Builder<'_> {
             })?;
             let shared = match experts.shared {
                 None => return Ok(routed),
-                Some((hidden, false)) => this.perceptron("shared_experts", input, hidden)?,
+                Some((hidden, false)) => this.perceptron(mixture.shared, input, hidden)?,
                 Some((hidden, true)) => {
-                    let shared = this.perceptron("shared_expert", input, hidden)?;
+                    let shared = this.perceptron(mixture.shared, input, hidden)?;
                     let gate = this.linear("shared_expert_gate", input, [this.architecture.width, 1], false)?;
                     let gate = this.aten("sigmoid", &[gate], &[]);
                     this.multiply(gate, shared)
@@ -101,34 +104,39 @@ impl Builder<'_> {
     /// The gate, up, both of those in one, and down; then the same for biases. Each is stacked along a first axis.
     fn expert_weights(&mut self, mixture: &Mixture, experts: &Experts) -> Known<[Option<ValueId>; 8]> {
         let (width, &Experts { count, hidden, .. }) = (self.architecture.width, experts);
-        let apart = [(0, [hidden, width]), (1, [hidden, width]), (3, [width, hidden])];
+        let shapes = [[hidden, width], [hidden, width], [2 * hidden, width], [width, hidden]];
+        let apart =
+            [PROJECTIONS, OLD_PROJECTIONS].into_iter().find(|names| self.stores(&format!("0.{}.weight", names[0])));
+        let used: &[usize] = if apart.is_some() || self.stores(PROJECTIONS[0]) { &[0, 1, 3] } else { &[2, 3] };
         let mut slots = [None; 8];
-        if let Some(names) = PROJECTIONS.iter().find(|names| self.stores(&format!("0.{}.weight", names[0]))) {
-            for (name, (slot, [outputs, inputs])) in names.iter().zip(apart) {
-                let (mut matrices, mut biases) = (Vec::new(), Vec::new());
-                for expert in 0..count {
-                    let stored = self.stored(&format!("{expert}.{name}.weight"), &[outputs, inputs])?;
-                    // GPTQ's tools store a bias for every layer.
-                    if stored.len() > 1 && (!biases.is_empty() || expert == 0 && self.stores(&format!("0.{name}.bias")))
-                    {
-                        biases.extend(self.stored(&format!("{expert}.{name}.bias"), &[outputs])?);
-                    }
-                    matrices.extend(stored);
-                }
-                slots[slot] = Some(self.assembled("stack", matrices, &[count, outputs, inputs]));
-                slots[slot + 4] = (!biases.is_empty()).then(|| self.assembled("stack", biases, &[count, outputs]));
-            }
-            return Ok(slots);
-        }
-        for (name, slot, [outputs, inputs]) in
-            [("gate_up_proj", 2, [2 * hidden, width]), ("down_proj", 3, [width, hidden])]
-        {
-            let shape = if mixture.is_clamped { [count, inputs, outputs] } else { [count, outputs, inputs] };
-            slots[slot] = Some(self.parameter(name, &shape)?);
-            if mixture.is_clamped {
-                slots[slot + 4] = Some(self.parameter(&format!("{name}_bias"), &[count, outputs])?);
-            }
+        for &slot in used {
+            (slots[slot], slots[slot + shapes.len()]) = match apart {
+                Some(names) => self.stack_experts(names[slot], count, shapes[slot])?,
+                None => self.stacked_experts(PROJECTIONS[slot], count, shapes[slot], mixture)?,
+            };
         }
         Ok(slots)
+    }
+
+    fn stack_experts(&mut self, name: &str, count: i64, [outputs, inputs]: [i64; 2]) -> Known<WeightAndBias> {
+        let (mut matrices, mut biases, mut has_bias) = (Vec::new(), Vec::new(), None);
+        for expert in 0..count {
+            let stored = self.stored(&format!("{expert}.{name}.weight"), &[outputs, inputs])?;
+            // GPTQ's tools store a bias for every layer.
+            if *has_bias.get_or_insert_with(|| stored.len() > 1 && self.stores(&format!("0.{name}.bias"))) {
+                biases.extend(self.stored(&format!("{expert}.{name}.bias"), &[outputs])?);
+            }
+            matrices.extend(stored);
+        }
+        let weight = self.assembled("stack", matrices, &[count, outputs, inputs]);
+        Ok((Some(weight), (!biases.is_empty()).then(|| self.assembled("stack", biases, &[count, outputs]))))
+    }
+
+    fn stacked_experts(&mut self, name: &str, count: i64, shape: [i64; 2], mixture: &Mixture) -> Known<WeightAndBias> {
+        let ([outputs, inputs], is_swapped) = (shape, mixture.is_clamped && !self.weights.are_gguf);
+        let weight =
+            self.parameter(name, &if is_swapped { [count, inputs, outputs] } else { [count, outputs, inputs] })?;
+        let bias = mixture.is_clamped.then(|| self.parameter(&format!("{name}_bias"), &[count, outputs]));
+        Ok((Some(weight), bias.transpose()?))
     }
 }

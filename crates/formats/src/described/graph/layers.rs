@@ -18,7 +18,7 @@ impl Builder<'_> {
     pub(super) fn product(&mut self, input: ValueId, [inputs, outputs]: [i64; 2], has_bias: bool) -> Known<ValueId> {
         let stored = self.stored("weight", &[outputs, inputs])?;
         // GPTQ's tools store a bias for every layer.
-        let has_bias = has_bias || stored.len() > 1 && self.stores("bias");
+        let has_bias = has_bias || (stored.len() > 1 || self.weights.are_gguf) && self.stores("bias");
         let weight = self.unpacked(stored, &[outputs, inputs]);
         let bias = has_bias.then(|| self.parameter("bias", &[outputs])).transpose()?;
         let [output] = self.aten_with("linear", [Some(input), Some(weight), bias], &[]);
@@ -27,7 +27,7 @@ impl Builder<'_> {
 
     /// A linear layer within a block, where GPT-2 stores the matrix as inputs × outputs.
     pub(super) fn projection(&mut self, name: &str, input: ValueId, sizes: [i64; 2], has_bias: bool) -> Known<ValueId> {
-        if self.architecture.family.layout != Layout::Gpt2 {
+        if self.architecture.family.layout != Layout::Gpt2 || self.weights.are_gguf {
             return self.linear(name, input, sizes, has_bias);
         }
         self.module(name, "Conv1D", |this| {
@@ -76,7 +76,7 @@ impl Builder<'_> {
         let class = if is_rms { self.class("RMSNorm") } else { "LayerNorm".to_owned() };
         self.module(name, &class, |this| {
             let mut weight = this.parameter("weight", &[width])?;
-            if family.scales_like_gemma {
+            if family.scales_like_gemma && !this.weights.are_gguf {
                 weight = this.aten("add.Tensor", &[weight], &[float("other", 1.0)]);
             }
             let bias = (!is_rms).then(|| this.parameter("bias", &[width])).transpose()?;

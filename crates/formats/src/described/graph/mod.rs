@@ -39,7 +39,9 @@ pub fn build(model: Model, architecture: &Architecture, weights: Weights) -> Kno
     let family = architecture.family;
     let table = ["embed_tokens.weight", "wte.weight", "embeddings.word_embeddings.weight"];
     let table = table.iter().find_map(|path| model.stored_tensor(weights.peek(path)?));
-    let dtype = table.map(|table| table.dtype).filter(computes_in).or(architecture.dtype).unwrap_or(DType::Float32);
+    // Blocks tell no precision. Runtimes of GGUF keep their cache in float16.
+    let dtype = table.map(|table| if table.blocks().is_some() { DType::Float16 } else { table.dtype });
+    let dtype = dtype.filter(computes_in).or(architecture.dtype).unwrap_or(DType::Float32);
     let (scope, path, operators, uses, remarks) = Default::default();
     let mut builder = Builder { model, architecture, weights, dtype, scope, path, operators, uses, remarks };
     let head = architecture.head.unwrap_or_else(|| builder.stored_head());

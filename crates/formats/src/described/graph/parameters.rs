@@ -37,9 +37,11 @@ impl Builder<'_> {
         let lacking = || Doubt(format!("{source} describes the weight '{path}', which is not stored"));
         let (weight, mut tensors) = self.weights.take(&path).ok_or_else(lacking)?;
         let found = self.model.weight(weight).ok_or_else(lacking)?.dims();
+        // GGUF drops a leading axis of length 1.
+        let is_squeezed = self.weights.are_gguf && dims.strip_prefix(&[1]) == Some(&found);
         // Quantizers store every matrix as outputs × inputs.
         let is_swapped = !tensors.is_empty() && found.len() == 2 && found.iter().rev().eq(&dims);
-        if found != dims && !is_swapped {
+        if found != dims && !is_swapped && !is_squeezed {
             let name = &self.model[weight].name;
             return Err(Doubt(format!("the weight '{name}' has the shape {found:?}, where {source} implies {dims:?}")));
         }
