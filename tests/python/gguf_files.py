@@ -4,6 +4,9 @@ import gguf
 import numpy as np
 
 Type = gguf.GGMLQuantizationType
+PLAIN = {Type.F32, Type.F16, Type.F64, Type.I8, Type.I16, Type.I32, Type.I64}
+NOT_IN_THE_PACKAGE = {Type.Q1_0, Type.Q8_1, Type.Q8_K}
+BLOCK_TYPES = [kind for kind in Type if kind not in PLAIN | NOT_IN_THE_PACKAGE | {Type.BF16}]
 
 
 def random_blocks(kind, shape, seed=0):
@@ -37,3 +40,20 @@ def write(path, tensors, metadata=(), architecture="test", **options):
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def llama_metadata():
+    sizes = {"block_count": 2, "context_length": 64, "embedding_length": 32, "feed_forward_length": 64}
+    sizes |= {"attention.head_count": 4, "attention.head_count_kv": 2}
+    metadata = {f"llama.{key}": (size, gguf.GGUFValueType.UINT32) for key, size in sizes.items()}
+    return metadata | {"llama.attention.layer_norm_rms_epsilon": 1e-6}
+
+
+def llama_tensors(kind):
+    """Random weights of those sizes, which are the same before they are quantized."""
+    layer = {"attn_norm": (32,), "attn_q": (32, 32), "attn_k": (16, 32), "attn_v": (16, 32), "attn_output": (32, 32)}
+    layer |= {"ffn_norm": (32,), "ffn_gate": (64, 32), "ffn_up": (64, 32), "ffn_down": (32, 64)}
+    layers = {f"blk.{index}.{name}": shape for index in range(2) for name, shape in layer.items()}
+    shapes, dice = {"token_embd": (40, 32), **layers, "output_norm": (32,)}, np.random.default_rng(0)
+    values = {f"{name}.weight": dice.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    return {name: quantized(array, kind) if array.ndim > 1 else array for name, array in values.items()}

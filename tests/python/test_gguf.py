@@ -8,12 +8,9 @@ import sys
 import gguf
 import numpy as np
 import pytest
-from gguf_files import Type, quantized, random_blocks, write
+from gguf_files import BLOCK_TYPES, Type, quantized, random_blocks, write
 
 Value = gguf.GGUFValueType
-PLAIN = {Type.F32, Type.F16, Type.F64, Type.I8, Type.I16, Type.I32, Type.I64}
-NOT_IN_THE_PACKAGE = {Type.Q1_0, Type.Q8_1, Type.Q8_K}
-BLOCK_TYPES = [kind for kind in Type if kind not in PLAIN | NOT_IN_THE_PACKAGE | {Type.BF16}]
 MATRIX = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float32)
 
 
@@ -91,6 +88,51 @@ def test_version_2_and_another_alignment(opscope, tmp_path):
     info = opscope.info(patched(model, b"GGUF\3", b"GGUF\2"))
     assert (info["format"], info["format_version"], len(info["warnings"])) == ("gguf", "2", 1)
     np.testing.assert_equal(arrays(opscope, model), tensors)
+
+
+def test_metadata_of_every_type(opscope, tmp_path):
+    integers = {"UINT8": 255, "INT8": -128, "UINT16": 2**16 - 1, "INT16": -(2**15), "UINT32": 2**32 - 1}
+    integers |= {"INT32": -(2**31), "UINT64": 2**64 - 1, "INT64": -(2**63)}
+    typed = {name: (number, Value[name]) for name, number in {**integers, "FLOAT32": 0.1, "FLOAT64": 1 / 3}.items()}
+    others = {"flag": True, "text": "naïve\n語", "short": [1, 2], "nested": [["a"], ["b", 'c"']]}
+    assert opscope.info(write(tmp_path / "m.gguf", {}, typed | others))["metadata"] == {
+        "general.architecture": "test",
+        **{name: str(number) for name, (number, _) in typed.items()},
+        **{"flag": "true", "text": "naïve\n語", "short": "[1, 2]", "nested": '[["a"], ["b", "c\\""]]'},
+    }
+
+
+def test_long_lists_are_summarised_and_show_gives_them_whole(opscope, tmp_path):
+    # Long enough for a length and a text to lie across the end of what is read at once.
+    lists = {"tokens": [f"é{i}\x1b" * (i % 9) for i in range(9000)], "scores": [i / 4 for i in range(9000)]}
+    lists |= {"short": [True], "rows": [list(range(600)), [7]]}
+    model = write(tmp_path / "m.gguf", {"w": MATRIX}, {**lists, "template": "one\n\x1b[2Jtwo"})
+    metadata = opscope.info(model)["metadata"]
+    assert metadata["scores"] == "float32[9000]: [0.0, 0.25, 0.5, 0.75, …]"
+    assert metadata["tokens"].startswith('string[9000]: ["", "é1')
+    for name, members in lists.items():
+        [shown] = json.loads(opscope("show", model, name, "--json").stdout)["matches"]
+        assert shown == {"kind": "metadata", "name": name, "value": members}
+    assert opscope("show", model, "tokens").stdout.splitlines()[10] == r'  10  "é10\u001b"'
+    assert opscope("show", model, "template").stdout == "one\n\\u{1b}[2Jtwo\n"
+    assert "scores" in opscope("show", model, "score", status=2).stderr
+
+
+def test_bits_per_weight(opscope, tmp_path):
+    tensors = {"a": random_blocks(Type.Q4_K, (2, 256)), "b": random_blocks(Type.Q6_K, (1, 256)), "c": MATRIX}
+    model = write(tmp_path / "m.gguf", tensors)
+    for document in opscope.info(model), json.loads(opscope("weights", model, "--json").stdout):
+        rows = [(row["dtype"], row["bits_per_weight"]) for row in document["weights"]]
+        assert rows == [("Q4_K", 4.5), ("Q6_K", 6.5625), ("float32", 32)]
+        assert document["bits_per_weight"] == (2 * 4.5 + 6.5625 + 32) / 4
+    assert "Bits per weight  11.89" in opscope("info", model).stdout
+    assert "11.89 bits per weight" in opscope("weights", model).stdout
+
+
+def test_scales_beside_their_codes_count_in_the_total_alone(opscope, fixtures):
+    info = opscope.info(fixtures / "onnx/resnet-qdq-int8.onnx")
+    assert info["bits_per_weight"] == 8 * info["weight_bytes"] / (info["parameters"] - info["quantization_parameters"])
+    assert next(row for row in info["weights"] if row["name"] == "fc.weight_quantized")["bits_per_weight"] is None
 
 
 def split(folder):

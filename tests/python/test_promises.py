@@ -66,6 +66,9 @@ def test_json_keys(opscope, fixtures, tmp_path):
     runs += [("info", ["info", fixtures / "pt2/roles.pt2", "--json"], 0)]
     (config := tmp_path / "config.json").write_text('{"model_type": "llama"}')
     runs += [("info", ["info", config, "--json", *sizes], 0) for sizes in ([], ["--dim=batch=1", "--dim=sequence=2"])]
+    blocks = fixtures / "gguf/types.gguf"
+    runs += [("show", ["show", blocks, key, "--json"], 0) for key in ("general.architecture", "long", "shares")]
+    runs += [("json", ["export", blocks, "--format", "json", "-o", "-"], 0)]
     for model in resnet, t5:
         first = json.loads(opscope("info", model, "--nodes", "--json").stdout)["nodes"][-3]
         runs += [("show", ["show", model, name, "--json"], 0) for name in (first["name"], first["outputs"][0]["name"])]

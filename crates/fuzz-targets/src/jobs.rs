@@ -34,6 +34,16 @@ pub fn model(file: &[u8]) {
     examine(file, file.len().is_multiple_of(DRAWN_ONE_IN));
 }
 
+/// Long lists are parsed only when they are asked for.
+pub fn model_and_metadata(file: &[u8]) {
+    model(file);
+    let Ok(model) = Model::from_bytes(file) else { return };
+    let info: Value = serde_json::from_str(&model.info().to_json()).expect("the summary is JSON");
+    for key in info["metadata"].as_object().expect("the metadata is an object").keys().take(16) {
+        _ = black_box(model.show(key, 0).map(|shown| (shown.to_json(), shown.to_string())));
+    }
+}
+
 pub fn drawing(file: &[u8]) {
     examine(file, true);
 }

@@ -35,6 +35,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "arrays", seeds: seeds::npz, file: bundle::to_zip, job: jobs::model },
     Target { name: "pickle", seeds: seeds::pickle, file: ITSELF, job: jobs::model },
     Target { name: "safetensors", seeds: seeds::safetensors, file: with_header_length, job: jobs::model },
+    Target { name: "gguf", seeds: seeds::gguf, file: ITSELF, job: jobs::model_and_metadata },
     Target { name: "json", seeds: seeds::json, file: ITSELF, job: jobs::model },
     Target { name: "netron", seeds: seeds::netron, file: ITSELF, job: jobs::model },
     Target { name: "expression", seeds: seeds::expression, file: ITSELF, job: jobs::model },

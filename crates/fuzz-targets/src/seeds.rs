@@ -55,6 +55,10 @@ pub fn onnx_text() -> Seeds {
     fixtures("fuzz", &[".onnxtxt", ".onnxjson", ".txtpb"])
 }
 
+pub fn gguf() -> Seeds {
+    fixtures("gguf", &[".gguf"])
+}
+
 pub fn ort() -> Seeds {
     fixtures("ort", &[".ort"])
 }

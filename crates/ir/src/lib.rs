@@ -14,7 +14,7 @@ mod ids;
 mod kind;
 pub mod limits;
 mod literal;
-mod long_list;
+mod metadata_list;
 mod model;
 mod operator;
 mod order;
@@ -33,7 +33,7 @@ pub use graph::{Function, Graph, Node, Notes, Origin, Owner, Scope, Slots, Value
 pub use ids::{FunctionId, GraphId, NodeId, OpId, ScopeId, ValueId};
 pub use kind::{Activation, Binary, Kind, Normalization, Reduction, Unary};
 pub use literal::{Literal, float_literal};
-pub use long_list::LongList;
+pub use metadata_list::MetadataList;
 pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
 pub use tensor::{

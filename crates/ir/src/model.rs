@@ -6,16 +6,16 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Function, FunctionId, Graph, GraphId, LongList, Node, NodeId, OpId, Operator, Origin, Owner, Quantization, Scope,
-    ScopeId, Source, Tensor, Type, Value, ValueId, Weight, WeightRole,
+    Function, FunctionId, Graph, GraphId, MetadataList, Node, NodeId, OpId, Operator, Origin, Owner, Quantization,
+    Scope, ScopeId, Source, Tensor, Type, Value, ValueId, Weight, WeightRole,
 };
 
 /// Index it with any id: `model[node].name`.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub metadata: Metadata,
-    /// The whole of each of its properties that is only a summary.
-    pub long_lists: BTreeMap<String, LongList>,
+    /// The whole of each of its properties that is a list, of which it may hold only a summary.
+    pub metadata_lists: BTreeMap<String, MetadataList>,
     pub graphs: PrimaryMap<GraphId, Graph>,
     pub nodes: PrimaryMap<NodeId, Node>,
     pub values: PrimaryMap<ValueId, Value>,
@@ -70,7 +70,7 @@ impl Model {
     pub fn new(format: &str) -> Self {
         Self {
             metadata: Metadata { format: format.to_owned(), ..Metadata::default() },
-            long_lists: BTreeMap::new(),
+            metadata_lists: BTreeMap::new(),
             graphs: [Graph::default()].into_iter().collect(),
             nodes: PrimaryMap::new(),
             values: PrimaryMap::new(),

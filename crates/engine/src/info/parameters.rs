@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     Model,
-    styled::numbers::{bytes, grouped},
+    styled::numbers::{bits, bytes, grouped},
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -16,6 +16,10 @@ pub struct ParameterReport {
     pub weights_by_dtype: BTreeMap<&'static str, WeightTotal>,
     pub parameters: u64,
     pub weight_bytes: u64,
+    /// With the bytes of scales, but not their number; `null` if that cannot be told.
+    bits_per_weight: Option<f64>,
+    #[serde(skip)]
+    is_quantized: bool,
     /// `null` unless the source tells them apart.
     parameters_by_role: Option<ByRole>,
     /// How many of the parameters are scales, zero points and the like; `null` if that cannot be told.
@@ -60,6 +64,8 @@ impl ParameterReport {
                 Some(WeightRole::Buffer) => &mut roles.buffers,
                 Some(WeightRole::Unregistered | WeightRole::Quantization) | None => &mut roles.other,
             });
+            let weight = array.value.and_then(|value| ir.weight(value));
+            report.is_quantized |= weight.is_some_and(|it| it.quantization.is_some() || it.tensor.blocks().is_some());
             if array.value.is_some_and(is_scale) {
                 add(&mut in_scales);
             }
@@ -67,8 +73,15 @@ impl ParameterReport {
         let is_told = ir.nodes.is_empty()
             || opscope_ops::described::is_described(ir)
             || ir.quantizations().all(|(_, by)| by.as_affine().is_some());
+        let scaled = report.parameters.saturating_sub(in_scales);
+        report.bits_per_weight = (is_told && scaled > 0).then(|| 8.0 * report.weight_bytes as f64 / scaled as f64);
         let parameters_by_role = (roles.other < report.parameters).then_some(roles);
         Self { parameters_by_role, quantization_parameters: is_told.then_some(in_scales), ..report }
+    }
+
+    /// For a quantized model.
+    pub fn bits(&self) -> Option<String> {
+        self.bits_per_weight.filter(|_| self.is_quantized).map(bits)
     }
 
     /// The kinds among the total, each with its count.

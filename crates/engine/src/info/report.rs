@@ -22,6 +22,9 @@ pub struct Report {
     pub entries: Vec<String>,
     pub entry: Option<String>,
     pub metadata: BTreeMap<String, String>,
+    /// Whether some of the metadata may be only a summary.
+    #[serde(skip)]
+    pub has_lists: bool,
     pub nodes: usize,
     pub nodes_total: usize,
     pub functions: usize,
@@ -29,7 +32,7 @@ pub struct Report {
     pub outputs: Vec<ValueRow>,
     pub ops: BTreeMap<String, u64>,
     pub ops_total: BTreeMap<String, u64>,
-    pub weights: Vec<ValueRow>,
+    pub weights: Vec<WeightRow>,
     #[serde(flatten)]
     pub stored: ParameterReport,
     pub modules: Vec<ModuleRow>,
@@ -46,6 +49,13 @@ pub struct ValueRow {
     /// The whole type as text, which also tells sequences, maps and sparse tensors.
     #[serde(rename = "type")]
     pub ty: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WeightRow {
+    #[serde(flatten)]
+    pub value: ValueRow,
+    bits_per_weight: Option<f64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -77,6 +87,7 @@ impl Report {
             entries: metadata.entries.clone(),
             entry: metadata.entry.clone(),
             metadata: metadata.properties.iter().cloned().collect(),
+            has_lists: !ir.metadata_lists.is_empty(),
             nodes: ir.main().nodes.len(),
             nodes_total: graphs.iter().map(|&graph| ir[graph].nodes.len()).sum(),
             functions: ir.functions.len(),
@@ -84,7 +95,7 @@ impl Report {
             outputs: inferred(&ir.main().outputs),
             ops: operator_counts(ir, &[GraphId::MAIN]),
             ops_total: operator_counts(ir, &graphs),
-            weights: rows(&ir.main().weights),
+            weights: ir.main().weights.iter().map(|&weight| WeightRow::new(ir, weight)).collect(),
             stored: ParameterReport::new(model),
             modules: modules::rows(model),
             costs: CostReport::new(model),
@@ -93,7 +104,21 @@ impl Report {
     }
 }
 
+impl WeightRow {
+    fn new(model: &ir::Model, weight: ir::ValueId) -> Self {
+        let bits_per_weight = model.weight(weight).and_then(ir::Weight::bits_per_element);
+        Self { value: ValueRow::as_stored(model, weight, &model[weight].ty), bits_per_weight }
+    }
+}
+
 impl ValueRow {
+    /// A weight in blocks has their type, though operators see float32.
+    pub fn as_stored(model: &ir::Model, value: ir::ValueId, ty: &Type) -> Self {
+        let row = Self::new(&model[value].name, ty);
+        let Some((tensor, blocks)) = model[value].weight().and_then(|it| Some((it, it.blocks()?))) else { return row };
+        Self { dtype: Some(blocks.type_name()), ty: tensor.type_text(), ..row }
+    }
+
     pub fn new(name: &str, ty: &Type) -> Self {
         Self {
             name: name.to_owned(),

@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
+use opscope_ir::BlockType;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     costs::{costs, dimensions, stopped},
-    report::{Report, ValueRow},
+    report::{Report, ValueRow, WeightRow},
 };
 use crate::styled::{
     ACCENT, Cell, FAINT, HEADING, Table,
-    numbers::{bar, bytes, counted, grouped},
+    numbers::{bar, bits, bytes, counted, grouped},
     printable, section,
 };
 
@@ -34,6 +35,7 @@ fn summary(report: &Report) -> Option<String> {
     let format = match (report.format.as_str(), report.format_version.as_str()) {
         ("onnx", "") => "ONNX".to_owned(),
         ("onnx", version) => format!("ONNX, IR version {version}"),
+        ("gguf", version) => format!("GGUF, version {version}"),
         (format, version) => format!("{format} {version}").trim_end().to_owned(),
     };
     let facts = [
@@ -45,6 +47,7 @@ fn summary(report: &Report) -> Option<String> {
         ("Wiring", if report.described { "from the architecture's description".into() } else { String::new() }),
         ("Operators", operator_total(report)),
         ("Parameters", report.stored.summary()),
+        ("Bits per weight", report.stored.bits().unwrap_or_default()),
     ];
     let name = if report.name.is_empty() { "Model".into() } else { shortened(&report.name) };
     let table = pairs(facts.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| (*label, value)));
@@ -94,8 +97,8 @@ pub fn ends(title: &str, rows: &[ValueRow]) -> Option<String> {
     typed(title, lines.collect())
 }
 
-fn values(title: &str, rows: &[ValueRow]) -> Option<String> {
-    typed(title, rows.iter().map(|row| (row.name.clone(), &*row.ty)).collect())
+fn tensors(rows: &[WeightRow]) -> Option<String> {
+    typed("Tensors", rows.iter().map(|row| (row.value.name.clone(), &*row.value.ty)).collect())
 }
 
 fn typed(title: &str, rows: Vec<(String, &str)>) -> Option<String> {
@@ -126,16 +129,20 @@ fn weights(report: &Report) -> Option<String> {
     let mut table = Table::default();
     for (dtype, total) in totals {
         let figures = [counted(total.tensors, "tensor"), counted(total.parameters, "parameter"), bytes(total.bytes)];
-        table.row([Cell::left(dtype).styled(ACCENT)].into_iter().chain(figures.map(Cell::right)));
+        let each =
+            BlockType::named(dtype).map(|it| format!("{} bits each", bits(8.0 * it.bytes as f64 / it.elements as f64)));
+        let cells = [Cell::left(dtype).styled(ACCENT)].into_iter().chain(figures.map(Cell::right));
+        table.row(cells.chain(each.map(|each| Cell::right(each).styled(FAINT))));
     }
-    let listed = if report.nodes == 0 { values("Tensors", &report.weights) } else { None };
+    let listed = if report.nodes == 0 { tensors(&report.weights) } else { None };
     (!table.is_empty()).then(|| section("Weights", "", table) + &listed.unwrap_or_default())
 }
 
 fn metadata(report: &Report) -> Option<String> {
     let mut table = pairs(report.metadata.iter().take(ROWS_SHOWN).map(|(key, value)| (key.as_str(), value)));
     note_rest(&mut table, report.metadata.len());
-    (!table.is_empty()).then(|| section("Metadata", "", table))
+    let remark = if report.has_lists { "`opscope show MODEL KEY` prints a whole value" } else { "" };
+    (!table.is_empty()).then(|| section("Metadata", remark, table))
 }
 
 fn pairs<'a>(pairs: impl Iterator<Item = (&'a str, &'a String)>) -> Table {

@@ -175,7 +175,7 @@ impl<'a> Reporter<'a> {
     }
 
     fn row(&self, value: ValueId) -> ValueRow {
-        ValueRow::new(&self.model.ir[value].name, self.model.shapes().ty(value))
+        ValueRow::as_stored(&self.model.ir, value, self.model.shapes().ty(value))
     }
 
     fn attribute(&self, value: &AttributeValue) -> Json {

@@ -11,6 +11,11 @@ pub fn bytes(size: u64) -> String {
     }
 }
 
+/// `4.5`, `6.56`, `16`
+pub fn bits(bits: f64) -> String {
+    ((bits * 100.0).round() / 100.0).to_string()
+}
+
 /// A bar of up to `width` columns for `part` of `whole`. Any part but zero shows.
 pub fn bar(part: u64, whole: u64, width: usize) -> String {
     let halves = (part as f64 / whole.max(1) as f64 * (2 * width) as f64).ceil() as usize;

@@ -34,6 +34,9 @@ pub struct Weights {
 struct Row {
     name: String,
     bytes: u64,
+    bits_per_weight: Option<f64>,
+    #[serde(skip)]
+    is_in_blocks: bool,
     #[serde(flatten)]
     stored: Figures,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,6 +137,8 @@ impl Row {
         Self {
             name: name.to_owned(),
             bytes: weight.tensor.byte_size(),
+            bits_per_weight: weight.bits_per_element(),
+            is_in_blocks: weight.tensor.blocks().is_some(),
             stored: Figures::new(weight.tensor.into(), in_detail),
             quantization: weight.describe_quantization(),
             dequantized: weight.quantization.map(|_| Figures::new(weight, in_detail)),
@@ -144,6 +149,13 @@ impl Row {
     fn real(&self) -> &Figures {
         self.dequantized.as_ref().unwrap_or(&self.stored)
     }
+}
+
+/// Of all together, if each tells its own.
+fn bits_per_weight(rows: &[Row]) -> Option<f64> {
+    let filled = || rows.iter().filter(|row| row.stored.elements > 0);
+    let bits: Option<f64> = filled().map(|row| row.bits_per_weight.map(|_| 8.0 * row.bytes as f64)).sum();
+    Some(bits? / filled().map(|row| row.stored.elements as f64).sum::<f64>()).filter(|bits| bits.is_finite())
 }
 
 impl Figures {
@@ -178,9 +190,14 @@ impl Weights {
         #[derive(Serialize)]
         struct Members<'a> {
             weights: &'a [Row],
+            bits_per_weight: Option<f64>,
             warnings: &'a [String],
         }
-        document(Members { weights: &self.weights, warnings: &self.warnings })
+        document(Members {
+            weights: &self.weights,
+            bits_per_weight: bits_per_weight(&self.weights),
+            warnings: &self.warnings,
+        })
     }
 
     /// The text with its styles.

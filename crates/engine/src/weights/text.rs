@@ -2,10 +2,10 @@
 
 use opscope_view::numbers::percent;
 
-use super::{Figures, Row};
+use super::{Figures, Row, bits_per_weight};
 use crate::styled::{
     ACCENT, Cell, ERROR, FAINT, HEADING, Table, WARNING,
-    numbers::{bar, bytes, counted, grouped},
+    numbers::{bar, bits, bytes, counted, grouped},
     printable, section,
 };
 
@@ -21,11 +21,13 @@ pub(super) fn render(rows: &[Row]) -> String {
 
 fn overview(rows: &[Row]) -> String {
     let mut table = Table::default();
-    let header =
-        ["Name", "Type"].map(Cell::left).into_iter().chain(["Min", "Max", "Mean", "Std", "Zeros"].map(Cell::right));
+    let has_blocks = rows.iter().any(|row| row.is_in_blocks);
+    let figures = has_blocks.then_some("Bits").into_iter().chain(["Min", "Max", "Mean", "Std", "Zeros"]);
+    let header = ["Name", "Type"].map(Cell::left).into_iter().chain(figures.map(Cell::right));
     table.row(header.map(|cell| cell.styled(FAINT)));
-    for (name, row) in rows.iter().map(|row| (&row.name, row.real())) {
-        let mut cells = vec![Cell::left(name), Cell::left(type_of(row)).styled(ACCENT)];
+    for (whole, row) in rows.iter().map(|row| (row, row.real())) {
+        let mut cells = vec![Cell::left(&whole.name), Cell::left(type_of(row)).styled(ACCENT)];
+        cells.extend(has_blocks.then(|| Cell::right(whole.bits_per_weight.map(bits).unwrap_or_default())));
         if row.unreadable.is_some() {
             cells.push(Cell::left("no values").styled(FAINT));
         } else {
@@ -39,11 +41,12 @@ fn overview(rows: &[Row]) -> String {
         table.row(cells);
     }
     let total = |part: fn(&Row) -> u64| rows.iter().map(part).fold(0, u64::saturating_add);
-    let sizes = [
+    let mut sizes = vec![
         counted(rows.len() as u64, "tensor"),
         counted(total(|row| row.real().elements), "element"),
         bytes(total(|row| row.bytes)),
     ];
+    sizes.extend(bits_per_weight(rows).filter(|_| has_blocks).map(|all| format!("{} bits per weight", bits(all))));
     let remark =
         if rows.iter().any(|row| row.dequantized.is_some()) { "; figures are of dequantized values" } else { "" };
     section("Weights", &(sizes.join(", ") + remark), table).trim_start_matches('\n').to_owned()
@@ -57,6 +60,7 @@ fn detail(whole: &Row) -> String {
         ("Elements", format!("{} ({})", grouped(row.elements), bytes(whole.bytes))),
         ("Stored as", stored.unwrap_or_default()),
         ("Quantization", whole.quantization.clone().unwrap_or_default()),
+        ("Bits per weight", whole.bits_per_weight.filter(|_| whole.is_in_blocks).map(bits).unwrap_or_default()),
         ("Min", number(row.min)),
         ("Max", number(row.max)),
         ("Mean", number(row.mean)),

@@ -69,7 +69,7 @@ impl Header {
         let mut seen = FxHashSet::default();
         for (key, value) in self.metadata.iter().filter(|(key, _)| seen.insert(key)) {
             model.metadata.properties.push((key.clone(), value.summary()));
-            model.long_lists.extend(value.as_list().and_then(|list| Some((key.clone(), list.rest()?))));
+            model.metadata_lists.extend(value.as_list().map(|list| (key.clone(), list.deferred())));
         }
         if self.is_big_endian {
             model.metadata.properties.push(("byte order".to_owned(), "big-endian".to_owned()));

@@ -1,6 +1,6 @@
 //! The values of metadata. Of a long list only the start is read, and its place is kept.
 
-use opscope_ir::{LongList, Source, limits};
+use opscope_ir::{MetadataList, Source, limits};
 use serde_json::Value as Json;
 
 use super::cursor::Cursor;
@@ -98,15 +98,16 @@ impl List {
         self.whole.is_none().then_some(&self.members)
     }
 
-    /// The way to all of a list that was not read whole.
-    pub(super) fn rest(&self) -> Option<LongList> {
-        let (source, is_big_endian) = self.whole.clone()?;
-        Some(LongList::new(move || {
+    /// The way to all of it.
+    pub(super) fn deferred(&self) -> MetadataList {
+        let list = Box::new(self.clone());
+        MetadataList::new(move || {
+            let Some((source, is_big_endian)) = &list.whole else { return Ok(Value::List(list.clone()).json()) };
             let input = Input::new(Source::Memory(source.read().map_err(|error| error.to_string())?));
             let mut reader = Values { reads_long_lists: true, ..Values::default() };
-            let list = reader.value(&mut Cursor::new(&input, is_big_endian), LIST, 0);
+            let list = reader.value(&mut Cursor::new(&input, *is_big_endian), LIST, 0);
             list.map(|list| list.json()).map_err(|error| error.message)
-        }))
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Affine, Granularity, Quantization, Scheme, Tensor, Weight};
+use crate::DType;
 
 impl Weight<'_> {
     /// The type of one element or code, once unpacked: `float32`, `uint4`, `uint3`, `nf4`, `Q4_K`.
@@ -15,6 +16,12 @@ impl Weight<'_> {
         let packing = self.quantization.and_then(|by| by.packing.as_ref());
         let bits = packing.filter(|packing| packing.bits < packing.code.bits()).map(|packing| packing.bits as usize);
         codebook.map(|table| table.name()).or_else(|| NARROW.get(bits?).copied()).unwrap_or(self.dtype().name())
+    }
+
+    /// `None` if it is empty, or if its scales lie elsewhere, so that its own size does not tell.
+    pub fn bits_per_element(self) -> Option<f64> {
+        let is_told = self.quantization.is_none() && self.elements() > 0 && self.tensor.dtype != DType::String;
+        is_told.then(|| 8.0 * self.tensor.byte_size() as f64 / self.elements() as f64)
     }
 
     /// "packed uint4[64, 64], a scale for each block of 1×32, …", if it is quantized.

@@ -93,6 +93,11 @@ impl Tensor {
         if let Data::Blocks(blocks) = &self.data { Some(blocks) } else { None }
     }
 
+    /// `float32[8, 256]`, or `Q4_K[8, 256]` for blocks.
+    pub fn type_text(&self) -> String {
+        self.blocks().map_or_else(|| self.ty().to_string(), |blocks| format!("{}{:?}", blocks.type_name(), self.dims))
+    }
+
     pub fn ty(&self) -> Type {
         let shape = self.dims.iter().map(|&dim| i64::try_from(dim).map_or(Dim::UNKNOWN, Dim::from)).collect();
         let ty = TensorType { dtype: Some(self.dtype), shape: Some(shape) };

@@ -7,7 +7,8 @@ const EXAMPLES: &str = "\
 Examples:
   opscope show model.onnx /layer1/conv1/Conv
   opscope show model.onnx logits --around 5
-  opscope show model.pt2 linear_3 --json";
+  opscope show model.pt2 linear_3 --json
+  opscope show model.gguf tokenizer.ggml.tokens";
 
 /// Describe one node or value, with its neighbours, shapes and source line
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     source: ModelSource,
-    /// The name of a node, value or weight
+    /// The name of a node, value or weight, or a key of the metadata
     name: String,
     /// List the operators up to this many steps upstream and downstream
     #[arg(long, value_name = "N", default_value_t = 1)]

@@ -94,7 +94,7 @@ impl Pairs {
             let rest = rest.filter(|&weight| network.model.weight_roles[weight] != Some(WeightRole::Quantization));
             for weight in rest.filter(|&weight| readers[side][weight].is_none() || is_learned(network.model, weight)) {
                 let (name, part) = (network.model[weight].name.clone(), Part::Weight(weight, readers[side][weight]));
-                comparison.changes.push(Change::new(kind, part, name, network.tensor(weight).ty().to_string()));
+                comparison.changes.push(Change::new(kind, part, name, network.tensor(weight).type_text()));
             }
         }
         comparison.changes.extend(changed);

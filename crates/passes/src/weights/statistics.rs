@@ -1,6 +1,6 @@
 //! The range, mean and spread of a tensor's values.
 
-use opscope_ir::{DType, Data, DataError, Tensor, Weight};
+use opscope_ir::{BlockType, DType, Data, DataError, Tensor, Weight};
 use rayon::prelude::*;
 
 /// Independent running values, which the compiler keeps in vector registers.
@@ -100,8 +100,32 @@ impl Statistics {
             return Self::of_codes(*dtype, bytes);
         }
         let mut all = Self::default();
-        piece.each_block(|block| all = all.merged(Self::of_numbers(block)));
+        match piece {
+            Piece::Blocks { block_type, elements, bytes } => {
+                each_decoded(block_type, bytes, *elements, |singles| all = all.merged(Self::of_singles(singles)));
+            }
+            _ => piece.each_block(|block| all = all.merged(Self::of_numbers(block))),
+        }
         all
+    }
+
+    /// The same as of their doubles, but compared twice as many at a time.
+    fn of_singles(singles: &[f32]) -> Self {
+        let sum_of = |lanes: [f64; LANES]| lanes.iter().sum::<f64>();
+        let mean = sum_of(in_lanes(singles, 0.0, |sum, single| sum + f64::from(single))) / singles.len() as f64;
+        if !mean.is_finite() {
+            return Self::of_numbers(&widened(singles));
+        }
+        let square = |gap: f64| gap * gap;
+        Self {
+            finite: singles.len() as u64,
+            zeros: singles.iter().map(|&single| u32::from(single == 0.0)).sum::<u32>().into(),
+            min: in_lanes(singles, f32::INFINITY, lesser).into_iter().fold(f32::INFINITY, lesser).into(),
+            max: in_lanes(singles, f32::NEG_INFINITY, greater).into_iter().fold(f32::NEG_INFINITY, greater).into(),
+            mean,
+            squares: sum_of(in_lanes(singles, 0.0, |sum, single| sum + square(f64::from(single) - mean))),
+            ..Self::default()
+        }
     }
 
     /// A byte has few values, so they are counted, and each is decoded once.
@@ -132,9 +156,6 @@ impl Statistics {
     }
 
     fn of_finite(numbers: &[f64]) -> Self {
-        // Unlike `f64::min`, a plain comparison is one instruction.
-        let (lesser, greater) =
-            (|a: f64, b: f64| if a < b { a } else { b }, |a: f64, b: f64| if a > b { a } else { b });
         let mean = in_lanes(numbers, 0.0, |sum, number| sum + number).iter().sum::<f64>() / numbers.len().max(1) as f64;
         Self {
             finite: numbers.len() as u64,
@@ -179,6 +200,7 @@ fn sparse_values(weight: Weight<'_>) -> Option<&Tensor> {
 /// A run of a weight's elements.
 enum Piece {
     Stored { dtype: DType, elements: usize, bytes: bytes::Bytes },
+    Blocks { block_type: &'static BlockType, elements: usize, bytes: bytes::Bytes },
     Dequantized(Vec<f64>),
 }
 
@@ -187,6 +209,9 @@ impl Piece {
     fn each_block(&self, mut visit: impl FnMut(&[f64])) {
         let (dtype, elements, bytes) = match self {
             Self::Stored { dtype, elements, bytes } => (dtype, elements, bytes),
+            Self::Blocks { block_type, elements, bytes } => {
+                return each_decoded(block_type, bytes, *elements, |singles| visit(&widened(singles)));
+            }
             Self::Dequantized(numbers) => return numbers.chunks(BLOCK_ELEMENTS).for_each(visit),
         };
         let block_bytes = dtype.bytes_for(BLOCK_ELEMENTS as u64).max(1) as usize;
@@ -207,6 +232,9 @@ fn each_piece<T: Send>(weight: Weight, job: impl Fn(&Piece) -> T + Sync) -> Resu
         let (dtype, elements) = (weight.dtype(), (run.end - run.start) as usize);
         Ok(job(&match decoder.plain_bytes(run.clone()) {
             Some(bytes) => Piece::Stored { dtype, elements, bytes: bytes? },
+            None if let Some((block_type, bytes)) = decoder.blocks(run.clone()) => {
+                Piece::Blocks { block_type, elements, bytes: bytes? }
+            }
             None => Piece::Dequantized(decoder.read(run)?),
         }))
     };
@@ -216,7 +244,29 @@ fn each_piece<T: Send>(weight: Weight, job: impl Fn(&Piece) -> T + Sync) -> Resu
     }
 }
 
-fn in_lanes(numbers: &[f64], start: f64, step: impl Fn(f64, f64) -> f64) -> [f64; LANES] {
+fn each_decoded(block_type: &BlockType, bytes: &[u8], elements: usize, mut visit: impl FnMut(&[f32])) {
+    let mut singles = [0.0; BLOCK_ELEMENTS];
+    let chunks = bytes.chunks(block_type.bytes_for(BLOCK_ELEMENTS as u64) as usize);
+    for (bytes, start) in chunks.zip((0..).step_by(BLOCK_ELEMENTS)) {
+        block_type.decode(bytes, &mut singles);
+        visit(&singles[..BLOCK_ELEMENTS.min(elements - start)]);
+    }
+}
+
+fn widened(singles: &[f32]) -> Vec<f64> {
+    singles.iter().map(|&single| single.into()).collect()
+}
+
+/// Unlike `f64::min`, a plain comparison is one instruction.
+fn lesser<T: PartialOrd>(a: T, b: T) -> T {
+    if a < b { a } else { b }
+}
+
+fn greater<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
+}
+
+fn in_lanes<T: Copy, Lane: Copy>(numbers: &[T], start: Lane, step: impl Fn(Lane, T) -> Lane) -> [Lane; LANES] {
     let mut lanes = [start; LANES];
     let (rows, rest) = numbers.as_chunks::<LANES>();
     for row in rows {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use opscope_ir::{Attribute, Dim, EntityRef, Literal, Node, Notes, Origin, Slots, Value};
+use opscope_ir::{Attribute, Dim, EntityRef, Literal, Node, Notes, Origin, Slots, Value, ValueId};
 use opscope_passes::modules::Role;
 use opscope_view::legible;
 use serde::Serialize;
@@ -106,11 +106,15 @@ impl<'a> Values<'a> {
             let quantization = ir.describe_quantization(value).map(|text| ("quantization".to_owned(), text));
             quantization.into_iter().chain(notes(ir[value].notes.as_deref())).collect::<Properties>()
         };
+        let in_blocks =
+            |value: ValueId| ir[value].weight().filter(|it| it.blocks().is_some()).map(|it| it.type_text());
         let original = |value| model.roles().stored(value).filter(|&stored| stored != value);
         let reasons = ids().map(|value| shapes.reason(value).map_or("", |stop| &stop.reason));
         Self {
             names: values().map(|value| value.name.as_str()).collect(),
-            types: Shared::new(ids().map(|value| shapes.ty(value)), ToString::to_string),
+            types: Shared::new(ids().map(|value| (shapes.ty(value), in_blocks(value))), |(ty, stored)| {
+                stored.clone().unwrap_or_else(|| ty.to_string())
+            }),
             kinds: Shared::new(values().map(kind), |kind| *kind),
             notes: Shared::new(ids().map(properties), Clone::clone),
             reasons: Shared::new(reasons, |reason| *reason),

@@ -28,7 +28,11 @@ fn five_bits(out: &mut [f32; 32], bytes: &[u8], number: impl Fn(f32) -> f32) {
 
 pub fn q1_0(block: &[u8; 18], out: &mut [f32; 128]) {
     let scale = half_at(block, 0);
-    (0..).zip(out).for_each(|(i, out)| *out = if field(&block[2..], i, 1) == 1 { scale } else { -scale });
+    for (out, byte) in out.as_chunks_mut::<8>().0.iter_mut().zip(&block[2..]) {
+        fill(out, &[1, 2, 4, 8, 16, 32, 64, 128], |bit| {
+            f32::from_bits(scale.to_bits() ^ u32::from(byte & bit == 0) << 31)
+        });
+    }
 }
 
 pub fn q4_0(block: &[u8; 18], out: &mut [f32; 32]) {

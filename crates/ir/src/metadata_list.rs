@@ -1,14 +1,14 @@
-//! Metadata that is too long to be read unasked.
+//! Metadata that may be too long to be read unasked.
 
 use std::{fmt, sync::Arc};
 
-/// A list, such as a vocabulary, of which a model's metadata holds only a summary.
+/// A list in a model's metadata, such as a vocabulary.
 #[derive(Clone)]
-pub struct LongList(Arc<Read>);
+pub struct MetadataList(Arc<Read>);
 
 type Read = dyn Fn() -> Result<String, String> + Send + Sync;
 
-impl LongList {
+impl MetadataList {
     pub fn new(read: impl Fn() -> Result<String, String> + Send + Sync + 'static) -> Self {
         Self(Arc::new(read))
     }
@@ -19,8 +19,8 @@ impl LongList {
     }
 }
 
-impl fmt::Debug for LongList {
+impl fmt::Debug for MetadataList {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("LongList")
+        formatter.write_str("MetadataList")
     }
 }
