@@ -4,11 +4,12 @@ import argparse
 import os
 import platform
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
 from measure import Bench
-from rows import ROWS, Row, duration
+from rows import ROWS, SMALLER, Row, duration
 
 TARGET = Path(__file__).resolve().parents[1] / "target"
 
@@ -41,7 +42,7 @@ def print_phases(bench: Bench) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="leave out the models of a million operators")
+    parser.add_argument("--quick", action="store_true", help="leave out the largest models, or take smaller ones")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the rows whose job or model holds this")
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="runs of each measurement (default: 3)")
     parser.add_argument("--binary", type=Path, default=TARGET / "release/opscope", help="the program to measure")
@@ -50,7 +51,9 @@ def main() -> None:
     bench = Bench(options.binary.resolve(), TARGET / "bench", options.repeats)
     bench.folder.mkdir(parents=True, exist_ok=True)
     rows = [row for row in ROWS if options.only.lower() in f"{row.job} {row.model}".lower()]
-    rows = [row for row in rows if not (options.quick and row.model.endswith("1M"))]
+    if options.quick:
+        rows = [replace(row, model=SMALLER[row.model], goal=None) if row.model in SMALLER else row for row in rows]
+        rows = [row for row in rows if not row.model.endswith("1M")]
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, onnx {onnx.__version__}")
     header = ["Job", "Model", "opscope", "Yardstick", "Its figure", "Ratio", "Goal"]
     print_table(header, (comparison(bench, row) for row in rows))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import extremes
+import language_models
 import models
 import torch_models
 
@@ -32,6 +33,16 @@ for weight in onnx.load(path).graph.initializer:
     a = onnx.numpy_helper.to_array(weight)
     a.min(), a.max(), a.mean(), a.std(), numpy.count_nonzero(a == 0), numpy.count_nonzero(numpy.isnan(a))
 """
+BLOCK_STATISTICS = """
+for tensor in gguf.GGUFReader(path).tensors:
+    a = gguf.dequantize(tensor.data, tensor.tensor_type)
+    a.min(), a.max(), a.mean(), a.std(), numpy.count_nonzero(a == 0), numpy.count_nonzero(numpy.isnan(a))
+"""
+LIST_SHAPES = """
+for shard in glob.glob(f"{path}/*.safetensors"):
+    with safetensors.safe_open(shard, "numpy") as file:
+        [file.get_slice(name).get_shape() for name in file.keys()]
+"""
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,8 @@ class Bench:
     def model(self, name: str) -> Path:
         if name in extremes.NAMES:
             return extremes.generate(name, self.folder)
+        if name in language_models.NAMES:
+            return language_models.generate(name, self.folder)
         generate = torch_models.generate if name in torch_models.NAMES else models.generate
         return generate(name, self.folder)
 
@@ -103,6 +116,15 @@ class Bench:
 
     def numpy_statistics(self, model: str) -> float:
         return self.python(model, STATISTICS, prepare="import numpy")
+
+    def gguf_reader(self, model: str) -> float:
+        return self.python(model, "gguf.GGUFReader(path)", prepare="import gguf")
+
+    def gguf_statistics(self, model: str) -> float:
+        return self.python(model, BLOCK_STATISTICS, prepare="import gguf, numpy")
+
+    def safetensors_shapes(self, model: str) -> float:
+        return self.python(model, LIST_SHAPES, prepare="import glob, numpy, safetensors")
 
     def dot(self, model: str) -> float:
         """Graphviz on the boxes and edges of our flat picture, without labels. Giving up only understates its time."""

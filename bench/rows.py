@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import browser
+import traffic
 from measure import Bench
 
 
@@ -90,6 +91,18 @@ def flat_megabytes(bench: Bench, model: str) -> float:
     return bench.picture(model, "--flat").megabytes
 
 
+def overview_megabytes(bench: Bench, model: str) -> float:
+    return bench.picture(model).megabytes
+
+
+def fetched_megabytes(bench: Bench, address: str) -> float:
+    return traffic.received_bytes(bench.binary, address) / 1e6
+
+
+def within(job: str, model: str, measure: Callable[[Bench, str], float], megabytes: float) -> Row:
+    return Row(job, model, measure, "A budget", lambda *_: megabytes, 1, "{:.3g} MB".format)
+
+
 def growth(
     job: str, graph: str, measure: Callable[[Bench, str], float], spell: Callable[[float], str] = duration
 ) -> Row:
@@ -136,4 +149,20 @@ ROWS = [
     growth("Offline viewer", "named-chain", offline),
     growth("Flat SVG, memory", "chain", flat_megabytes, "{:.0f} MB".format),
     Row("Overview SVG", "5GB-external", overview, "The same on `heavy`", lambda bench, _: overview(bench, "heavy")),
+    Row("Language model, figure", "llama-70B.gguf", overview, "`gguf.GGUFReader`", Bench.gguf_reader, 0.02),
+    within("Language model, memory", "llama-70B.gguf", overview_megabytes, 100),
+    Row("Language model, figure", "deepseek-v3", overview, "`safetensors` listing shapes", Bench.safetensors_shapes, 2),
+    within("Language model, memory", "deepseek-v3", overview_megabytes, 300),
+    Row(
+        "Language model, statistics",
+        "Q4_K-1GB.gguf",
+        statistics,
+        "`gguf.dequantize` and NumPy",
+        Bench.gguf_statistics,
+        0.1,
+    ),
+    within("Language model, bytes fetched", "hf://HuggingFaceTB/SmolLM2-135M-Instruct", fetched_megabytes, 1),
 ]
+
+# What --quick measures in their place. The goals are not meant for these.
+SMALLER = {"llama-70B.gguf": "llama-small.gguf", "deepseek-v3": "deepseek-small", "Q4_K-1GB.gguf": "Q4_K-small.gguf"}

@@ -1,4 +1,6 @@
-"""GGUF files, written by the gguf package."""
+"""GGUF files, written by the gguf package. Run as a program, this writes tests/fixtures/gguf."""
+
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -57,3 +59,12 @@ def llama_tensors(kind):
     shapes, dice = {"token_embd": (40, 32), **layers, "output_norm": (32,)}, np.random.default_rng(0)
     values = {f"{name}.weight": dice.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
     return {name: quantized(array, kind) if array.ndim > 1 else array for name, array in values.items()}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parents[1] / "fixtures/gguf"
+    lists = {"long": [str(i) for i in range(520)], "nested": [[1, 2], [3]], "flags": [True, False], "shares": [0.5]}
+    write(folder / "types.gguf", {kind.name: random_blocks(kind, (1, 256)) for kind in BLOCK_TYPES}, lists)
+    swapped = {"blocks": random_blocks(Type.Q4_0, (2, 32)), "plain": np.arange(6, dtype=np.float16)}
+    write(folder / "big-endian.gguf", swapped, {"split.count": 2, "split.no": 0}, endianess=gguf.GGUFEndian.BIG)
+    write(folder / "llama.gguf", llama_tensors(Type.Q4_0), llama_metadata(), "llama")

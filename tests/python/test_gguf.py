@@ -8,7 +8,7 @@ import sys
 import gguf
 import numpy as np
 import pytest
-from gguf_files import BLOCK_TYPES, Type, quantized, random_blocks, write
+from gguf_files import BLOCK_TYPES, Type, llama_metadata, llama_tensors, quantized, random_blocks, write
 
 Value = gguf.GGUFValueType
 MATRIX = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float32)
@@ -59,6 +59,26 @@ def test_the_types_that_the_package_cannot_decode_follow_ggml(opscope, tmp_path)
     assert ours["Q1_0"].tolist() == np.where(codes[:128] > 0, 0.25, -0.25).tolist()
     assert ours["Q8_K"].tolist() == (codes / 4).tolist()
     assert ours["Q8_1"].tolist() == (codes[:32] / 4).tolist()
+
+
+def test_types_that_are_newer_than_the_package(opscope, tmp_path):
+    stored = {"pairs": np.frombuffer(np.float16(0.5).tobytes() + b"\xe4" * 16, np.int8), "narrow": np.int8([0x38, -60])}
+    model = write(tmp_path / "m.gguf", stored)
+    patched(model, entry("pairs", [18], Type.I8), entry("pairs", [64], 42))
+    ours = arrays(opscope, patched(model, entry("narrow", [2], Type.I8), entry("narrow", [2], 43)))
+    assert ours["pairs"].tolist() == [-0.5, 0, 0.5, 1] * 16 and ours["narrow"].tolist() == [1, -3]
+
+
+def test_the_scale_beside_nvfp4_is_applied(opscope, tmp_path):
+    tensors = llama_tensors(Type.Q4_0) | {"blk.0.ffn_down.weight": random_blocks(Type.NVFP4, (32, 64))}
+    tensors |= {"blk.0.ffn_down.scale": np.float32([0.125]), "blk.0.ffn_down.input_scale": np.float32([3])}
+    model = write(tmp_path / "m.gguf", tensors, llama_metadata(), "llama")
+    assert opscope.info(model)["warnings"] == []
+    ours = arrays(opscope, model, "--dequantize")["blk.0.ffn_down.weight"]
+    np.testing.assert_array_equal(ours, gguf.dequantize(*tensors["blk.0.ffn_down.weight"]) / 8)
+    experts = {"e.weight": random_blocks(Type.NVFP4, (2, 3, 64)), "e.scale": np.float32([2, 4])}
+    ours = arrays(opscope, write(model, experts), "--dequantize")["e.weight"]
+    np.testing.assert_array_equal(ours, gguf.dequantize(*experts["e.weight"]) * experts["e.scale"][:, None, None])
 
 
 def test_plain_types_keep_their_type_and_shape(opscope, tmp_path):
@@ -175,6 +195,17 @@ def test_an_unknown_type_has_a_size_and_no_values(opscope, tmp_path):
     novel, known = json.loads(opscope("weights", model, "--json").stdout)["weights"]
     assert (novel["dtype"], novel["bytes"], novel["mean"], known["max"]) == ("unknown", 1024, None, MATRIX.max())
     assert "number 137" in novel["unreadable"] and "number 137" in opscope.info(model)["warnings"][1]
+
+
+@pytest.mark.parametrize(
+    ("dims", "kind", "words"), [((8, 64), Type.F32, "overlaps"), ((4, 64), Type.Q4_K, "not whole Q4_K blocks")]
+)
+def test_a_tensor_that_does_not_fit_its_place_has_no_values(opscope, tmp_path, dims, kind, words):
+    model = write(tmp_path / "m.gguf", {"first": MATRIX, "second": MATRIX})
+    patched(model, entry("first", (4, 64), 0), entry("first", dims, kind))
+    first, second = json.loads(opscope("weights", model, "--json").stdout)["weights"]
+    assert words in first["unreadable"] and second["max"] == MATRIX.max()
+    assert words in opscope("check", model, status=1).stdout
 
 
 def header(tensors, pairs, rest=b""):

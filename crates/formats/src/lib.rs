@@ -39,6 +39,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use archive::Archive;
 pub use assemble::{ScopePaths, category_named, dtype_named, imply_outputs, operator_named, role_named};
 use bytes::Bytes;
+pub use described::gguf::lineage::{architecture_of as gguf_architecture, lineage as gguf_lineage};
 pub use error::ReadError;
 pub use input::Input;
 pub use json_text::{attribute_list, quote_non_finite};

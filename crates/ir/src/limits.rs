@@ -60,6 +60,9 @@ pub const DESCRIBED_LAYERS: i64 = 2048;
 /// How large any other size in such a description may be.
 pub const DESCRIBED_SIZE: i64 = 1 << 24;
 
+/// How many elements of a matrix `diff` holds at once, to compare it with a converter's transposed copy.
+pub const REARRANGED_ELEMENTS: u64 = 1 << 27;
+
 /// How many instructions a pickle may have.
 pub const PICKLE_INSTRUCTIONS: usize = 50_000_000;
 

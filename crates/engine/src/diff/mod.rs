@@ -5,9 +5,10 @@ mod text;
 
 use std::fmt;
 
-use opscope_ir::NodeId;
+use opscope_formats::{gguf_architecture, gguf_lineage};
+use opscope_ir::{self as ir, NodeId};
 use opscope_passes::{
-    diff::{self, Change, Comparison, Kind, Part},
+    diff::{self, Change, Comparison, Conversion, Kind, Part},
     modules::GroupKind,
 };
 use serde::Serialize;
@@ -31,7 +32,8 @@ impl Model {
         progress::phase("comparing");
         let prepare = |model: &'a Model| (&model.expanded().ir, model.expanded().shapes());
         let (before, after) = both(|| prepare(self), || prepare(new));
-        let comparison = diff::compare(before, after);
+        let (conversion, unpaired) = conversion([before.0, after.0]).unzip();
+        let comparison = diff::compare(before, after, conversion.as_ref());
         let module = |change: &Change| {
             let model = if change.kind == Kind::Removed { self } else { new };
             model.expanded().module_of(change.part)
@@ -48,7 +50,7 @@ impl Model {
                 .filter_map(|(side, it)| Some(format!("in the {side} model, {}", it?)))
                 .collect(),
         };
-        warnings.extend(unread);
+        warnings.extend(unpaired.flatten().into_iter().chain(unread));
         Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison, warnings }
     }
 
@@ -67,6 +69,18 @@ impl Model {
         let module = groups.find(|group| !group.synthetic && group.kind == GroupKind::Module);
         module.map(|module| module.path.clone()).unwrap_or_default()
     }
+}
+
+/// For a GGUF file and a model of another format, with a warning if their weights cannot be paired.
+fn conversion([old, new]: [&ir::Model; 2]) -> Option<(Conversion, Option<String>)> {
+    let (is_reversed, lineage) = match [old, new].map(|model| gguf_architecture(model).is_some()) {
+        [false, true] => (false, gguf_lineage(old, new)),
+        [true, false] => (true, gguf_lineage(new, old)),
+        _ => return None,
+    };
+    let warning =
+        lineage.as_ref().err().map(|reason| format!("only weights of the same name are compared, because {reason}"));
+    Some((Conversion { lineage: lineage.unwrap_or_default(), is_reversed }, warning))
 }
 
 impl Diff<'_> {

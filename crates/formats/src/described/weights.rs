@@ -76,6 +76,10 @@ impl<'a> Weights<'a> {
             let name = model[weight].name.as_str();
             if GGUF_BUFFERS.iter().any(|ending| name.ends_with(ending)) {
                 weights.buffers.push(weight);
+            } else if model.weight_roles[weight] == Some(WeightRole::Quantization)
+                && let Some(owner) = name.rsplit_once('.').and_then(|(module, _)| path(&format!("{module}.weight")))
+            {
+                weights.entries.entry(owner.into()).or_default().companions.push(weight);
             } else {
                 let entry = weights.entries.entry(path(name).map_or(name.into(), Cow::Owned)).or_default();
                 weights.doubles.extend(entry.weight.replace(weight));

@@ -3,6 +3,7 @@
 mod cursor;
 mod header;
 mod parts;
+mod scales;
 mod tensors;
 mod values;
 
@@ -25,5 +26,6 @@ pub(crate) fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> 
     for (name, tensor) in &header.tensors {
         loaded.model.add_weight(GraphId::MAIN, name, Arc::clone(tensor));
     }
+    scales::annotate(&mut loaded.model);
     Ok(described::gguf::describe(&header, loaded))
 }

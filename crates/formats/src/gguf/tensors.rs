@@ -12,12 +12,12 @@ use crate::ReadError;
 
 /// ggml's types by their codes. Those that it has dropped are blank.
 #[rustfmt::skip]
-const TYPES: [&str; 42] = [
+const TYPES: [&str; 44] = [
     "float32", "float16", "Q4_0", "Q4_1", "", "", "Q5_0", "Q5_1", "Q8_0", "Q8_1",
     "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "Q8_K", "IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S",
     "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS", "int8", "int16", "int32", "int64", "float64", "IQ1_M",
     "bfloat16", "", "", "", "TQ1_0", "TQ2_0", "", "", "", "MXFP4",
-    "NVFP4", "Q1_0",
+    "NVFP4", "Q1_0", "Q2_0", "float8_e4m3fn",
 ];
 
 /// An empty name, no axes, a type and an offset.
@@ -101,13 +101,20 @@ impl Entry {
 
 impl Area {
     fn part(&self, offset: u64, bytes: u64) -> Source {
+        // Forks of llama.cpp give some codes to types of another size, whose values would be wrong.
+        if self.next_after(offset).is_some_and(|next| next - offset < bytes) {
+            return missing("its data overlaps the next tensor's".to_owned());
+        }
         self.data.part(offset..offset.saturating_add(bytes))
+    }
+
+    fn next_after(&self, offset: u64) -> Option<u64> {
+        self.offsets.get(self.offsets.partition_point(|&other| other <= offset)).copied()
     }
 
     /// The bytes up to the next tensor.
     fn room_at(&self, offset: u64) -> u64 {
-        let next = self.offsets.get(self.offsets.partition_point(|&other| other <= offset));
-        next.unwrap_or(&self.size).saturating_sub(offset)
+        self.next_after(offset).unwrap_or(self.size).saturating_sub(offset)
     }
 }
 

@@ -27,8 +27,9 @@ impl Weight<'_> {
     /// "packed uint4[64, 64], a scale for each block of 1×32, …", if it is quantized.
     pub fn describe_quantization(self) -> Option<String> {
         if let Some(block_type) = self.tensor.blocks().and_then(|blocks| blocks.block_type) {
+            let further = self.quantization.map(|by| format!("; {by}")).unwrap_or_default();
             return Some(format!(
-                "{}, in blocks of {} in {} bytes",
+                "{}, in blocks of {} in {} bytes{further}",
                 block_type.name, block_type.elements, block_type.bytes
             ));
         }

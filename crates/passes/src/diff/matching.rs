@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use opscope_ir::{Data, SecondaryMap, Tensor};
+use opscope_ir::{Blocks, Data, SecondaryMap, Tensor};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -212,7 +212,13 @@ fn by_weights(
 }
 
 pub fn sample(tensor: &Tensor) -> Option<u64> {
-    let (Data::Raw(source) | Data::Varints(source) | Data::Strided { source, .. }) = &tensor.data else { return None };
+    let (Data::Raw(source)
+    | Data::Varints(source)
+    | Data::Strided { source, .. }
+    | Data::Blocks(Blocks { source, .. })) = &tensor.data
+    else {
+        return None;
+    };
     Some(hash_of((&tensor.dims, source.read_part(0..source.size().ok()?.min(SAMPLE_BYTES)).ok()?)))
 }
 

@@ -5,9 +5,12 @@
 //! 2. `matching` pairs the vertices of the two networks, and `spread` carries each pair on to its neighbours.
 //! 3. `operators` and `weights` say how the members of each pair differ; `numbers` measures by how much.
 //!
+//! Where a converter has renamed and rearranged the weights, `converted` compares those alone.
+//!
 //! Time grows linearly with operators and with the size of the weights.
 
 mod attributes;
+mod converted;
 mod matching;
 mod network;
 mod numbers;
@@ -22,6 +25,7 @@ use opscope_ir::{Model, NodeId, SecondaryMap, ValueId};
 
 use self::{matching::Matching, network::Network, weights::Pairs};
 use crate::shapes::Shapes;
+pub use converted::Conversion;
 pub use numbers::Distance;
 pub use packed::module_of_weight;
 
@@ -69,17 +73,18 @@ pub struct Comparison {
     pub values: SecondaryMap<ValueId, Option<ValueId>>,
 }
 
-/// If either model is a checkpoint, only weights are compared, by name.
-pub fn compare(old: (&Model, &Shapes), new: (&Model, &Shapes)) -> Comparison {
+/// If either model is a checkpoint, only weights are compared, by name. Likewise those that a conversion leaves over.
+pub fn compare(old: (&Model, &Shapes), new: (&Model, &Shapes), conversion: Option<&Conversion>) -> Comparison {
     let is_quantized = old.0.quantizations().chain(new.0.quantizations()).next().is_some();
     let network = |(model, shapes)| Network::new(model, shapes, is_quantized);
     let (old, new) = rayon::join(|| network(old), || network(new));
     let (mut comparison, mut pairs) = (Comparison::default(), Pairs::default());
-    let by_name = is_checkpoint(old.model) || is_checkpoint(new.model);
+    let by_name = conversion.is_some() || is_checkpoint(old.model) || is_checkpoint(new.model);
     if !by_name {
         comparison.changes.extend(opset_changes(old.model, new.model));
         operators::compare(&Matching::new(&old, &new), &mut pairs, &mut comparison);
     }
+    conversion.inspect(|conversion| pairs.add_converted([&old, &new], conversion));
     pairs.compare(&old, &new, by_name, &mut comparison);
     comparison
 }

@@ -3,7 +3,7 @@
 use opscope_ir::{
     Data, EntityRef, GraphId, Kind, Model, NodeId, PrimaryMap, SecondaryMap, Tensor, Uses, ValueId, Weight,
 };
-use opscope_ops::{FloatForm, set_of};
+use opscope_ops::{FloatForm, described, set_of};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -198,7 +198,9 @@ impl<'a> Network<'a> {
             return true;
         }
         self.mark_auxiliary(model[id].present_inputs().skip(1));
-        let is_decoded = model.op(id).kind == Kind::Dequantize && self.holds_known_codes(input);
+        // A description reads each weight in one way, however it is stored.
+        let is_decoded = model.op(id).kind == Kind::Dequantize
+            && (model.op(id).set == described::DOMAIN || self.holds_known_codes(input));
         match operand {
             _ if is_decoded => {}
             Operand::Result(vertex, _) => self.conversions.entry(vertex).or_default().push(id),

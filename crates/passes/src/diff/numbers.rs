@@ -9,6 +9,8 @@ const UNRELATED_DB: f64 = 3.0;
 /// The side of the squares in which a matrix is compared with a transposed one.
 const TILE: u64 = 1024;
 
+pub const NO_SCALE: &str = "it holds codes, and nothing that opscope knows gives their scale";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Distance {
     pub elements: u64,
@@ -35,7 +37,7 @@ impl Distance {
         self.snr().is_some_and(|snr| snr < UNRELATED_DB)
     }
 
-    fn add(&mut self, old: &[f64], new: &[f64]) {
+    pub(super) fn add(&mut self, old: &[f64], new: &[f64]) {
         self.elements += old.len() as u64;
         for (&old, &new) in old.iter().zip(new) {
             let error = (new - old).abs();
@@ -108,7 +110,7 @@ pub fn distance(old: Weight, new: Weight) -> Result<Option<Distance>, DataError>
         distance.differing = distance.differing.max(1);
     }
     if distance.differing > 0 && (lacks_scale(old, new, distance) || lacks_scale(new, old, distance)) {
-        return Err(DataError::Invalid("it holds codes, and nothing that opscope knows gives their scale"));
+        return Err(DataError::Invalid(NO_SCALE));
     }
     Ok(Some(distance).filter(|distance| distance.differing > 0))
 }
@@ -129,7 +131,7 @@ fn shape(weight: Weight, is_quantized: bool) -> Vec<u64> {
 }
 
 /// Whether `codes` would be mistaken for the real values that `other` has. Narrow floats may have been merely cast.
-fn lacks_scale(codes: Weight, other: Weight, distance: Distance) -> bool {
+pub fn lacks_scale(codes: Weight, other: Weight, distance: Distance) -> bool {
     let is_real = other.quantization.is_some() || (other.dtype().is_float() && other.dtype().bits() > 8);
     let is_narrow_float = codes.dtype().is_float() && codes.dtype().bits() <= 8;
     is_real

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Change, Comparison, Distance, Kind, Part, attributes,
+    Change, Comparison, Conversion, Distance, Kind, Part, attributes,
     matching::sample,
     network::{Element, Network, SHORT},
     numbers, packed, prefixes,
@@ -22,16 +22,20 @@ pub type Stored<'a> = (&'a Network<'a>, ValueId);
 pub struct Pairs {
     list: Vec<(ValueId, ValueId, Option<NodeId>)>,
     known: FxHashSet<(ValueId, ValueId)>,
+    /// What a conversion has paired, with the old and the new name.
+    converted: Vec<(Part, [String; 2], Difference)>,
+    /// The old and the new weights that it accounts for.
+    settled: [Vec<ValueId>; 2],
 }
 
 #[derive(Default)]
 pub struct Difference {
     /// All but what the distance says.
-    message: String,
-    distance: Option<Distance>,
-    is_exact: bool,
+    pub message: String,
+    pub distance: Option<Distance>,
+    pub is_exact: bool,
     /// Why the values were not compared.
-    unread: Option<String>,
+    pub unread: Option<String>,
 }
 
 impl Difference {
@@ -55,6 +59,21 @@ impl Pairs {
         }
     }
 
+    pub fn add_converted(&mut self, sides: [&Network<'_>; 2], conversion: &Conversion) {
+        let (models, readers) = (sides.map(|side| side.model), first_readers(sides[1]));
+        let (derivations, [_, converted]) = (&conversion.lineage.derivations, conversion.in_order(models));
+        let compared = derivations.par_iter().map(|it| {
+            let [_, new] = conversion.in_order([it.sources[0], it.weight]);
+            let names = conversion.in_order([it.source_name.clone(), converted[it.weight].name.clone()]);
+            (Part::Weight(new, readers[new]), names, conversion.difference(models, it))
+        });
+        self.converted = compared.collect();
+        let [mut sources, mut made] = conversion.lineage.incidental.clone();
+        sources.extend(derivations.iter().flat_map(|it| &it.sources));
+        made.extend(derivations.iter().map(|it| it.weight));
+        self.settled = conversion.in_order([sources, made]);
+    }
+
     /// Pairs the remaining weights by name or, unless names are all that counts, by content. Then compares all.
     pub fn compare(mut self, old: &Network<'_>, new: &Network<'_>, by_name: bool, comparison: &mut Comparison) {
         let readers = [first_readers(old), first_readers(new)];
@@ -63,23 +82,22 @@ impl Pairs {
         if by_name {
             self.pair_packed([old, new], &readers);
         }
-        if by_name && self.list.is_empty() {
+        if by_name && self.list.is_empty() && self.converted.is_empty() {
             comparison.changes.extend(self.pair_behind_prefixes([old, new], &readers));
         }
         if !by_name {
             self.pair_rest([old, new], &readers, |side, weight| sample(side.tensor(weight)));
         }
-        let differences: Vec<_> = self.list.par_iter().map(|&(a, b, _)| difference((old, a), (new, b))).collect();
+        let mut differences = std::mem::take(&mut self.converted);
+        differences.par_extend(self.list.par_iter().map(|&(a, b, reader)| {
+            let names = [old.model[a].name.clone(), new.model[b].name.clone()];
+            (Part::Weight(b, reader), names, difference((old, a), (new, b)))
+        }));
         let mut changed = Vec::new();
-        for (&(a, b, reader), Difference { message, distance, is_exact, unread }) in self.list.iter().zip(differences) {
-            let names = || [old.model[a].name.clone(), new.model[b].name.clone()];
-            comparison.unread.extend(unread.map(|reason| (old.model[a].name.clone(), reason)));
+        for (part, names, Difference { message, distance, is_exact, unread }) in differences {
+            comparison.unread.extend(unread.map(|reason| (names[0].clone(), reason)));
             if distance.is_some() || !message.is_empty() {
-                changed.push(Change {
-                    distance,
-                    is_exact,
-                    ..Change::changed(Part::Weight(b, reader), names(), message)
-                });
+                changed.push(Change { distance, is_exact, ..Change::changed(part, names, message) });
             }
         }
         let noise = |change: &Change| match change.distance {
@@ -128,7 +146,8 @@ impl Pairs {
     }
 
     fn rest(&self, side: usize, network: &Network<'_>, readers: &Readers) -> Vec<ValueId> {
-        let paired: FxHashSet<_> = self.list.iter().map(|pair| [pair.0, pair.1][side]).collect();
+        let paired = self.list.iter().map(|pair| [pair.0, pair.1][side]);
+        let paired: FxHashSet<_> = paired.chain(self.settled[side].iter().copied()).collect();
         let all =
             network.model.graphs_within(GraphId::MAIN).into_iter().flat_map(|graph| &network.model[graph].weights);
         let counts = |&weight: &ValueId| readers[weight].is_some() || !network.is_auxiliary[weight];

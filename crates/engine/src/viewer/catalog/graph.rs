@@ -106,8 +106,7 @@ impl<'a> Values<'a> {
             let quantization = ir.describe_quantization(value).map(|text| ("quantization".to_owned(), text));
             quantization.into_iter().chain(notes(ir[value].notes.as_deref())).collect::<Properties>()
         };
-        let in_blocks =
-            |value: ValueId| ir[value].weight().filter(|it| it.blocks().is_some()).map(|it| it.type_text());
+        let in_blocks = |value: ValueId| ir[value].weight().filter(|it| it.blocks().is_some()).map(|it| it.type_text());
         let original = |value| model.roles().stored(value).filter(|&stored| stored != value);
         let reasons = ids().map(|value| shapes.reason(value).map_or("", |stop| &stop.reason));
         Self {

@@ -100,6 +100,11 @@ const SIGMOID_GATING: u64 = 2;
 /// llama.cpp's value for a file that states none.
 const ROPE_THETA: f64 = 1e4;
 
+pub fn family(architecture: &str, has_experts: bool) -> Option<&'static Family> {
+    let &(_, family) = ARCHITECTURES.iter().find(|(own, _)| *own == architecture)?;
+    Family::named(if family == "llama" && has_experts { "mixtral" } else { family })
+}
+
 pub fn settings(header: &Header) -> Known<Settings> {
     let name = header.get("general.architecture").and_then(Value::as_str);
     let name = name.ok_or_else(|| Doubt(format!("{SOURCE} names no architecture")))?;
@@ -107,10 +112,7 @@ pub fn settings(header: &Header) -> Known<Settings> {
     let own = header.metadata.iter().rev().filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?, value)));
     let mut keys: Map<_, _> = own.map(|(key, value)| (key.to_owned(), as_json(value))).collect();
     let has_experts = keys.get("expert_count").and_then(Json::as_u64).is_some_and(|count| count > 0);
-    let family = ARCHITECTURES.iter().find(|(own, _)| *own == name).map(|&(_, family)| family);
-    let family =
-        family.and_then(|family| Family::named(if family == "llama" && has_experts { "mixtral" } else { family }));
-    let family = family.ok_or_else(|| {
+    let family = family(name, has_experts).ok_or_else(|| {
         Doubt(format!("{SOURCE} names the architecture '{name}', of which opscope has no description"))
     })?;
 

@@ -1,5 +1,6 @@
 //! GGUF's metadata and tensors in the terms of `transformers`.
 
+pub(crate) mod lineage;
 mod metadata;
 mod names;
 

@@ -42,6 +42,8 @@ pub fn build(model: Model, architecture: &Architecture, weights: Weights) -> Kno
     // Blocks tell no precision. Runtimes of GGUF keep their cache in float16.
     let dtype = table.map(|table| if table.blocks().is_some() { DType::Float16 } else { table.dtype });
     let dtype = dtype.filter(computes_in).or(architecture.dtype).unwrap_or(DType::Float32);
+    // llama.cpp computes in float32, whatever the weights are stored as.
+    let dtype = if weights.are_gguf { DType::Float32 } else { dtype };
     let (scope, path, operators, uses, remarks) = Default::default();
     let mut builder = Builder { model, architecture, weights, dtype, scope, path, operators, uses, remarks };
     let head = architecture.head.unwrap_or_else(|| builder.stored_head());

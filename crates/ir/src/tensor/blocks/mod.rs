@@ -47,6 +47,7 @@ macro_rules! block_types {
 impl BlockType {
     pub const ALL: &[Self] = block_types! {
         "Q1_0" 128 18 simple::q1_0,
+        "Q2_0" 64 18 simple::q2_0,
         "Q4_0" 32 18 simple::q4_0,
         "Q4_1" 32 20 simple::q4_1,
         "Q5_0" 32 22 simple::q5_0,

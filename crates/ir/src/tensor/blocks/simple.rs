@@ -35,6 +35,11 @@ pub fn q1_0(block: &[u8; 18], out: &mut [f32; 128]) {
     }
 }
 
+pub fn q2_0(block: &[u8; 18], out: &mut [f32; 64]) {
+    let scale = half_at(block, 0);
+    (0..).zip(out).for_each(|(i, out)| *out = scale * (f32::from(field(&block[2..], i, 2)) - 1.0));
+}
+
 pub fn q4_0(block: &[u8; 18], out: &mut [f32; 32]) {
     let scale = half_at(block, 0);
     nibbles(out, &block[2..], |code| scale * (f32::from(code) - 8.0));
