@@ -118,7 +118,10 @@ def test_metadata_of_every_type(opscope, tmp_path):
     assert opscope.info(write(tmp_path / "m.gguf", {}, typed | others))["metadata"] == {
         "general.architecture": "test",
         **{name: str(number) for name, (number, _) in typed.items()},
-        **{"flag": "true", "text": "naïve\n語", "short": "[1, 2]", "nested": '[["a"], ["b", "c\\""]]'},
+        "flag": "true",
+        "text": "naïve\n語",
+        "short": "[1, 2]",
+        "nested": '[["a"], ["b", "c\\""]]',
     }
 
 
