@@ -5,7 +5,11 @@ use opscope_ir::{Category, DType, Dim, Kind, Model, Operator, Port, Type};
 use crate::{
     AttributeRole, Definition, OperatorSet,
     settings::{Attention, Fused},
-    shapes::{Inferred, Site, UNKNOWN_ARGUMENT, algebra::attention_macs, element::OWN},
+    shapes::{
+        Element, Inferred, Site, UNKNOWN_ARGUMENT,
+        algebra::{attention_macs, joined},
+        element::OWN,
+    },
 };
 
 pub const DOMAIN: &str = "described";
@@ -28,6 +32,7 @@ impl OperatorSet for Described {
         Some(match operator.name.as_str() {
             "attention" => Definition::own(Kind::Attention, attention),
             "rotary_embedding" => Definition::of(Kind::RotaryEmbedding),
+            "router" => Definition::other(router).giving(&[Element::Like(0), Element::Index]).costly(),
             "experts" => Definition::own(Kind::Experts, experts),
             "unpack" => Definition::own(Kind::Dequantize, stated).giving(OWN),
             "stack" => Definition::own(Kind::Stack, stated).giving(OWN),
@@ -69,6 +74,7 @@ pub fn operator(name: &str) -> Operator {
     let (category, ports) = match name {
         "attention" => (Category::Attention, "query key value sinks"),
         "rotary_embedding" => (Category::Math, "input"),
+        "router" => (Category::Reduction, "input weight bias choice_bias"),
         "experts" => {
             (Category::Layer, "input chosen shares gate up gate_up down gate_bias up_bias gate_up_bias down_bias")
         }
@@ -76,7 +82,8 @@ pub fn operator(name: &str) -> Operator {
         _ => (Category::Tensor, "stored*"),
     };
     let port = |name: &str| Port { variadic: name.ends_with('*'), ..Port::new(name.trim_end_matches('*')) };
-    let (inputs, outputs) = (ports.split(' ').map(port).collect(), vec![Port::new("output")]);
+    let results = if name == "router" { "shares chosen" } else { "output" };
+    let [inputs, outputs] = [ports, results].map(|names| names.split(' ').map(port).collect());
     Described.adopt(Operator { category, inputs, outputs, ..Operator::new(DOMAIN, name) })
 }
 
@@ -89,6 +96,13 @@ fn attention(site: &mut Site) -> Inferred {
     let ([batch, heads, queries, width], [_, _, keys, value_width]) = (site.ranked(0)?, site.ranked(2)?);
     site.set_macs(attention_macs(&(&batch * &heads * &queries), &keys, &width, &value_width));
     site.set_shape(0, &[batch, heads, queries, value_width])
+}
+
+/// Scores every expert for each token, and gives the shares and indices of the best.
+fn router(site: &mut Site) -> Inferred {
+    let ((width, tokens), [experts, _]) = (site.shape(0)?.split_last().ok_or(UNKNOWN_ARGUMENT)?, site.ranked(1)?);
+    site.set_macs(tokens.iter().product::<Dim>() * width * experts);
+    site.set_all(&joined(&[tokens, &[site.required_int("chosen")?.max(0).into()]]))
 }
 
 /// Each choice of an expert costs one product with each of its matrices.

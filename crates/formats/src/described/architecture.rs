@@ -20,8 +20,8 @@ const LABELS: i64 = 2;
 pub struct Architecture {
     pub family: &'static Family,
     pub source: &'static str,
-    /// `None` if no class is named.
-    pub head: Option<Head>,
+    /// With the end of its class's name; `None` if no class is named.
+    pub head: Option<(&'static str, Head)>,
     pub dtype: Option<DType>,
     pub vocabulary: i64,
     pub width: i64,
@@ -120,7 +120,7 @@ impl Head {
             Layout::Bert => &[
                 ("Model", Self::None),
                 ("ForMaskedLM", Self::Masked),
-                ("LMHeadModel", Self::Masked),
+                ("LMHeadModel", Self::Language),
                 ("ForNextSentencePrediction", Self::NextSentence),
                 ("ForPreTraining", Self::PreTraining),
             ],
@@ -181,7 +181,7 @@ pub fn computes_in(dtype: &DType) -> bool {
     dtype.is_float() && dtype.bits() >= 16
 }
 
-fn head(settings: &Settings) -> Known<Option<Head>> {
+fn head(settings: &Settings) -> Known<Option<(&'static str, Head)>> {
     let family = settings.family;
     let Some(class) = settings.get("architectures").and_then(|classes| classes.get(0)?.as_str()) else {
         return Ok(None);
@@ -189,7 +189,7 @@ fn head(settings: &Settings) -> Known<Option<Head>> {
     let named = |(ending, _): &(&str, Head)| class.eq_ignore_ascii_case(&format!("{}{ending}", family.stem));
     let unknown =
         || Doubt(format!("{} names the class '{class}', of which opscope has no description", settings.source));
-    Head::all(family.layout).find(named).map(|(_, head)| Some(head)).ok_or_else(unknown)
+    Head::all(family.layout).find(named).map(Some).ok_or_else(unknown)
 }
 
 fn activation(settings: &Settings) -> Known<Activation> {

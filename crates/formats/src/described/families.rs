@@ -7,6 +7,8 @@ pub struct Family {
     pub name: &'static str,
     /// What the names of its classes start with.
     pub stem: &'static str,
+    /// The end of the name of the class without a head.
+    pub base: &'static str,
     pub layout: Layout,
     /// The settings that it has, with the values that `transformers` gives those which are left out.
     pub defaults: fn() -> Value,
@@ -83,6 +85,7 @@ const SPARSE: Mixture = Mixture {
 const LLAMA: Family = Family {
     name: "llama",
     stem: "Llama",
+    base: "Model",
     layout: Layout::Llama,
     defaults: || {
         json!({
@@ -229,6 +232,7 @@ const FAMILIES: &[Family] = &[
     Family {
         name: "gemma3",
         stem: "Gemma3",
+        base: "TextModel",
         defaults: || {
             json!({
                 "vocab_size": 262208, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,

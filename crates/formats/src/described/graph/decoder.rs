@@ -2,7 +2,7 @@
 
 use opscope_ir::ValueId;
 
-use super::{Builder, parameters::Stored};
+use super::{Builder, nodes::float, parameters::Stored};
 use crate::described::{
     Known,
     architecture::{Head, Layer},
@@ -55,7 +55,7 @@ impl Builder<'_> {
         let tokens = self.input("input_ids");
         let (states, table) = match head {
             Head::None => self.decoder_stack(tokens, names)?,
-            _ => self.own(names.base, "Model", |this| this.decoder_stack(tokens, names))?,
+            _ => self.own(names.base, architecture.family.base, |this| this.decoder_stack(tokens, names))?,
         };
         let to_labels = [architecture.width, architecture.labels];
         let output = match head {
@@ -111,7 +111,7 @@ impl Builder<'_> {
     }
 
     fn soft_cap(&mut self, logits: ValueId, cap: f64) -> ValueId {
-        let scaled = self.aten("div.Tensor", &[logits], &[super::nodes::float("other", cap)]);
+        let scaled = self.aten("div.Tensor", &[logits], &[float("other", cap)]);
         let bounded = self.aten("tanh", &[scaled], &[]);
         self.scale(bounded, cap)
     }

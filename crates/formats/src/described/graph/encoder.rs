@@ -101,12 +101,11 @@ impl Builder<'_> {
             })?;
             // The head and its decoder share the bias, so files have it under either name or both.
             let is_in_head = this.stores("bias") || !this.weights.are_stored();
+            let has_own = !this.architecture.is_tied && (this.stores("decoder.bias") || !this.weights.are_stored());
             let shared = is_in_head.then(|| this.stored("bias", &vocabulary)).transpose()?;
             this.module("decoder", "Linear", |this| {
                 let bias = match &shared {
-                    Some(shared) if this.architecture.is_tied || !this.stores("bias") => {
-                        this.tied("bias", &vocabulary, shared)?
-                    }
+                    Some(shared) if !has_own => this.tied("bias", &vocabulary, shared)?,
                     _ => this.parameter("bias", &vocabulary)?,
                 };
                 this.unembedding(transformed, table, Some(bias))

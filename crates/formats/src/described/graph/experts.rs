@@ -4,7 +4,7 @@ use opscope_ir::{ValueId, WeightRole};
 
 use super::{
     Builder,
-    nodes::{flag, float, int, ints},
+    nodes::{flag, float, int, symbol},
 };
 use crate::described::{
     Known,
@@ -20,9 +20,6 @@ const PROJECTIONS: [&str; 4] = ["gate_proj", "up_proj", "gate_up_proj", "down_pr
 const OLD_PROJECTIONS: [&str; 4] = ["w1", "w3", "", "w2"];
 
 type WeightAndBias = (Option<ValueId>, Option<ValueId>);
-
-/// A group of experts is as good as its best two.
-const BEST_OF_GROUP: i64 = 2;
 
 impl Builder<'_> {
     pub(super) fn mixture(&mut self, input: ValueId, mixture: &Mixture, experts: &Experts) -> Known<ValueId> {
@@ -52,53 +49,27 @@ impl Builder<'_> {
 
     /// The shares of the chosen experts, and their indices.
     fn route(&mut self, input: ValueId, mixture: &Mixture, experts: &Experts) -> Known<[ValueId; 2]> {
-        let logits = self.product(input, [self.architecture.width, experts.count], mixture.is_clamped)?;
-        let [mut shares, chosen] = match mixture.routing {
-            Routing::SoftmaxThenChoice => {
-                let scores = self.softmax(logits);
-                self.top(scores, experts.chosen)
-            }
-            Routing::ChoiceThenSoftmax => {
-                let [best, chosen] = self.top(logits, experts.chosen);
-                [self.softmax(best), chosen]
-            }
-            Routing::Grouped => self.route_by_groups(logits, experts)?,
+        let weight = self.parameter("weight", &[experts.count, self.architecture.width])?;
+        let bias = mixture.is_clamped.then(|| self.parameter("bias", &[experts.count])).transpose()?;
+        let choice_bias = (mixture.routing == Routing::Grouped).then(|| self.choice_bias(experts.count)).transpose()?;
+        let scoring = match mixture.routing {
+            Routing::SoftmaxThenChoice => "softmax",
+            Routing::ChoiceThenSoftmax => "softmax_of_chosen",
+            Routing::Grouped => "sigmoid",
         };
-        if experts.normalizes_shares {
-            let total = self.aten("sum.dim_IntList", &[shares], &[ints("dim", &[-1]), flag("keepdim")]);
-            shares = self.aten("div.Tensor", &[shares, total], &[]);
-        }
-        Ok([experts.share_factor.map_or(shares, |factor| self.scale(shares, factor)), chosen])
+        let mut attributes = vec![int("chosen", experts.chosen), symbol("scoring", scoring)];
+        attributes
+            .extend(experts.groups.iter().flat_map(|&(all, best)| [int("groups", all), int("chosen_groups", best)]));
+        attributes.extend(experts.normalizes_shares.then(|| flag("normalizes")));
+        attributes.extend(experts.share_factor.map(|factor| float("factor", factor)));
+        Ok(self.described_with("router", [Some(input), Some(weight), bias, choice_bias], &attributes))
     }
 
-    fn route_by_groups(&mut self, logits: ValueId, experts: &Experts) -> Known<[ValueId; 2]> {
-        let scores = self.aten("sigmoid", &[logits], &[]);
-        let bias = self.stored("e_score_correction_bias", &[experts.count])?;
-        self.model.weight_roles[bias[0]] = Some(WeightRole::Buffer);
-        let bias = self.unpacked(bias, &[experts.count]);
-        let mut biased = self.add(scores, bias);
-        if let Some((groups, chosen_groups)) = experts.groups {
-            let grouped = self.unflatten(biased, [groups, experts.count / groups]);
-            let [best, _] = self.top(grouped, BEST_OF_GROUP);
-            let merits = self.aten("sum.dim_IntList", &[best], &[ints("dim", &[-1]), flag("keepdim")]);
-            let [_, chosen] = self.aten_with("topk", [Some(merits)], &[int("k", chosen_groups), int("dim", -2)]);
-            let barred = self.aten("full_like", &[merits], &[float("fill_value", f64::NEG_INFINITY)]);
-            let inputs = [Some(barred), None, Some(chosen)];
-            let [mask] = self.aten_with("scatter.value", inputs, &[int("dim", -2), float("value", 0.0)]);
-            let masked = self.add(grouped, mask);
-            biased = self.flatten(masked);
-        }
-        let [_, chosen] = self.top(biased, experts.chosen);
-        let [shares] = self.aten_with("gather", [Some(scores), None, Some(chosen)], &[int("dim", -1)]);
-        Ok([shares, chosen])
-    }
-
-    fn softmax(&mut self, input: ValueId) -> ValueId {
-        self.aten("softmax.int", &[input], &[int("dim", -1)])
-    }
-
-    fn top(&mut self, input: ValueId, count: i64) -> [ValueId; 2] {
-        self.aten_with("topk", [Some(input)], &[int("k", count)])
+    /// It balances the load, and is set by a rule and not by gradients.
+    fn choice_bias(&mut self, experts: i64) -> Known<ValueId> {
+        let stored = self.stored("e_score_correction_bias", &[experts])?;
+        self.model.weight_roles[stored[0]] = Some(WeightRole::Buffer);
+        Ok(self.unpacked(stored, &[experts]))
     }
 
     /// The gate, up, both of those in one, and down; then the same for biases. Each is stacked along a first axis.

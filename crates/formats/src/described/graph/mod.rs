@@ -46,8 +46,8 @@ pub fn build(model: Model, architecture: &Architecture, weights: Weights) -> Kno
     let dtype = if weights.are_gguf { DType::Float32 } else { dtype };
     let (scope, path, operators, uses, remarks) = Default::default();
     let mut builder = Builder { model, architecture, weights, dtype, scope, path, operators, uses, remarks };
-    let head = architecture.head.unwrap_or_else(|| builder.stored_head());
-    let ending = Head::all(family.layout).find(|&(_, it)| it == head).map_or("", |(ending, _)| ending);
+    let stored_head = || Head::all(family.layout).find(|&(_, head)| head == builder.stored_head());
+    let (ending, head) = architecture.head.or_else(stored_head).unwrap_or(("Model", Head::None));
     builder.model.metadata.class = builder.class(ending);
     match family.layout {
         Layout::Llama | Layout::Gpt2 => builder.decoder(head)?,

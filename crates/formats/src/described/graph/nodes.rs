@@ -78,9 +78,18 @@ impl Builder<'_> {
         inputs: impl IntoIterator<Item = Option<ValueId>>,
         attributes: &[Attribute],
     ) -> ValueId {
-        let op = *self.operators.entry((name, 0)).or_insert_with(|| self.model.intern(described::operator(name)));
-        let [output] = self.node(op, inputs, attributes);
+        let [output] = self.described_with(name, inputs, attributes);
         output
+    }
+
+    pub(super) fn described_with<const OUTPUTS: usize>(
+        &mut self,
+        name: &'static str,
+        inputs: impl IntoIterator<Item = Option<ValueId>>,
+        attributes: &[Attribute],
+    ) -> [ValueId; OUTPUTS] {
+        let op = *self.operators.entry((name, 0)).or_insert_with(|| self.model.intern(described::operator(name)));
+        self.node(op, inputs, attributes)
     }
 
     fn node<const OUTPUTS: usize>(
