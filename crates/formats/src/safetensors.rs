@@ -2,25 +2,58 @@
 //!
 //! The `safetensors` crate refuses a file with any fault, where a truncated download should still list its weights.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
+use indexmap::IndexMap;
 use opscope_ir::{
     DType, Data, Diagnostic, GraphId, Model, Source, Subject, Tensor, ValueId,
     limits::SAFETENSORS_HEADER_BYTES as HEADER_BYTES,
 };
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use rustc_hash::FxBuildHasher;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::Value;
 
 use crate::{
     Input, Loaded, ReadError, ReadOptions,
     described::{config, order},
 };
 
-#[derive(Deserialize)]
+#[derive(serde::Deserialize)]
 struct Entry {
     dtype: String,
     shape: Vec<u64>,
     data_offsets: (u64, u64),
+}
+
+#[derive(Default)]
+struct Header {
+    metadata: Value,
+    entries: IndexMap<String, Entry, FxBuildHasher>,
+}
+
+/// By hand, since `flatten` would first build a tree of all entries.
+impl<'de> Deserialize<'de> for Header {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Header {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(name) = map.next_key::<String>()? {
+            match name.as_str() {
+                "__metadata__" => self.metadata = map.next_value()?,
+                _ => _ = self.entries.insert(name, map.next_value()?),
+            }
+        }
+        Ok(self)
+    }
 }
 
 pub fn recognises(input: &Input) -> bool {
@@ -52,16 +85,15 @@ pub fn weights(input: &Input) -> Result<Loaded, ReadError> {
     let end = Some(8 + length).filter(|&end| end <= input.size()).ok_or_else(truncated)?;
     let header = input.read(8..end);
     let invalid = |error| ReadError::new(format!("the safetensors header is not valid: {error}"));
-    let mut header: Map<String, Value> = serde_json::from_slice(&header).map_err(invalid)?;
+    let header: Header = serde_json::from_slice(&header).map_err(invalid)?;
     let mut model = Model::new("safetensors");
-    if let Some(Value::Object(metadata)) = header.shift_remove("__metadata__") {
+    if let Value::Object(metadata) = header.metadata {
         let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         model.metadata.properties.extend(metadata.into_iter().map(|(key, value)| (key, text(value))));
     }
     let (data, mut faults) = (input.source_at(end..input.size()), Vec::new());
     let mut places = Vec::new();
-    for (name, entry) in header {
-        let entry = serde_json::from_value::<Entry>(entry).map_err(invalid)?;
+    for (name, entry) in header.entries {
         places.push((entry.data_offsets, model.values.next_key()));
         let tensor = entry.tensor(&data);
         if let Data::Raw(Source::Missing(reason)) = &tensor.data {
@@ -119,6 +151,9 @@ fn dtype(name: &str) -> Option<DType> {
         "F8_E4M3FNUZ" => Some(DType::Float8E4M3Fnuz),
         "F8_E5M2FNUZ" => Some(DType::Float8E5M2Fnuz),
         // The rest are spelled like the short names: BF16, U8, F6_E2M3.
-        _ => DType::ALL.iter().copied().find(|dtype| dtype.short_name().eq_ignore_ascii_case(&name.replace('_', ""))),
+        _ => {
+            let name = name.replace('_', "");
+            DType::ALL.iter().copied().find(|dtype| dtype.short_name().eq_ignore_ascii_case(&name))
+        }
     }
 }

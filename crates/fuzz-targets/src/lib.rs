@@ -36,6 +36,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "pickle", seeds: seeds::pickle, file: ITSELF, job: jobs::model },
     Target { name: "safetensors", seeds: seeds::safetensors, file: with_header_length, job: jobs::model },
     Target { name: "gguf", seeds: seeds::gguf, file: ITSELF, job: jobs::model_and_metadata },
+    Target { name: "config", seeds: seeds::config, file: ITSELF, job: jobs::model },
+    Target { name: "described", seeds: seeds::described, file: bundle::to_zip, job: jobs::model },
     Target { name: "json", seeds: seeds::json, file: ITSELF, job: jobs::model },
     Target { name: "netron", seeds: seeds::netron, file: ITSELF, job: jobs::model },
     Target { name: "expression", seeds: seeds::expression, file: ITSELF, job: jobs::model },

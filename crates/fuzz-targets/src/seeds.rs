@@ -96,6 +96,15 @@ pub fn safetensors() -> Seeds {
     fixtures("fuzz", &[".safetensors"]).iter().map(|file| file[size_of::<u64>()..].to_vec()).collect()
 }
 
+pub fn config() -> Seeds {
+    fixtures("described", &[".json"])
+}
+
+/// Each holds a `config.json` and its weights.
+pub fn described() -> Seeds {
+    fixtures("described", &[".zip"]).iter().map(|zip| bundle::from_zip(zip, |_, _| true)).collect()
+}
+
 pub fn json() -> Seeds {
     [fixtures("json", &[".json"]), exported(Format::Json)].concat()
 }

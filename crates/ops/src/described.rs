@@ -31,7 +31,7 @@ impl OperatorSet for Described {
     fn define(&self, operator: &Operator) -> Option<Definition> {
         Some(match operator.name.as_str() {
             "attention" => Definition::own(Kind::Attention, attention),
-            "rotary_embedding" => Definition::of(Kind::RotaryEmbedding),
+            "RoPE" => Definition::of(Kind::RotaryEmbedding),
             "router" => Definition::other(router).giving(&[Element::Like(0), Element::Index]).costly(),
             "experts" => Definition::own(Kind::Experts, experts),
             "unpack" => Definition::own(Kind::Dequantize, stated).giving(OWN),
@@ -47,7 +47,7 @@ impl OperatorSet for Described {
     fn attribute_role(&self, _: &Operator, attribute: &str) -> AttributeRole {
         match attribute {
             "dtype" => AttributeRole::ElementType,
-            "cached" => AttributeRole::Tuning,
+            "cached" | "cache_dtype" => AttributeRole::Tuning,
             _ => AttributeRole::Setting,
         }
     }
@@ -63,6 +63,7 @@ impl OperatorSet for Described {
                 is_causal: Some(site.flag("is_causal")),
                 window: site.int("window"),
                 cached: site.int("cached"),
+                cache_dtype: site.text("cache_dtype").and_then(DType::from_name),
                 ..Attention::default()
             })),
             _ => None,
@@ -73,7 +74,7 @@ impl OperatorSet for Described {
 pub fn operator(name: &str) -> Operator {
     let (category, ports) = match name {
         "attention" => (Category::Attention, "query key value sinks"),
-        "rotary_embedding" => (Category::Math, "input"),
+        "RoPE" => (Category::Math, "input"),
         "router" => (Category::Reduction, "input weight bias choice_bias"),
         "experts" => {
             (Category::Layer, "input chosen shares gate up gate_up down gate_bias up_bias gate_up_bias down_bias")

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use opscope_ir::Dim;
+use opscope_ir::{DType, Dim};
 use smallvec::SmallVec;
 
 use crate::shapes::{
@@ -136,6 +136,8 @@ pub struct Attention {
     pub window: Option<i64>,
     /// How many elements it keeps for each token, where that is stated and no output shows it.
     pub cached: Option<i64>,
+    /// Their type, if it is not that of the keys.
+    pub cache_dtype: Option<DType>,
     pub is_rotary: bool,
     /// The position of a mask that is true for the keys that count, or is added to the scores.
     pub mask: Option<usize>,

@@ -2,42 +2,17 @@
 
 import json
 import re
-from collections import defaultdict
 
 import gguf
 import pytest
 import torch
 import transformers
 from huggingface_hub import snapshot_download
+from language_models import BATCH, DIMS, MEASURES, SEQUENCE
+from language_models import config as written
 from torch.utils.flop_counter import FlopCounterMode
 
-BATCH, SEQUENCE = 2, 11
-DIMS = [f"--dim=batch={BATCH}", f"--dim=sequence={SEQUENCE}"]
-COMMON = {"vocab_size": 96, "hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "pad_token_id": 0}
-COMMON |= {"bos_token_id": 1, "eos_token_id": 2, "max_position_embeddings": 128}
-GROUPED = {"intermediate_size": 48, "num_key_value_heads": 2}
-WIDE_HEADS = GROUPED | {"head_dim": 16}
 QWEN_WINDOW = {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 2}
-ROUTED = {"num_experts_per_tok": 2, "moe_intermediate_size": 24}
-LATENT = {"intermediate_size": 48, "num_key_value_heads": 4, "kv_lora_rank": 12, "q_lora_rank": 20, "v_head_dim": 10}
-LATENT |= {"qk_rope_head_dim": 4, "qk_nope_head_dim": 14, "n_routed_experts": 8, "n_group": 4, "topk_group": 2, **ROUTED}
-FAMILIES = {
-    "llama": GROUPED,
-    "mistral": WIDE_HEADS | {"sliding_window": 5},
-    "mixtral": GROUPED | {"num_local_experts": 6},
-    "qwen2": GROUPED,
-    "qwen2_moe": GROUPED | ROUTED | {"num_experts": 6, "shared_expert_intermediate_size": 40},
-    "qwen3": WIDE_HEADS | {"tie_word_embeddings": True},
-    "qwen3_moe": WIDE_HEADS | ROUTED | {"num_experts": 6, "norm_topk_prob": True},
-    "gemma": WIDE_HEADS,
-    "gemma2": WIDE_HEADS | {"sliding_window": 5},
-    "gemma3_text": WIDE_HEADS | {"sliding_window": 5, "num_hidden_layers": 12},
-    "phi3": GROUPED | {"partial_rotary_factor": 0.5},
-    "deepseek_v3": LATENT | {"num_hidden_layers": 5, "first_k_dense_replace": 2, "n_shared_experts": 2},
-    "gpt_oss": WIDE_HEADS | {"sliding_window": 5, "num_local_experts": 6, "num_experts_per_tok": 2},
-    "gpt2": {},
-    "bert": {"intermediate_size": 48},
-}
 VARIANTS = [
     ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 6, "tie_word_embeddings": True}),
     ("mistral", {"sliding_window": None}),
@@ -52,7 +27,9 @@ VARIANTS = [
 ]
 TASKS = ["Model", "ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering"]
 BERT_TASKS = ["ForPreTraining", "ForNextSentencePrediction", "LMHeadModel"]
-HEADS = [(name, stem + task) for name, stem in [("llama", "Llama"), ("gpt2", "GPT2"), ("bert", "Bert")] for task in TASKS]
+HEADS = [
+    (name, stem + task) for name, stem in [("llama", "Llama"), ("gpt2", "GPT2"), ("bert", "Bert")] for task in TASKS
+]
 HEADS += [("bert", f"Bert{task}") for task in BERT_TASKS]
 
 
@@ -61,7 +38,7 @@ def usual_class(name):
 
 
 def configured(name, **more):
-    return transformers.AutoConfig.for_model(name, **COMMON | FAMILIES[name] | more)
+    return transformers.AutoConfig.for_model(**written(name, architectures=None, **more))
 
 
 def built(name, **more):
@@ -97,18 +74,17 @@ def assert_measures(opscope, path, want):
     assert info["described"] and not info["stopped"]
 
 
-@pytest.mark.parametrize(("name", "more"), [(name, {}) for name in FAMILIES] + VARIANTS)
+@pytest.mark.parametrize(("name", "more"), [(name, {}) for name in MEASURES] + VARIANTS)
 def test_a_folder_and_its_config_measure_as_the_model(opscope, tmp_path, name, more):
     model = built(name, **more)
     want = measured(model)
+    assert more or MEASURES[name] == (want["parameters"], want["macs"], want["cache_elements"])
     model.save_pretrained(tmp_path / "published", max_shard_size="50KB")
     model.save_pretrained(tmp_path / "stacked", save_original_format=False)
     model.config.save_pretrained(tmp_path / "pickled")
     torch.save(model.state_dict(), tmp_path / "pickled/pytorch_model.bin")
     # Older files have only the settings that their authors gave.
-    (tmp_path / "config.json").write_text(
-        json.dumps({"model_type": name, "architectures": [want["name"]]} | COMMON | FAMILIES[name] | more)
-    )
+    (tmp_path / "config.json").write_text(json.dumps(written(name, **more)))
     for path in "published", "stacked", "pickled", "published/config.json", "config.json":
         assert_measures(opscope, tmp_path / path, want)
     assert json.loads(opscope("check", tmp_path / "published", "--json").stdout)["findings"] == []
@@ -122,7 +98,7 @@ def test_the_usual_heads(opscope, tmp_path, name, title):
     assert_measures(opscope, tmp_path, measured(model))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", MEASURES)
 def test_settings_that_are_left_out_have_the_librarys_defaults(opscope, tmp_path, name):
     config = transformers.AutoConfig.for_model(name)
     with torch.device("meta"):
@@ -135,7 +111,7 @@ def test_settings_that_are_left_out_have_the_librarys_defaults(opscope, tmp_path
     assert (infos[0]["parameters"], infos[0]["warnings"]) == (stored_parameters(model), [])
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", MEASURES)
 def test_modules_have_the_librarys_paths_and_classes(opscope, tmp_path, name):
     model = built(name)
     model.save_pretrained(tmp_path, save_original_format=False)
@@ -163,13 +139,38 @@ def drawn(opscope, path):
     return settings, max(box.get("blocks") or box.get("repeat", 1) for box in boxes)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", MEASURES)
 def test_the_figure_is_that_of_the_export(opscope, tmp_path, name):
     model = built(name)
     model.save_pretrained(tmp_path)
     program = torch.export.export(Logits(model), (torch.randint(96, (BATCH, SEQUENCE)),))
     torch.export.save(program, tmp_path / "export.pt2")
     assert drawn(opscope, tmp_path) == drawn(opscope, tmp_path / "export.pt2")
+
+
+def test_gemma_3_with_its_vision_tower_is_its_language_model(opscope, tmp_path):
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.Gemma3Config(text_config=configured("gemma3_text"), vision_config=vision)
+    (model := transformers.Gemma3ForConditionalGeneration(config)).save_pretrained(tmp_path)
+    info = opscope.info(tmp_path, *DIMS)
+    assert (info["parameters"], info["macs"]) == (model.num_parameters(), MEASURES["gemma3_text"][1])
+    assert "'vision_config'" in info["warnings"][0] and "'vision_tower." in info["warnings"][1]
+
+
+@pytest.mark.parametrize("name", ["llama", "gpt2"])
+@pytest.mark.parametrize(
+    "scheme",
+    [{"load_in_4bit": True}, {"load_in_4bit": True, "bnb_4bit_use_double_quant": True}, {"load_in_8bit": True}],
+)
+def test_weights_of_bitsandbytes_count_as_the_float_ones(opscope, tmp_path, name, scheme):
+    built(name).save_pretrained(tmp_path / "float")
+    quantization = transformers.BitsAndBytesConfig(**scheme)
+    usual_class(name).from_pretrained(tmp_path / "float", quantization_config=quantization).save_pretrained(tmp_path)
+    info = opscope.info(tmp_path, *DIMS)
+    assert (info["parameters"] - info["quantization_parameters"], info["macs"], info["cache_elements"]) == MEASURES[
+        name
+    ]
+    assert info["quantization_parameters"] and not info["warnings"]
 
 
 ARCHITECTURES = {"mistral": "llama", "mixtral": "llama", "gemma3_text": "gemma3", "deepseek_v3": "deepseek2"}
@@ -204,7 +205,7 @@ def converted_tensors(model):
     for name, tensor in model.state_dict().items():
         name = name.replace("e_score_correction_bias", "e_score_correction.bias")
         name = re.sub(r"(experts\.\w+_proj|sinks)$", r"\1.weight", name.replace("_proj_bias", "_proj.bias"))
-        is_transposed = config.model_type == "gpt_oss" and tensor.ndim == 3 or re.search(r"\.c_\w+\.weight", name)
+        is_transposed = (config.model_type == "gpt_oss" and tensor.ndim == 3) or re.search(r"\.c_\w+\.weight", name)
         tensor = tensor.mT if is_transposed else tensor
         if ".experts.gate_up" in name:
             halves = zip(["gate", "up"], tensor.chunk(2, dim=1), strict=True)
@@ -221,7 +222,7 @@ def write_gguf(model, path):
     config = model.config
     architecture = ARCHITECTURES.get(config.model_type, config.model_type)
     writer = gguf.GGUFWriter(path, architecture)
-    settings = defaultdict(lambda: None, {method: getattr(config, key, None) for method, key in WRITERS.items()})
+    settings = {method: getattr(config, key, None) for method, key in WRITERS.items()}
     if architecture == "deepseek2":
         settings |= {"add_expert_count": config.n_routed_experts, "add_head_count_kv": 1}
         settings |= {"add_key_length": config.kv_lora_rank + config.qk_rope_head_dim}
@@ -241,7 +242,7 @@ def write_gguf(model, path):
     return path
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", MEASURES)
 def test_a_gguf_file_measures_as_the_model(opscope, tmp_path, name):
     model = built(name, **({"sliding_window": None} if name == "mistral" else {}))
     if name == "bert":

@@ -14,6 +14,7 @@ const ROPE_SCALINGS: &[&str] = &["default", "dynamic", "linear", "llama3", "long
 const ATTENTION_SETTINGS: &[&str] =
     &["query_pre_attn_scalar", "attn_logit_softcapping", "scale_attn_weights", "scale_attn_by_inverse_layer_idx"];
 const EXPERT_SETTINGS: &[&str] = &["hidden_act", "swiglu_alpha", "swiglu_limit"];
+const SETTINGS_NAMED: usize = 20;
 /// What `transformers` assumes.
 const LABELS: i64 = 2;
 
@@ -141,7 +142,7 @@ impl Architecture {
             [] => Vec::new(),
             names => vec![format!(
                 "{source} sets {}, which opscope does not model for {}; the graph and its costs leave that out",
-                quoted(names),
+                quoted(names, SETTINGS_NAMED),
                 family.stem
             )],
         };

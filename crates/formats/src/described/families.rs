@@ -11,6 +11,7 @@ pub struct Family {
     pub base: &'static str,
     pub layout: Layout,
     /// The settings that it has, with the values that `transformers` gives those which are left out.
+    /// `auto_map`, which names a model's own code, is among them if the family was first published that way.
     pub defaults: fn() -> Value,
     /// Settings that its code does not read, and behaves as if they had these values.
     pub fixed: fn() -> Value,
@@ -257,6 +258,7 @@ const FAMILIES: &[Family] = &[
                 "vocab_size": 32064, "hidden_size": 3072, "intermediate_size": 8192, "num_hidden_layers": 32,
                 "num_attention_heads": 32, "num_key_value_heads": null, "head_dim": null, "hidden_act": "silu",
                 "rms_norm_eps": 1e-5, "rope_theta": 1e4, "partial_rotary_factor": 1.0, "sliding_window": null,
+                "auto_map": null,
             })
         },
         fuses_projections: true,
@@ -274,7 +276,7 @@ const FAMILIES: &[Family] = &[
                 "v_head_dim": 128, "qk_head_dim": null, "num_nextn_predict_layers": null,
                 "num_experts": 256, "num_experts_per_tok": 8, "moe_intermediate_size": 2048, "norm_topk_prob": true,
                 "n_shared_experts": 1, "first_k_dense_replace": 3, "n_group": 8, "topk_group": 4,
-                "routed_scaling_factor": 2.5,
+                "routed_scaling_factor": 2.5, "auto_map": null,
             })
         },
         fixed: || json!({"moe_layer_freq": 1, "scoring_func": "sigmoid", "topk_method": "noaux_tc"}),

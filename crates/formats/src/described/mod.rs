@@ -23,9 +23,6 @@ struct Doubt(String);
 
 type Known<T> = Result<T, Doubt>;
 
-/// How many names a warning lists.
-const NAMES_SHOWN: usize = 6;
-
 fn wire(stored: &Loaded, architecture: &Architecture, weights: Weights) -> Known<Loaded> {
     let (model, remarks) = graph::build(stored.model.clone(), architecture, weights)?;
     let warnings = architecture.remarks.iter().chain(&remarks).map(|it| Diagnostic::warning(Subject::Model, it));
@@ -38,8 +35,8 @@ fn unwired(mut stored: Loaded, Doubt(reason): Doubt) -> Loaded {
     stored
 }
 
-fn quoted(names: &[&str]) -> String {
-    let shown: Vec<_> = names.iter().take(NAMES_SHOWN).map(|name| format!("'{name}'")).collect();
+fn quoted(names: &[&str], most: usize) -> String {
+    let shown: Vec<_> = names.iter().take(most).map(|name| format!("'{name}'")).collect();
     match names.len() - shown.len() {
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),

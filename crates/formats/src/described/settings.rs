@@ -28,15 +28,15 @@ const COMMON: &str = "architectures model_type dtype tie_word_embeddings layer_t
     num_labels max_position_embeddings quantization_config text_config";
 
 /// Settings for training, generating text or bookkeeping, which do not bear on the graph.
-const IDLE: &str = "auto_map use_cache cache_implementation label2id problem_type finetuning_task prefix \
+const IDLE: &str = "output_attentions output_hidden_states output_past output_scores output_router_logits \
+    use_cache cache_implementation label2id problem_type finetuning_task prefix \
     task_specific_params initializer_range initializer_factor gradient_checkpointing pretraining_tp ep_size seq_aux \
     router_jitter_noise aux_loss_alpha n_ctx n_special predict_special_tokens reorder_and_upcast_attn return_dict \
     torchscript use_bfloat16 tf_legacy_loss chunk_size_feed_forward tokenizer_class is_llama_config directionality \
     original_max_position_embeddings initial_context_length max_sequence_length mm_tokens_per_image name_or_path \
     attn_implementation max_length min_length do_sample early_stopping num_beams num_beam_groups temperature top_k \
     top_p typical_p no_repeat_ngram_size encoder_no_repeat_ngram_size num_return_sequences";
-const IDLE_STARTS: &[&str] =
-    &["_", "output_", "summary_", "pooler_", "unsloth_", "transformers", "sbert_", "sentence_"];
+const IDLE_STARTS: &[&str] = &["_", "summary_", "pooler_", "unsloth_", "transformers", "sbert_", "sentence_"];
 const IDLE_PARTS: &[&str] = &["dropout", "pdrop", "_token_i", "_tokens", "_penalty", "_loss_coef", "words_ids"];
 
 /// Settings that change the wiring in a way which no weight need show.

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 /// What wrappers and task heads put before the names of the base model's weights.
 const PREFIXES: &[&str] = &["_orig_mod.", "module.", "model.", "language_model.", "transformer.", "bert."];
 
+/// The table of tokens, in each layout.
+pub const TABLES: [&str; 3] = ["embed_tokens.weight", "wte.weight", "embeddings.word_embeddings.weight"];
+
 /// The endings under which a parameter may be stored, each with its own.
 const RENAMED: &[(&str, &str)] = &[
     (".qweight", ".weight"),

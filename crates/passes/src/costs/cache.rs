@@ -1,15 +1,18 @@
 //! The keys and values that a model keeps from one run to the next.
 
+use std::collections::BTreeSet;
+
 use opscope_ir::{Binary, DType, Dim, Kind, Model, NodeId, Origin, Uses, ValueId};
 use opscope_ops::settings::Fused;
+use rustc_hash::FxHashSet;
 
 use super::Costs;
 use crate::shapes::Shapes;
 
 /// No exporter puts more steps between a cache and the product that reads it, or between that and the softmax.
 const LONGEST_WAY: usize = 10;
-/// How many readers of one value are followed.
-const MOST_READERS: usize = 4;
+/// How many readers of one value are followed, in the first half of that way.
+const MOST_READERS: usize = 3;
 
 /// The key-value cache after one run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,9 +33,10 @@ impl Costs {
             let elements = stated.into_iter().map(|(elements, _)| elements).sum();
             return Some(Cache { elements, dtype, outputs: Vec::new() });
         }
-        let outputs = handed_out(model, shapes);
+        let (outputs, inputs) = exchanged(model, shapes)?;
         let size = |&value: &ValueId| shapes.ty(value).shape().map_or(Dim::UNKNOWN, |shape| shape.iter().product());
-        Some(Cache { elements: outputs.iter().map(size).sum(), dtype: shapes.ty(*outputs.first()?).dtype(), outputs })
+        let elements = outputs.iter().chain(&inputs).map(size).sum();
+        Some(Cache { elements, dtype: shapes.ty(*outputs.first()?).dtype(), outputs })
     }
 }
 
@@ -42,20 +46,22 @@ fn stated(model: &Model, shapes: &Shapes, node: NodeId) -> Option<(Dim, Option<D
     let [batch, _, tokens, _] = keys.shape()? else { return None };
     // The next token is the last of its own window.
     let kept = attention.window.map_or_else(|| tokens.clone(), |window| tokens.min(window.max(1) - 1));
-    Some((batch * kept * per_token, keys.dtype()))
+    Some((batch * kept * per_token, attention.cache_dtype.or(keys.dtype())))
 }
 
-fn handed_out(model: &Model, shapes: &Shapes) -> Vec<ValueId> {
+/// The outputs that hold keys and values, and the inputs that hold those which stay as they are, as an encoder's do.
+fn exchanged(model: &Model, shapes: &Shapes) -> Option<(Vec<ValueId>, Vec<ValueId>)> {
     let has_heads = |&value: &ValueId| shapes.ty(value).shape().is_some_and(|shape| shape.len() >= 4);
-    let mut outputs: Vec<_> = model.main().outputs.iter().copied().filter(has_heads).collect();
-    if outputs.is_empty() {
-        return outputs;
-    }
-    let search = Search { model, uses: Uses::new(model) };
-    outputs.sort_unstable();
-    outputs.dedup();
-    outputs.retain(|&output| search.is_kept_by_attention(output) || search.is_attended(output, LONGEST_WAY));
-    outputs
+    let candidates: BTreeSet<_> = model.main().outputs.iter().copied().filter(has_heads).collect();
+    candidates.first()?;
+    let (search, mut operands) = (Search { model, uses: Uses::new(model) }, FxHashSet::default());
+    let mut is_attended = |value| search.operand(value, LONGEST_WAY).is_some_and(|operand| operands.insert(operand));
+    let (outputs, others): (Vec<_>, Vec<_>) =
+        candidates.into_iter().partition(|&output| is_attended(output) | search.is_kept_by_attention(output));
+    let inputs: Vec<_> = model.main().inputs.iter().copied().filter(|&it| has_heads(&it) && is_attended(it)).collect();
+    // An output that is like the others may be a part of the cache that was missed, and a part is no answer.
+    let types: FxHashSet<_> = outputs.iter().map(|&output| shapes.ty(output)).collect();
+    others.into_iter().all(|other| !types.contains(shapes.ty(other))).then_some((outputs, inputs))
 }
 
 struct Search<'a> {
@@ -71,18 +77,19 @@ impl Search<'_> {
         op.kind == Kind::Attention && op.output_port(slot as usize).is_some_and(|port| port.name.starts_with("present"))
     }
 
-    /// Whether a value is only rearranged, repeated or scaled on its way to being the keys or values of attention.
-    fn is_attended(&self, value: ValueId, steps: usize) -> bool {
-        self.readers(value, steps).any(|(node, slot)| match self.model.op(node).kind {
-            Kind::Attention => matches!(slot, 1 | 2),
+    /// The node and slot at which a value is the keys or values of attention, once rearranged, repeated or scaled.
+    fn operand(&self, value: ValueId, steps: usize) -> Option<(NodeId, usize)> {
+        self.readers(value, steps).find_map(|(node, slot)| match self.model.op(node).kind {
+            Kind::Attention => matches!(slot, 1 | 2).then_some((node, slot)),
             Kind::MatMul if slot == 1 => {
-                self.model[node].output(0).is_some_and(|scores| self.reaches_softmax(scores, LONGEST_WAY))
-                    || self.model[node].input(0).is_some_and(|shares| self.follows_softmax(shares))
+                let attends = self.reaches_softmax(self.model[node].output(0)?, LONGEST_WAY)
+                    || self.follows_softmax(self.model[node].input(0)?);
+                attends.then_some((node, slot))
             }
             kind if slot == 0 && (keeps_elements(kind) || kind == Kind::Binary(Binary::Multiply)) => {
-                self.model[node].output(0).is_some_and(|next| self.is_attended(next, steps - 1))
+                self.operand(self.model[node].output(0)?, steps - 1)
             }
-            _ => false,
+            _ => None,
         })
     }
 
@@ -106,7 +113,8 @@ impl Search<'_> {
 
     fn readers(&self, value: ValueId, steps: usize) -> impl Iterator<Item = (NodeId, usize)> {
         let uses = self.uses.of(value).iter().filter(|it| self.model.op(it.node).kind != Kind::Measure);
-        uses.take(MOST_READERS.min(steps)).map(|it| (it.node, it.slot as usize))
+        uses.take(if steps > LONGEST_WAY / 2 { MOST_READERS } else { steps.min(1) })
+            .map(|it| (it.node, it.slot as usize))
     }
 }
 

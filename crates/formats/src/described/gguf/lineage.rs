@@ -6,12 +6,11 @@ use rustc_hash::FxHashSet;
 use super::{metadata, names};
 use crate::described::{
     families::{Family, Layout},
-    weights::Weights,
+    weights::{TABLES, Weights},
 };
 
 /// An expert's projections, and what Mixtral's files call them.
 const PROJECTIONS: [(&str, &str); 3] = [("gate_proj", "w1"), ("up_proj", "w3"), ("down_proj", "w2")];
-const TABLES: [&str; 3] = ["embed_tokens.weight", "wte.weight", "embeddings.word_embeddings.weight"];
 const HEAD: &str = "lm_head.weight";
 
 /// Formats whose weights are as their modules hold them. An exporter may have transposed or folded others'.

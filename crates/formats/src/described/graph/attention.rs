@@ -1,6 +1,6 @@
 //! Attention: with groups of queries, or with latent keys and values.
 
-use opscope_ir::ValueId;
+use opscope_ir::{Attribute, ValueId};
 
 use super::{
     Builder,
@@ -41,7 +41,7 @@ impl Builder<'_> {
             if family.normalizes_heads {
                 *operand = self.norm(norm, *operand, size)?;
             }
-            *operand = self.rotate(*operand, role, layer);
+            *operand = self.rotate(*operand, &[symbol("of", role)], layer);
         }
         Ok((self.attend(operands, layer, widths[1] + widths[2])?, widths[0]))
     }
@@ -59,12 +59,10 @@ impl Builder<'_> {
             None => self.linear("q_proj", input, [width, heads * (plain + rotated)], false)?,
         };
         let queries = self.heads(queries, heads, plain + rotated);
-        let [plain_queries, queries] = self.split(queries, [plain, rotated]);
-        let queries = self.rotate(queries, "query", layer);
-        let queries = self.aten("cat", &[plain_queries, queries], &[int("dim", -1)]);
+        let queries = self.rotate(queries, &[symbol("of", "query"), int("skipped", plain)], layer);
 
-        let narrow = self.linear("kv_a_proj_with_mqa", input, [width, rank + rotated], has_bias)?;
-        let [narrow, shared_key] = self.split(narrow, [rank, rotated]);
+        let both = self.linear("kv_a_proj_with_mqa", input, [width, rank + rotated], has_bias)?;
+        let (narrow, shared_key) = (self.slice(both, 0, rank), self.slice(both, rank, rank + rotated));
         let narrow = self.norm("kv_a_layernorm", narrow, rank)?;
         let wide = self.module("kv_b_proj", "Linear", |this| {
             let outputs = heads * (plain + value_size);
@@ -79,7 +77,7 @@ impl Builder<'_> {
         let wide = self.heads(wide, heads, plain + value_size);
         let [plain_keys, values] = self.split(wide, [plain, value_size]);
         let shared_key = self.heads(shared_key, 1, rotated);
-        let shared_key = self.rotate(shared_key, "key", layer);
+        let shared_key = self.rotate(shared_key, &[symbol("of", "key")], layer);
         let shared_key = self.aten("expand", &[shared_key], &[ints("size", &[-1, heads, -1, -1])]);
         let keys = self.aten("cat", &[plain_keys, shared_key], &[int("dim", -1)]);
         Ok((self.attend([queries, keys, values], layer, rank + rotated)?, heads * value_size))
@@ -95,9 +93,9 @@ impl Builder<'_> {
         self.aten("transpose.int", &[input], &[int("dim0", 1), int("dim1", 2)])
     }
 
-    fn rotate(&mut self, input: ValueId, role: &str, layer: &Layer) -> ValueId {
+    fn rotate(&mut self, input: ValueId, own: &[Attribute], layer: &Layer) -> ValueId {
         let Some(rotation) = &layer.rotation else { return input };
-        self.described("rotary_embedding", [Some(input)], &[rotation, &[symbol("of", role)][..]].concat())
+        self.described("RoPE", [Some(input)], &[own, rotation].concat())
     }
 
     /// `cached` is how many elements a decoder keeps for each token.
@@ -106,7 +104,9 @@ impl Builder<'_> {
         let sinks = family.has_sinks.then(|| self.parameter("sinks", &[attention.heads])).transpose()?;
         let causal = attention.is_causal.then(|| [flag("is_causal"), int("cached", cached)]).into_iter().flatten();
         let window = layer.window.map(|window| int("window", window));
-        let attributes: Vec<_> = causal.chain(window).chain(attention.attributes.iter().cloned()).collect();
+        let mut attributes: Vec<_> = causal.chain(window).chain(attention.attributes.iter().cloned()).collect();
+        // That is what llama.cpp keeps unless it is told otherwise.
+        attributes.extend((attention.is_causal && self.weights.are_gguf).then(|| symbol("cache_dtype", "float16")));
         let result = self.described("attention", operands.into_iter().chain(sinks).map(Some), &attributes);
         let result = self.swap_heads_and_sequence(result);
         Ok(self.flatten(result))

@@ -15,7 +15,7 @@ use super::{
     Known,
     architecture::{Architecture, Head, computes_in},
     families::Layout,
-    weights::Weights,
+    weights::{TABLES, Weights},
 };
 
 struct Builder<'a> {
@@ -37,13 +37,10 @@ struct Builder<'a> {
 /// Adds the graph to the model that holds `weights`. Also gives warnings.
 pub fn build(model: Model, architecture: &Architecture, weights: Weights) -> Known<(Model, Vec<String>)> {
     let family = architecture.family;
-    let table = ["embed_tokens.weight", "wte.weight", "embeddings.word_embeddings.weight"];
-    let table = table.iter().find_map(|path| model.stored_tensor(weights.peek(path)?));
-    // Blocks tell no precision. Runtimes of GGUF keep their cache in float16.
-    let dtype = table.map(|table| if table.blocks().is_some() { DType::Float16 } else { table.dtype });
-    let dtype = dtype.filter(computes_in).or(architecture.dtype).unwrap_or(DType::Float32);
+    let table = TABLES.iter().find_map(|path| model.stored_tensor(weights.peek(path)?));
+    let stated = table.map(|table| table.dtype).filter(computes_in).or(architecture.dtype);
     // llama.cpp computes in float32, whatever the weights are stored as.
-    let dtype = if weights.are_gguf { DType::Float32 } else { dtype };
+    let dtype = stated.filter(|_| !weights.are_gguf).unwrap_or(DType::Float32);
     let (scope, path, operators, uses, remarks) = Default::default();
     let mut builder = Builder { model, architecture, weights, dtype, scope, path, operators, uses, remarks };
     let stored_head = || Head::all(family.layout).find(|&(_, head)| head == builder.stored_head());

@@ -132,6 +132,11 @@ impl Builder<'_> {
         self.aten_with("split_with_sizes", [Some(input)], &[ints("split_sizes", &sizes), int("dim", -1)])
     }
 
+    /// Likewise, for one part.
+    pub(super) fn slice(&mut self, input: ValueId, start: i64, end: i64) -> ValueId {
+        self.aten("slice.Tensor", &[input], &[int("dim", -1), int("start", start), int("end", end)])
+    }
+
     /// Makes two axes of the last.
     pub(super) fn unflatten(&mut self, input: ValueId, sizes: [i64; 2]) -> ValueId {
         self.aten("unflatten.int", &[input], &[int("dim", -1), ints("sizes", &sizes)])

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use opscope_ir::{Data, GraphId, Tensor, ValueId, WeightRole};
+use rustc_hash::FxHashSet;
 
 use super::{
     Builder,
@@ -12,6 +13,11 @@ use crate::described::{Doubt, Known, quoted, weights::without_prefixes};
 
 /// How much of a stored copy of a tied weight is compared with the original.
 const SAMPLE_BYTES: u64 = 4096;
+
+/// Heads for other tasks, and what prepares other inputs than text.
+const DETACHABLE: &[&str] =
+    &["pooler", "cls", "classifier", "score", "qa_outputs", "vision_tower", "multi_modal_projector"];
+const WEIGHTS_NAMED: usize = 4;
 
 /// A parameter's stored tensors. The first has its codes or values.
 pub type Stored = Vec<ValueId>;
@@ -84,7 +90,7 @@ impl Builder<'_> {
         Ok(self.unpacked(original.clone(), shape))
     }
 
-    /// A further weight within a module of the graph casts doubt on that module. One beside them all is left unwired.
+    /// A further weight casts doubt on the wiring, unless it is of a part that a model runs without.
     pub(super) fn account_for_the_rest(&mut self) -> Known<()> {
         for &buffer in &self.weights.buffers {
             self.model.weight_roles[buffer] = Some(WeightRole::Unregistered);
@@ -94,27 +100,27 @@ impl Builder<'_> {
             return Ok(());
         }
         let paths: Vec<_> = model.scopes.keys().map(|scope| model.scope_path(scope)).collect();
-        let modules: rustc_hash::FxHashSet<_> = paths.iter().map(|path| without_prefixes(path)).collect();
+        let modules: FxHashSet<_> = paths.iter().map(|path| without_prefixes(path)).collect();
         let (class, layers) = (&model.metadata.class, self.architecture.layers.len());
         let drafts = layers..layers + self.architecture.draft_layers;
-        let is_inside = |path: &str| match path.split('.').find_map(|step| step.parse::<usize>().ok()) {
-            Some(layer) if ["layers.", "h.", "encoder.layer."].iter().any(|list| path.starts_with(list)) => {
-                !drafts.contains(&layer)
-            }
-            // Heads for other tasks share this module.
-            _ => path.match_indices('.').any(|(end, _)| modules.contains(&path[..end]) && &path[..end] != "cls"),
+        let is_detached = |path: &str| {
+            let mut steps = path.split('.');
+            let (first, index) = (steps.next().unwrap_or_default(), steps.next().and_then(|it| it.parse().ok()));
+            let is_draft = first == "layers" && index.is_some_and(|index| drafts.contains(&index));
+            let is_in_graph = path.rsplit_once('.').is_some_and(|(module, _)| modules.contains(module));
+            (is_draft || first.ends_with("_head") || DETACHABLE.contains(&first)) && !is_in_graph
         };
-        let (inside, beside): (Vec<_>, Vec<_>) = left.iter().partition(|(_, path)| is_inside(path));
+        let (detached, strays): (Vec<_>, Vec<_>) = left.iter().partition(|(_, path)| is_detached(path));
         let names = |weights: &[&(ValueId, &str)]| {
-            quoted(&weights.iter().map(|(weight, _)| model[*weight].name.as_str()).collect::<Vec<_>>())
+            quoted(&weights.iter().map(|(weight, _)| model[*weight].name.as_str()).collect::<Vec<_>>(), WEIGHTS_NAMED)
         };
-        if !inside.is_empty() {
-            return Err(Doubt(format!("the description of {class} does not explain {}", names(&inside))));
+        if !strays.is_empty() {
+            return Err(Doubt(format!("the description of {class} does not explain {}", names(&strays))));
         }
-        let elements = beside.iter().filter_map(|(weight, _)| model.weight(*weight)).map(|weight| weight.elements());
+        let elements = detached.iter().filter_map(|(weight, _)| model.weight(*weight)).map(|weight| weight.elements());
         let remark = format!(
             "the description of {class} does not use {}; those {} parameters are counted, but not drawn",
-            names(&beside),
+            names(&detached),
             elements.fold(0, u64::saturating_add)
         );
         self.remarks.push(remark);
