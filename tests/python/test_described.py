@@ -52,7 +52,7 @@ def test_each_family_measures_as_in_transformers_also_as_json(opscope, family):
     assert (measures(again), again["described"]) == (MEASURES[family], True)
 
 
-@pytest.mark.parametrize(("family", "parameters"), [("mixtral", 1192), ("bert", 998)])
+@pytest.mark.parametrize(("family", "parameters"), [("mixtral", 1144), ("bert", 998)])
 def test_a_saved_model_opens_as_a_zip_a_folder_or_its_weight_file(opscope, tmp_path, family, parameters):
     zipfile.ZipFile(FOLDER / f"{family}.zip").extractall(tmp_path)
     for path in FOLDER / f"{family}.zip", tmp_path, tmp_path / "model.safetensors", tmp_path / "config.json":
@@ -253,11 +253,11 @@ def llama_gguf(opscope, path, keys=(), more=()):
         tensors[name] = np.zeros(shape, "f4")
     tensors |= {name: np.zeros(8, "f4") for name in more}
     metadata = {f"llama.{key}": value for key, value in (GGUF_KEYS | dict(keys)).items()}
-    return opscope.info(gguf_files.write(path / "model.gguf", tensors, metadata, "llama"), *DIMS)
+    return gguf_files.write(path / "model.gguf", tensors, metadata, "llama")
 
 
 def test_gguf_has_the_same_graph(opscope, tmp_path):
-    info = llama_gguf(opscope, tmp_path, {"attention.clamp_kqv": 8.0}, ["rope_freqs.weight"])
+    info = opscope.info(llama_gguf(opscope, tmp_path, {"attention.clamp_kqv": 8.0}, ["rope_freqs.weight"]), *DIMS)
     [warning] = info["warnings"]
     assert measures(info) == MEASURES["llama"] and "'llama.attention.clamp_kqv'" in warning
 
@@ -271,5 +271,6 @@ def test_gguf_has_the_same_graph(opscope, tmp_path):
     ],
 )
 def test_gguf_in_doubt_is_not_wired(opscope, tmp_path, keys, tensors, named):
-    info = llama_gguf(opscope, tmp_path, keys, tensors)
+    info = opscope.info(model := llama_gguf(opscope, tmp_path, keys, tensors))
     assert info["nodes"] == 0 and named in info["warnings"][0]
+    assert named in opscope("info", model, *DIMS, status=2).stderr

@@ -33,7 +33,12 @@ impl Model {
 
     /// The model at other sizes.
     pub fn with_overrides(mut self, overrides: &Overrides) -> Result<Self> {
-        overrides.check(&self.ir).map_err(explain)?;
+        // The first warning about mere weights says why they have no graph, and so no sizes to set.
+        let cause = self.diagnostics.first().filter(|_| self.ir.nodes.is_empty() && self.ir.main().inputs.is_empty());
+        overrides.check(&self.ir).map_err(|error| match cause {
+            Some(cause) => Error::new(error.to_string()).with_hint(&cause.message),
+            None => explain(error),
+        })?;
         self.analysis = Analysis { overrides: overrides.clone(), ..Analysis::default() };
         Ok(self)
     }

@@ -80,7 +80,8 @@ impl Search<'_> {
     /// The node and slot at which a value is the keys or values of attention, once rearranged, repeated or scaled.
     fn operand(&self, value: ValueId, steps: usize) -> Option<(NodeId, usize)> {
         self.readers(value, steps).find_map(|(node, slot)| match self.model.op(node).kind {
-            Kind::Attention => matches!(slot, 1 | 2).then_some((node, slot)),
+            // One with outputs for its cache has these in those.
+            Kind::Attention => (matches!(slot, 1 | 2) && self.model[node].output(1).is_none()).then_some((node, slot)),
             Kind::MatMul if slot == 1 => {
                 let attends = self.reaches_softmax(self.model[node].output(0)?, LONGEST_WAY)
                     || self.follows_softmax(self.model[node].input(0)?);
