@@ -57,9 +57,10 @@ def load(
     """Opens a model. A broken one opens too, and issues an `opscope.Warning` for each fault.
 
     Args:
-        source: A path, the bytes of a file, a file open for reading bytes, a `Model`, or a live object: an ONNX
-            `ModelProto`, `GraphProto` or `FunctionProto`, an `nn.Module`, a `ScriptModule`, a `torch.Graph`, an
-            `ExportedProgram`, a Hidet `FlowGraph` or a list of AutoHOOT nodes.
+        source: A path, an address such as `"hf://ORG/NAME"` or `"https://…"`, the bytes of a file, a file open for
+            reading bytes, a `Model`, or a live object: an ONNX `ModelProto`, `GraphProto` or `FunctionProto`, an
+            `nn.Module`, a `ScriptModule`, a `torch.Graph`, an `ExportedProgram`,
+            a Hidet `FlowGraph` or a list of AutoHOOT nodes.
         example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments or a dict of keywords. For a
             `ScriptModule` they give the types of its inputs.
         dims: Lengths for symbolic dimensions, such as `{"batch": 1}`.

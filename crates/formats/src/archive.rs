@@ -12,6 +12,9 @@ use crate::{Input, ReadError, locations};
 
 pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
+/// What opening a member reads: its header, and its content if that is short.
+const MEMBER_START_BYTES: u64 = 10 << 10;
+
 /// Get one from [`Input::archive`].
 #[derive(Clone)]
 pub struct Archive {
@@ -35,6 +38,9 @@ impl Archive {
         // Left to guess where the archive starts, the reader trips over the zip64 record that PyTorch always writes.
         let config = Config { archive_offset: ArchiveOffset::Known(0) };
         let index = ZipArchive::with_config(config, input.reader()).ok()?;
+        let members = (0..index.len()).filter_map(|number| index.by_index_data(number).ok());
+        let starts = members.map(|member| member.header_start());
+        input.will_read(starts.map(|start| start..start.saturating_add(MEMBER_START_BYTES)));
         let names = index.file_names().flatten().map(String::from).collect();
         Some(Self { whole: Rc::new(input.part(0..input.size())), members: Members::Zip(index), names })
     }

@@ -200,6 +200,19 @@ impl Input {
         }
     }
 
+    /// Announces the [`companion`](Self::companion)s that are about to be opened.
+    pub(crate) fn will_open<'a>(&self, locations: impl Iterator<Item = &'a str>) {
+        if let Home::Files(files, folder) = &self.home {
+            let inside = locations.filter_map(|location| locations::relative_path(location).ok());
+            files.will_open(&mut inside.map(|relative| format!("{folder}{relative}")));
+        }
+    }
+
+    /// Announces short ranges that are about to be read.
+    pub(crate) fn will_read(&self, ranges: impl Iterator<Item = Range<u64>>) {
+        self.source.will_read(ranges);
+    }
+
     pub(crate) fn allowance(&self) -> &Allowance {
         &self.shared.allowance
     }

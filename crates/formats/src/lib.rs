@@ -46,7 +46,7 @@ pub use json_text::{attribute_list, quote_non_finite};
 pub use lent::replace_stand_ins;
 use opscope_ir::{Diagnostic, Files, Lender, Model, SecondaryMap, Source, Type, ValueId};
 use registry::Claim;
-pub use registry::{FORMATS, Format, find_model, format_list};
+pub use registry::{FORMATS, Format, find_model, format_list, is_named_as_model};
 pub use structure::structural_faults;
 
 /// The type that a writer gives each value, as declared or as inferred.

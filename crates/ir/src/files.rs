@@ -27,6 +27,12 @@ pub trait Files: Debug + Send + Sync {
     fn map(&self, _name: &str) -> Option<Bytes> {
         None
     }
+
+    /// Announces files that are about to be opened one by one, which a server can be asked for all at once.
+    fn will_open(&self, _names: &mut dyn Iterator<Item = String>) {}
+
+    /// Likewise for short ranges of a file that was found.
+    fn will_read(&self, _name: &str, _ranges: &mut dyn Iterator<Item = Range<u64>>) {}
 }
 
 /// It displays as the end of a sentence about the file.
@@ -57,6 +63,13 @@ impl Source {
     pub fn file(files: &Arc<dyn Files>, name: &str) -> Result<Self, FileError> {
         let size = files.size(name)?;
         Ok(Self::File(Arc::new(DataFile { files: files.clone(), name: name.to_owned(), size }), 0..size))
+    }
+
+    /// See [`Files::will_read`]. The ranges are counted from the start of this source.
+    pub fn will_read(&self, ranges: impl Iterator<Item = Range<u64>>) {
+        let Self::File(file, part) = self else { return };
+        let place = |offset: u64| part.start.saturating_add(offset).min(part.end);
+        file.files.will_read(&file.name, &mut ranges.map(|range| place(range.start)..place(range.end)));
     }
 }
 

@@ -15,6 +15,15 @@ pub const INLINED_BYTES: usize = 1 << 30;
 /// How many bytes a file that is dropped on the viewer may have.
 pub const UPLOAD_BYTES: u64 = 4 << 30;
 
+/// How many redirects a request may follow.
+pub const REDIRECTS: usize = 10;
+
+/// How many bytes are downloaded from a server that does not state the file's size.
+pub const UNSIZED_DOWNLOAD_BYTES: u64 = 4 << 30;
+
+/// How many bytes the hub's list of a repository's files may have.
+pub const LISTING_BYTES: u64 = 64 << 20;
+
 /// How many archives may be wrapped around a model.
 pub const CONTAINERS: usize = 4;
 

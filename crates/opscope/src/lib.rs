@@ -24,6 +24,7 @@ mod output;
 mod overlay;
 mod program;
 mod progress;
+mod remote;
 mod schema;
 mod terminal;
 mod viewer;

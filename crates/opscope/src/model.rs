@@ -2,16 +2,21 @@
 
 use std::{path::Path, sync::Arc};
 
-use crate::{Check, Info, Neighbourhood, NodeTable, OpenOptions, Result};
+use crate::{Check, Info, Neighbourhood, NodeTable, OpenOptions, Result, remote::RemoteFolder};
 
 /// A computation graph, read from any supported format. Its weights stay on disk until something needs them.
 #[derive(Debug)]
 pub struct Model {
     pub(crate) inner: Arc<opscope_engine::Model>,
+    /// Where its weights are, if it was opened at an address.
+    pub(crate) server: Option<Arc<RemoteFolder>>,
 }
 
 impl Model {
     /// Opens a file, or the model in a folder. Its format is told from its content.
+    ///
+    /// An address such as `https://example.org/model.onnx` or `hf://ORG/NAME` is fetched from, so check a name that
+    /// comes from someone else before you pass it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open(path)
     }
@@ -53,6 +58,14 @@ impl Model {
     }
 
     pub(crate) fn new(inner: opscope_engine::Model) -> Self {
-        Self { inner: Arc::new(inner) }
+        Self { inner: Arc::new(inner), server: None }
+    }
+
+    /// Does a job that reads weights, and fails if their server does.
+    pub(crate) fn fetching<T>(&self, job: impl FnOnce() -> T) -> Result<T> {
+        match &self.server {
+            Some(server) => Ok(server.serving(job)?),
+            None => Ok(job()),
+        }
     }
 }

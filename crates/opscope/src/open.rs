@@ -13,6 +13,7 @@ use opscope_ir::Lender;
 use crate::{
     Error, Model, Result,
     disk::{self, Disk, Opened},
+    remote::{Address, Reached},
 };
 
 /// Settings for opening a model.
@@ -80,7 +81,8 @@ impl OpenOptions {
         self
     }
 
-    /// Opens a file, or the model in a folder.
+    /// Opens a file, or the model in a folder. Either may be at an address that starts with `https://`, `http://` or
+    /// `hf://`, which is then fetched from.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model> {
         self.open_mapping(path.as_ref(), true)
     }
@@ -92,6 +94,9 @@ impl OpenOptions {
 
     fn open_mapping(&self, path: &Path, may_map: bool) -> Result<Model> {
         progress::phase("reading");
+        if let Some(address) = Address::of(path) {
+            return self.fetch(&address);
+        }
         let path = locate(path)?;
         let load = |options| load(&path, may_map, options).map_err(|error| error.about(path.display()));
         self.finish(|options| {
@@ -99,6 +104,30 @@ impl OpenOptions {
             model.file_name = disk::file_name(&path);
             Ok(model)
         })
+    }
+
+    fn fetch(&self, address: &Address) -> Result<Model> {
+        let mut server = None;
+        let mut read = |options| match address.reach()? {
+            Reached::Cache(path, warning) => {
+                let mut model = load(&locate(&path)?, true, options)?;
+                warning.into_iter().for_each(|warning| model.warn(warning));
+                Ok::<_, Error>(model)
+            }
+            Reached::Server(folder, name) => {
+                let files = server.insert(folder.clone()).clone() as _;
+                Ok(folder.serving(|| {
+                    let name = if name.is_empty() { opscope_engine::Model::find(&files)? } else { name };
+                    opscope_engine::Model::open(&files, &name, &options)
+                })??)
+            }
+        };
+        let model = self.finish(|options| {
+            let mut model = read(options).map_err(|error| error.about(address))?;
+            model.file_name = address.name();
+            Ok(model)
+        })?;
+        Ok(Model { server, ..model })
     }
 
     /// Reads a model from memory.
@@ -127,7 +156,7 @@ impl OpenOptions {
 
     /// A copy of a model, built or opened, with these dimensions and input shapes instead of any it was opened with.
     pub fn resize(&self, model: &Model) -> Result<Model> {
-        Ok(Model::new(model.inner.resized(&self.overrides, &self.read)?))
+        Ok(Model { server: model.server.clone(), ..Model::new(model.inner.resized(&self.overrides, &self.read)?) })
     }
 }
 

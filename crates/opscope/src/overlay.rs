@@ -8,6 +8,7 @@ use opscope_ir::Source;
 use crate::{
     Error, Result,
     disk::{self, Disk, Opened},
+    remote::{self, Address, Reached},
 };
 
 /// What to lay over a picture or the viewer.
@@ -42,8 +43,8 @@ impl OverlayOptions {
 
     pub(crate) fn open(&self) -> Result<opscope_engine::OverlayOptions> {
         let open = |path: &Path| {
-            let content = content(path).map_err(|error| error.about(path.display()))?;
-            Ok::<_, Error>(Attachment { name: path.display().to_string(), content })
+            let content = content(path).map_err(|error| error.about(remote::shown(path)))?;
+            Ok::<_, Error>(Attachment { name: remote::shown(path), content })
         };
         let (data, values) = (self.data.as_deref().map(open), self.values.as_deref().map(open));
         Ok(opscope_engine::OverlayOptions {
@@ -55,6 +56,17 @@ impl OverlayOptions {
 }
 
 fn content(path: &Path) -> Result<Source> {
+    match Address::of(path).map(|address| address.reach()).transpose()? {
+        None => on_disk(path),
+        Some(Reached::Cache(path, _)) => on_disk(&path),
+        Some(Reached::Server(_, name)) if name.is_empty() => Err(Error::new("this is a folder, and no file")),
+        Some(Reached::Server(folder, name)) => {
+            Source::file(&(folder as _), &name).map_err(|error| Error::new(format!("the file {error}")))
+        }
+    }
+}
+
+fn on_disk(path: &Path) -> Result<Source> {
     match Disk::open(path).map_err(|error| disk::explain_failure(path, &error))? {
         Opened::File(disk, name) => {
             Source::file(&disk.shared(), &name).map_err(|error| Error::new(format!("the file {error}")))

@@ -9,7 +9,7 @@ use crate::{Error, Model, Result, Weights, output};
 impl Model {
     /// Reads the weights, or those that `name` selects: a weight's name, a module's, or a pattern with `*` and `?`.
     pub fn weights(&self, name: Option<&str>) -> Result<Weights> {
-        Ok(self.inner.weights(name)?)
+        Ok(self.fetching(|| self.inner.weights(name))??)
     }
 
     /// Saves the same selection for `numpy.load`: one weight as `.npy`, any number as `.npz`.

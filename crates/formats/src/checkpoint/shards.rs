@@ -57,6 +57,7 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
     let model = Model::new(if is_safetensors { "safetensors" } else { "checkpoint" });
     let mut whole = Loaded { model, diagnostics: Vec::new() };
     whole.model.metadata.properties.push(("shards".to_owned(), shards.len().to_string()));
+    input.will_open(shards.iter().map(|shard| shard.0));
     for (file, names) in &shards {
         match read_shard(input, file) {
             Ok(shard) => add_shard(&mut whole, shard, file, names),

@@ -127,6 +127,11 @@ impl Format {
     }
 }
 
+/// Whether a file has the extension of a format.
+pub fn is_named_as_model(file: &str) -> bool {
+    FORMATS.iter().any(|format| format.names(file))
+}
+
 /// The formats' titles as part of a sentence, with `conjunction` before the last.
 pub fn format_list(conjunction: &str) -> String {
     let titles: Vec<_> = FORMATS.iter().map(|format| format.title).collect();

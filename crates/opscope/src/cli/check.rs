@@ -24,7 +24,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let check = self.source.read()?.check();
+        let model = self.source.read()?;
+        let check = model.fetching(|| model.check())?;
         if self.json { output::print_json(&check.to_json()) } else { output::print(&check.styled()) }?;
         Ok(if check.passed() { EXIT_DONE } else { EXIT_FOUND })
     }

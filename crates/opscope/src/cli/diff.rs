@@ -6,7 +6,7 @@ use clap::ValueHint;
 use opscope_engine::threads::both;
 
 use super::{EXIT_DONE, EXIT_FOUND, picture::PictureArgs, source::Reading};
-use crate::{Error, Model, Result, output, terminal};
+use crate::{Error, Model, Result, output, remote, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,10 +21,10 @@ Exit status: 0 if the models are the same, 1 if they differ, 2 if they could not
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The old model's file or folder, or - for standard input
+    /// The old model's file, folder or address, or - for standard input
     #[arg(value_name = "A", value_hint = ValueHint::AnyPath)]
     old: PathBuf,
-    /// The new model's file or folder, or - for standard input
+    /// The new model's file, folder or address, or - for standard input
     #[arg(value_name = "B", value_hint = ValueHint::AnyPath)]
     new: PathBuf,
     /// Print JSON, with nothing shortened
@@ -56,7 +56,7 @@ impl Args {
         let (old, new) = both(|| self.open(&self.old), || self.open(&self.new));
         let ((old, old_warnings), (new, new_warnings)) = (old?, new?);
         terminal::warn(old_warnings.into_iter().chain(new_warnings));
-        let diff = old.diff(&new);
+        let diff = old.fetching(|| new.fetching(|| old.diff(&new)))??;
         terminal::warn(diff.warnings());
         if let Some(path) = &self.output {
             terminal::warn(diff.export(path, &self.picture.options())?.warnings());
@@ -69,7 +69,7 @@ impl Args {
 
     fn open(&self, path: &Path) -> Result<(Model, Vec<String>)> {
         let model = self.reading.open(path)?;
-        let warnings = model.warnings().map(|warning| format!("{}: {warning}", path.display())).collect();
+        let warnings = model.warnings().map(|warning| format!("{}: {warning}", remote::shown(path))).collect();
         Ok((model, warnings))
     }
 }

@@ -21,6 +21,7 @@ use std::{ffi::OsString, time::Duration};
 
 use anstyle::AnsiColor;
 use clap::{CommandFactory, Parser, Subcommand, builder::Styles};
+use opscope_engine::styled::numbers::counted;
 
 use crate::{Result, progress, terminal};
 
@@ -35,6 +36,7 @@ const STYLES: Styles =
 const EXAMPLES: &str = "\
 Examples:
   opscope model.onnx                        Explore it in the browser
+  opscope hf://openai-community/gpt2        The same for a model on the hub, or at https://
   opscope export model.onnx -o model.svg    Draw it; also .png and .pdf
   opscope info model.onnx                   Inputs, outputs, operators and parameters
   opscope check model.onnx                  Find what is broken";
@@ -115,5 +117,8 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 fn print_timings(phases: &[(&str, Duration)]) {
     for (name, time) in phases {
         terminal::say(terminal::FAINT, "timing", &format!("{:9.2} ms  {name}", time.as_secs_f64() * 1e3));
+    }
+    if let (bytes, requests @ 1..) = progress::traffic() {
+        terminal::say(terminal::FAINT, "fetched", &format!("{bytes} bytes in {}", counted(requests, "request")));
     }
 }

@@ -12,7 +12,7 @@ use crate::{Error, Model, OpenOptions, Result, terminal};
 
 #[derive(clap::Args)]
 pub struct ModelSource {
-    /// The model's file or folder, or - for standard input
+    /// The model's file, folder or address, or - for standard input
     #[arg(value_hint = ValueHint::AnyPath)]
     pub model: PathBuf,
     #[command(flatten)]

@@ -23,7 +23,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The model's file or folder, or - for standard input
+    /// The model's file, folder or address, or - for standard input
     #[arg(value_hint = ValueHint::AnyPath)]
     model: Option<PathBuf>,
     /// Listen on this port; 0 picks a free one [default: 7470, or a free one]

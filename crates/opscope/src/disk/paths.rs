@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use crate::Error;
@@ -27,7 +27,15 @@ pub fn explain_failure(path: &Path, error: &io::Error) -> Error {
         return Error::new(format!("cannot read the file: {error}"));
     }
     let hint = similar_file(path).map(|file| format!("did you mean {}?", file.display()));
+    let hint = hint
+        .or_else(|| is_like_repository(path).then(|| format!("if it is on the hub, write hf://{}", path.display())));
     hint.into_iter().fold(Error::new("no such file"), Error::with_hint)
+}
+
+fn is_like_repository(path: &Path) -> bool {
+    let parts: Vec<_> = path.components().collect();
+    matches!(parts[..], [Component::Normal(owner), Component::Normal(name)]
+        if !Path::new(owner).exists() && !opscope_formats::is_named_as_model(&name.to_string_lossy()))
 }
 
 fn similar_file(path: &Path) -> Option<PathBuf> {

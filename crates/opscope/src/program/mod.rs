@@ -20,7 +20,7 @@ impl Model {
     /// Lowers an ONNX model. It fails, naming all that stand in the way, unless the program computes the same.
     pub fn lower(&self) -> Result<Program> {
         let inner = self.inner.lower()?;
-        Ok(Program { model: Model { inner: inner.model.clone() }, inner })
+        Ok(Program { model: Model { inner: inner.model.clone(), server: self.server.clone() }, inner })
     }
 }
 

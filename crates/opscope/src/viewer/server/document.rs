@@ -10,7 +10,7 @@ use std::{
 use opscope_engine::{Explorer, Model, ReadOptions};
 use serde_json::{Value, json};
 
-use crate::{Error, OpenOptions, OverlayOptions, Result, open::locate};
+use crate::{Error, OpenOptions, OverlayOptions, Result, open::locate, remote::Address};
 
 #[derive(Default)]
 pub struct Document {
@@ -53,6 +53,9 @@ impl Document {
     }
 
     pub fn of_file(path: PathBuf, options: &OpenOptions, overlay: &OverlayOptions, is_watched: bool) -> Result<Self> {
+        if is_watched && Address::of(&path).is_some() {
+            return Err(Error::new("an address cannot be watched").with_hint("name a file on this machine"));
+        }
         let read = stamp(&path);
         let document = Self::of_model(options.open(&path)?.inner, overlay)?;
         let (options, overlay) = (options.clone(), overlay.clone());
