@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _arrays, _native
 from ._errors import NEEDS_EXAMPLE_INPUTS, Error, printable, warn
@@ -89,6 +89,34 @@ class Model(Displayed):
     def nodes(self) -> Document:
         """A row for each operator under `"nodes"`, with shapes and costs: the dict of `opscope info --nodes --json`."""
         return document(self._inner.nodes())
+
+    def fit(
+        self,
+        memory: float | str | None = None,
+        *,
+        weights_as: str | None = None,
+        cache_as: str | None = None,
+        activations_as: str | None = None,
+        training: Literal["sgd", "momentum", "adam", "adamw"] | None = None,
+        chunk: int | None = None,
+        flops: float | str | None = None,
+        bandwidth: float | str | None = None,
+    ) -> Document:
+        """The memory that the model needs at its sizes, under `"total_bytes"`: the dict of `opscope fit --json`.
+
+        Args:
+            memory: Bytes, or such as `"24GB"`. It gives `"fits"`, and the `"largest"` length of each dimension.
+            weights_as: As if the weights were stored in this element type, such as `float16`, `int4` or `Q4_K`.
+            cache_as: Likewise for the cache of keys and values, which otherwise has the activations' type.
+            activations_as: Likewise for floating-point activations.
+            training: Adds gradients, this optimizer's state and saved activations.
+            chunk: Has a language model read its prompt so many tokens at a time.
+            flops: The device's floating-point operations per second, for a lower bound on `"time"`.
+            bandwidth: The bytes that it reads per second, likewise.
+        """
+        report = document(self._inner.fit(locals()))
+        warn(*report["warnings"][len(self.warnings) :])
+        return report
 
     def show(self, name: str | None = None, *, around: int = 1) -> Document:
         """One node or value, and the operators up to `around` steps away: the dict of `opscope show --json`."""

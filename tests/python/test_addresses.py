@@ -116,7 +116,7 @@ def test_every_command_takes_an_address(run, server, fixtures, tmp_path):
 def test_only_what_is_needed_is_fetched(run, server, tmp_path):
     server.files["net.safetensors"] = LARGE
     said = run("info", f"{server.url}/net.safetensors", "--timings").stderr
-    assert f"{server.sent} bytes in 1 request" in said
+    assert f"{server.sent} bytes in 2 requests" in said
     run("weights", f"{server.url}/net.safetensors", "b", "-o", tmp_path / "b.npy")
     assert (np.load(tmp_path / "b.npy") == noise(100)).all()
     assert server.sent < MEGABYTE / 2
@@ -146,7 +146,7 @@ def test_the_members_of_an_archive_are_not_downloaded(run, server):
 def test_a_server_that_ignores_ranges_is_left_after_the_header(run, server):
     server.files["net.safetensors"], server.serves_ranges = LARGE, False
     said = run("info", f"{server.url}/net.safetensors", "--timings").stderr
-    assert "131072 bytes in 1 request" in said
+    assert "131072 bytes in 2 requests" in said
 
 
 def test_a_server_need_not_state_a_size(run, server):
@@ -246,7 +246,7 @@ def test_a_proxy_is_used_unless_the_host_is_exempt(run, server, start_server):
     proxy = start_server()
     server.files["net"], proxy.files["net"] = LARGE, SMALL
     assert weight_names(run, f"{server.url}/net", HTTP_PROXY=proxy.url) == ["c"]
-    assert proxy.paths() == [f"{server.url}/net"]
+    assert proxy.paths()[0] == f"{server.url}/net"
     assert weight_names(run, f"{server.url}/net", HTTP_PROXY=proxy.url, NO_PROXY="127.0.0.1") == ["a", "b"]
 
 

@@ -11,7 +11,7 @@ import subprocess
 from surface import ROOT, assert_surface
 
 # The keys of these objects are a model's own words.
-MAPS = {"ops", "ops_total", "opsets", "attributes", "attrs", "metadata", "weights_by_dtype"}
+MAPS = {"ops", "ops_total", "opsets", "attributes", "attrs", "metadata", "weights_by_dtype", "largest"}
 # Others come and go with the compiler.
 AUTOMATIC_TRAITS = {"Send", "Sync"}
 
@@ -72,6 +72,11 @@ def test_json_keys(opscope, fixtures, tmp_path):
     for model in resnet, t5:
         first = json.loads(opscope("info", model, "--nodes", "--json").stdout)["nodes"][-3]
         runs += [("show", ["show", model, name, "--json"], 0) for name in (first["name"], first["outputs"][0]["name"])]
+    (tmp_path / "config.json").write_text(
+        '{"model_type": "llama", "num_hidden_layers": 1, "max_position_embeddings": 9}'
+    )
+    sizes, device = ["--dim=batch=1", "--dim=sequence=8"], ["--memory=9GB", "--flops=1T", "--bandwidth=1TB"]
+    runs += [("fit", ["fit", tmp_path / "config.json", "--json", *flags], 0) for flags in ([], device, sizes + device)]
     documents = [(title, opscope(*args, status=status).stdout) for title, args, status in runs]
     opscope("lower", resnet, "-o", tmp_path / "program")
     documents.append(("lower", (tmp_path / "program/graph.json").read_text()))

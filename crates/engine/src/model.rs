@@ -1,10 +1,10 @@
 //! A model, with all that has been worked out about it.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use opscope_formats::{Loaded, ReadOptions};
-use opscope_ir::{Diagnostic, Files, Subject};
+use opscope_ir::{Data, Diagnostic, Files, Source, Subject};
 use opscope_passes::shapes::Overrides;
 
 use crate::{Error, Result, analysis::Analysis, architecture::Architecture};
@@ -69,6 +69,17 @@ impl Model {
     /// Adds a warning on how the model was opened.
     pub fn warn(&mut self, message: String) {
         self.diagnostics.push(Diagnostic::warning(Subject::Model, message));
+    }
+
+    /// A range of the row-major bytes of one of the main graph's weights.
+    pub fn stored_bytes(&self, weight: usize, range: Range<u64>) -> Result<Vec<u8>> {
+        let tensor = self.ir.main().weights.get(weight).and_then(|&weight| self.ir[weight].weight());
+        let tensor = tensor.ok_or_else(|| Error::new("there is no such weight"))?;
+        let bytes = match &tensor.data {
+            Data::Raw(source) => source.read_part(range),
+            _ => tensor.dense_bytes().and_then(|bytes| Source::Memory(bytes).read_part(range)),
+        };
+        bytes.map(Vec::from).map_err(|error| Error::new(error.to_string()))
     }
 
     /// Those of bodies and functions too.

@@ -201,9 +201,9 @@ impl Input {
     }
 
     /// Announces the [`companion`](Self::companion)s that are about to be opened.
-    pub(crate) fn will_open<'a>(&self, locations: impl Iterator<Item = &'a str>) {
+    pub(crate) fn will_open(&self, locations: impl Iterator<Item = impl AsRef<str>>) {
         if let Home::Files(files, folder) = &self.home {
-            let inside = locations.filter_map(|location| locations::relative_path(location).ok());
+            let inside = locations.filter_map(|location| locations::relative_path(location.as_ref()).ok());
             files.will_open(&mut inside.map(|relative| format!("{folder}{relative}")));
         }
     }

@@ -2,7 +2,9 @@
 
 use std::{fs, hint::black_box, io::sink, path::Path, sync::LazyLock};
 
-use opscope::{Direction, ExportOptions, ExtractOptions, Format, Model, OverlayOptions, Schema, Style};
+use opscope::{
+    Direction, ExportOptions, ExtractOptions, FitOptions, Format, Model, Optimizer, OverlayOptions, Schema, Style,
+};
 use serde_json::Value;
 
 /// The model whose nodes and values the seeds of the overlays name.
@@ -27,6 +29,7 @@ const FURTHER_JOBS: &[fn(&Model)] = &[
     |model| _ = write_and_compare(model, Format::Onnx),
     write_json_readably,
     write_dot,
+    fit,
     look_at_parts,
 ];
 
@@ -120,4 +123,11 @@ fn look_at_parts(model: &Model) {
     export(model, ExportOptions::new().hide(operator));
     export(model, ExportOptions::new().scope(scope));
     on_disk(&[], |path| _ = model.extract(path, &ExtractOptions::new().output(name)));
+}
+
+fn fit(model: &Model) {
+    let device = FitOptions::new().memory(1 << 30).flops(1e12).bandwidth(1e9);
+    for options in [device.clone().chunk(4), device.weights_as("bfloat16").training(Optimizer::Adam)] {
+        _ = black_box(model.fit(&options).map(|fit| (fit.to_json(), fit.to_string())));
+    }
 }

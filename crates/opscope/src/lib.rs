@@ -11,11 +11,13 @@
 
 pub mod build;
 mod cli;
+mod configuration;
 mod diff;
 mod disk;
 mod error;
 mod export;
 mod extract;
+mod fit;
 mod fonts;
 mod interrupt;
 mod model;
@@ -32,15 +34,18 @@ mod weights;
 
 pub use build::Builder;
 pub use cli::run;
+#[doc(hidden)]
+pub use configuration::configuration;
 pub use diff::Diff;
 pub use error::{Error, Result};
 pub use export::{Annotation, Direction, ExportOptions, Exported, Format, Page, Style, Theme};
 pub use extract::ExtractOptions;
+pub use fit::{FitOptions, Optimizer};
 #[doc(hidden)]
 pub use interrupt::Interrupt;
 pub use model::Model;
 pub use open::OpenOptions;
-pub use opscope_engine::{Check, Extracted, Finding, Info, Neighbourhood, NodeTable, Weights};
+pub use opscope_engine::{Check, Extracted, Finding, Fit, Info, Neighbourhood, NodeTable, Weights};
 pub use overlay::OverlayOptions;
 pub use program::Program;
 pub use schema::Schema;

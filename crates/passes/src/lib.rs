@@ -4,6 +4,7 @@ pub mod check;
 pub mod costs;
 pub mod diff;
 pub mod extract;
+pub mod fit;
 mod hashing;
 pub mod inline;
 pub mod lower;

@@ -82,6 +82,26 @@ impl Model {
         self.ask(py, |model| Ok(model.check().to_json()))
     }
 
+    fn fit(&self, py: Python<'_>, keywords: &Keywords<'_>) -> PyResult<String> {
+        let options = options::fit(keywords)?;
+        self.ask(py, move |model| Ok(model.fit(&options)?.to_json()))
+    }
+
+    /// The `config.json` at a path or an address.
+    #[staticmethod]
+    fn configuration(py: Python<'_>, path: PathBuf) -> PyResult<Option<Vec<u8>>> {
+        job::run_alone(py, move || opscope::configuration(&path))
+    }
+
+    fn has_graph(&self) -> bool {
+        self.0.has_graph()
+    }
+
+    /// This is called from within another job, and so starts none.
+    fn stored_bytes(&self, py: Python<'_>, weight: usize, start: u64, end: u64) -> PyResult<Vec<u8>> {
+        py.detach(|| self.0.stored_bytes(weight, start..end)).or_raise()
+    }
+
     fn show(&self, py: Python<'_>, name: String, around: u32) -> PyResult<String> {
         self.ask(py, move |model| Ok(model.show(&name, around)?.to_json()))
     }

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 
-use opscope::{ExportOptions, ExtractOptions, OpenOptions, OverlayOptions, ViewerOptions};
+use opscope::{ExportOptions, ExtractOptions, FitOptions, OpenOptions, OverlayOptions, ViewerOptions};
 use pyo3::{
     conversion::FromPyObjectOwned,
     prelude::*,
@@ -34,6 +34,15 @@ impl<'py, O> Filling<'_, 'py, O> {
 
     fn choice<T: FromStr<Err = opscope::Error>>(self, keyword: &str, set: impl FnMut(O, T) -> O) -> PyResult<Self> {
         self.fill(keyword, |value| Ok(vec![expect::<String>(keyword, value)?.parse().or_raise()?]), set)
+    }
+
+    /// A number, or text such as `24GB`.
+    fn amount(self, keyword: &str, set: impl FnMut(O, f64) -> O) -> PyResult<Self> {
+        let amount = |value: &Bound<'py, PyAny>| {
+            FitOptions::amount(value.str()?.to_cow()?.as_ref())
+                .map_err(|_| refusal(keyword, "a number or like '24GB'", value))
+        };
+        self.fill(keyword, |value| Ok(vec![amount(value)?]), set)
     }
 
     /// One string, or any number of them.
@@ -144,6 +153,19 @@ pub fn extract(keywords: &Keywords<'_>) -> PyResult<ExtractOptions> {
         .names("outputs", ExtractOptions::output)?
         .one::<String>("scope", ExtractOptions::scope)?
         .names("tap", ExtractOptions::tap)?;
+    Ok(filled.0)
+}
+
+pub fn fit(keywords: &Keywords<'_>) -> PyResult<FitOptions> {
+    let filled = Filling(FitOptions::new(), keywords)
+        .amount("memory", |options, bytes| options.memory(bytes.round() as u64))?
+        .one::<String>("weights_as", FitOptions::weights_as)?
+        .one::<String>("cache_as", FitOptions::cache_as)?
+        .one::<String>("activations_as", FitOptions::activations_as)?
+        .choice("training", FitOptions::training)?
+        .one("chunk", FitOptions::chunk)?
+        .amount("flops", FitOptions::flops)?
+        .amount("bandwidth", FitOptions::bandwidth)?;
     Ok(filled.0)
 }
 

@@ -15,6 +15,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import numpy_helper
+from web_server import Server
 
 import opscope
 
@@ -260,3 +261,30 @@ def test_a_quantized_weight_comes_as_stored_or_dequantized(fixtures, tmp_path):
     np.testing.assert_array_equal(model.dequantized_weight("fc.weight_quantized"), real, strict=True)
     model.save_dequantized_weights(tmp_path / "all.npz")
     np.testing.assert_array_equal(np.load(tmp_path / "all.npz")["fc.weight_quantized"], real)
+
+
+def test_fit_gives_what_the_command_does(cli, small):
+    model = opscope.load(small, dims={"batch": 3})
+    flags = ["--dim=batch=3", "--memory=2KiB", "--training=adam", "--weights-as=bf16", "--flops=1e9", "--bandwidth=1GB"]
+    report = model.fit(2048, training="adam", weights_as="bf16", flops=1e9, bandwidth="1GB")
+    assert report == json.loads(cli("fit", small, "--json", *flags).stdout)
+    with pytest.warns(opscope.Warning, match="changes nothing"):
+        model.fit(cache_as="int8")
+    with pytest.raises(opscope.Error, match="memory must be a number or like '24GB'"):
+        model.fit("plenty")
+
+
+def test_a_model_loads_from_an_address(small, tmp_path, monkeypatch):
+    with Server() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_HOME", str(tmp_path))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        server.add_repository("org/net", {"onnx/small.onnx": small.read_bytes()})
+        assert opscope.load("hf://org/net").info() == opscope.load(small).info()
+        with pytest.raises(opscope.Error, match=r"hf://org/net/other\.onnx: nothing is there"):
+            opscope.load("hf://org/net/other.onnx")
+        server.requests.clear()
+        with pytest.raises(opscope.Error, match="write hf://org/net"):
+            opscope.load("org/net")
+        assert server.requests == []

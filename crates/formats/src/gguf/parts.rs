@@ -48,6 +48,7 @@ pub fn read(input: &Input) -> Result<Header, ReadError> {
     let stated = own.get("split.tensors.count").and_then(Value::as_u64);
     let mut whole = Header { metadata: Vec::new(), tensors: Vec::new(), faults: Vec::new(), ..own };
     let (mut own, mut failures) = (Some(own), 0);
+    input.will_open((1..=count).map(|other| name.with_number(other)));
     for other in 1..=count {
         let file = name.with_number(other);
         let part = match own.take_if(|_| other == number) {

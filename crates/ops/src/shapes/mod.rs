@@ -131,6 +131,11 @@ impl Shapes {
         if let Err(Halt::Conflict(clause)) = result { Some(clause) } else { None }
     }
 
+    /// Whether a node may run. One in a branch that is never taken does not.
+    pub fn is_visited(&self, node: NodeId) -> bool {
+        self.macs[node].is_some()
+    }
+
     /// The multiply-accumulates of one run of a node, with all that it calls.
     pub fn macs(&self, node: NodeId) -> &Dim {
         self.macs[node].as_ref().unwrap_or(&Dim::UNKNOWN)

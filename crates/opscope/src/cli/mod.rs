@@ -5,6 +5,7 @@ mod completions;
 mod diff;
 mod export;
 mod extract;
+mod fit;
 mod info;
 mod lower;
 mod overlay;
@@ -26,7 +27,7 @@ use opscope_engine::styled::numbers::counted;
 use crate::{Result, progress, terminal};
 
 const EXIT_DONE: u8 = 0;
-/// The job was done, and found an error or a difference.
+/// The job was done, and found an error, a difference or too little memory.
 const EXIT_FOUND: u8 = 1;
 const EXIT_FAILED: u8 = 2;
 
@@ -41,7 +42,7 @@ Examples:
   opscope info model.onnx                   Inputs, outputs, operators and parameters
   opscope check model.onnx                  Find what is broken";
 
-const EXIT_STATUS: &str = "Exit status: 0 if the job was done, 1 if `check` found an error or `diff` a difference, 2 if the job could not be done.";
+const EXIT_STATUS: &str = "Exit status: 0 if the job was done, 1 if `check` found an error, `diff` a difference or `fit` too little memory, 2 if the job could not be done.";
 
 fn after_help() -> String {
     let formats = opscope_formats::format_list("and");
@@ -66,6 +67,7 @@ enum Command {
     View(view::Args),
     Export(Box<export::Args>),
     Info(info::Args),
+    Fit(fit::Args),
     Show(show::Args),
     Check(check::Args),
     Weights(weights::Args),
@@ -83,6 +85,7 @@ impl Command {
             Self::View(args) => args.run(),
             Self::Export(args) => args.run(),
             Self::Info(args) => args.run(),
+            Self::Fit(args) => return args.run(),
             Self::Show(args) => args.run(),
             Self::Check(args) => return args.run(),
             Self::Weights(args) => args.run(),

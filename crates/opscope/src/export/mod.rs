@@ -11,6 +11,7 @@ use std::{io::Write, path::Path};
 pub use figure::{Annotation, Page};
 pub use format::Format;
 use opscope_engine::{Destination, Export};
+pub(crate) use options::choose;
 pub use options::{Direction, ExportOptions, Theme};
 pub use style::Style;
 

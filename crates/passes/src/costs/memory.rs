@@ -1,6 +1,9 @@
 //! The sizes of activations, and how many are alive at once.
 
-use opscope_ir::{DType, Dim, Model, NodeId, SecondaryMap, Type, ValueId};
+use std::ops::RangeInclusive;
+
+use opscope_ir::{DType, Dim, GraphId, Model, NodeId, Type, ValueId};
+use rustc_hash::FxHashMap;
 
 use super::{Costs, Total, total::tally};
 use crate::shapes::Shapes;
@@ -24,30 +27,31 @@ pub(super) fn bytes(ty: &Type) -> Dim {
 }
 
 impl Costs {
-    /// Runs the main graph in file order. A value lives from its producer to its last reader, or to the end if it is
-    /// an output; nothing is computed in place, and values inside bodies are not counted.
-    pub fn peak(&self, model: &Model, shapes: &Shapes) -> Peak {
-        let graph = model.main();
-        let mut last_step = SecondaryMap::<ValueId, usize>::new();
+    /// The steps at which each activation of a graph is alive, if its operators run in file order: from its producer
+    /// to its last reader, or to the end if it is an output.
+    pub fn lifetimes(&self, model: &Model, graph: GraphId) -> Vec<(ValueId, RangeInclusive<usize>)> {
+        let (graph, mut last_step) = (&model[graph], FxHashMap::default());
         for (step, &node) in graph.nodes.iter().enumerate() {
             let captures = if model[node].bodies().next().is_some() { model.captures(node) } else { Vec::new() };
             let touched = model[node].present_inputs().chain(model[node].present_outputs()).chain(captures);
-            touched.for_each(|value| last_step[value] = step);
+            last_step.extend(touched.map(|value| (value, step)));
         }
-        graph.outputs.iter().for_each(|&output| last_step[output] = graph.nodes.len());
-        let births = || {
-            let made = graph
-                .nodes
-                .iter()
-                .enumerate()
-                .flat_map(|(step, &node)| self.activations(model, node).map(move |v| (step, v)));
-            graph.inputs.iter().map(|&input| (0, input)).chain(made)
-        };
+        last_step.extend(graph.outputs.iter().map(|&output| (output, graph.nodes.len())));
+        let steps = graph.nodes.iter().enumerate();
+        let made = steps.flat_map(|(step, &node)| self.activations(model, node).map(move |value| (step, value)));
+        let births = graph.inputs.iter().map(|&input| (0, input)).chain(made);
+        births.map(|(step, value)| (value, step..=last_step.get(&value).copied().unwrap_or(0))).collect()
+    }
+
+    /// Over the [`lifetimes`](Self::lifetimes) of the main graph. Nothing is computed in place, and values inside
+    /// bodies are not counted.
+    pub fn peak(&self, model: &Model, shapes: &Shapes) -> Peak {
+        let (graph, lifetimes) = (model.main(), self.lifetimes(model, GraphId::MAIN));
         let mut changes = vec![0.0; graph.nodes.len() + 2];
-        for (step, value) in births() {
-            let size = self.estimate_bytes(shapes, value);
-            changes[step] += size;
-            changes[last_step[value] + 1] -= size;
+        for (value, steps) in &lifetimes {
+            let size = self.estimate_bytes(shapes, *value);
+            changes[*steps.start()] += size;
+            changes[*steps.end() + 1] -= size;
         }
         let (mut alive, mut most, mut peak) = (0.0, 0.0, 0);
         for (step, change) in changes.into_iter().enumerate().take(graph.nodes.len()) {
@@ -56,10 +60,10 @@ impl Costs {
                 (most, peak) = (alive, step);
             }
         }
-        let living = births().filter(|&(step, value)| (step..=last_step[value]).contains(&peak));
-        let mut bytes = self.total_bytes(shapes, living.map(|(_, value)| value));
+        let living = lifetimes.iter().filter(|(_, steps)| steps.contains(&peak));
+        let mut bytes = self.total_bytes(shapes, living.map(|it| it.0));
         // A value whose size is no formula over the inputs could make the true peak lie elsewhere.
-        bytes.left_out = self.total_bytes(shapes, births().map(|(_, value)| value)).left_out.max(bytes.left_out);
+        bytes.left_out = self.total_bytes(shapes, lifetimes.iter().map(|it| it.0)).left_out.max(bytes.left_out);
         Peak { bytes, node: graph.nodes.get(peak).copied() }
     }
 

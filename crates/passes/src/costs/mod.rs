@@ -63,6 +63,11 @@ impl Costs {
         self.owned[node]
     }
 
+    /// Whether a value is a weight or a constant, or is made from those alone.
+    pub fn is_stored(&self, value: ValueId) -> bool {
+        self.is_stored[value]
+    }
+
     pub fn macs_of<'a>(&self, shapes: &'a Shapes, node: NodeId) -> &'a Dim {
         shapes.macs(node)
     }
