@@ -59,10 +59,11 @@ def load(
     Args:
         source: A path, an address such as `"hf://ORG/NAME"` or `"https://…"`, the bytes of a file, a file open for
             reading bytes, a `Model`, or a live object: an ONNX `ModelProto`, `GraphProto` or `FunctionProto`, an
-            `nn.Module`, a `ScriptModule`, a `torch.Graph`, an `ExportedProgram`,
-            a Hidet `FlowGraph` or a list of AutoHOOT nodes.
-        example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments or a dict of keywords. For a
-            `ScriptModule` they give the types of its inputs.
+            `nn.Module`, a `ScriptModule`, a `torch.Graph`, an `ExportedProgram`, a configuration of `transformers`,
+            a Hidet `FlowGraph` or a list of AutoHOOT nodes. With `transformers` installed, a Hugging Face folder of
+            any of its architectures gets a graph.
+        example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments or a dict of keywords. A shape
+            may stand for a tensor. For a `ScriptModule` they give the types of its inputs.
         dims: Lengths for symbolic dimensions, such as `{"batch": 1}`.
         input_shapes: Whole shapes for inputs, such as `{"image": (1, 3, 224, 224)}`.
         entry: The signature, function or method to read instead of the usual one. `info()["entries"]` lists them.
@@ -85,7 +86,11 @@ def _entry(entry: str | None, method: str | None) -> str | None:
 
 
 def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
-    if not isinstance(source, (str, os.PathLike, bytes, bytearray, memoryview, io.IOBase, Model)):
+    if isinstance(source, (str, os.PathLike)):
+        from ._sources import hugging_face
+
+        return hugging_face.open_path(source, example_inputs, reader)
+    if not isinstance(source, (bytes, bytearray, memoryview, io.IOBase, Model)):
         from . import _sources
 
         return _sources.load(source, example_inputs, reader)
@@ -94,8 +99,6 @@ def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
         if reader.entry is not None or reader.data_folder is not None:
             warn("entry and data_folder change nothing in a model that is already read; load its file again")
         return reader.resize(source)
-    if isinstance(source, (str, os.PathLike)):
-        return reader.open(source)
     if isinstance(source, io.TextIOBase):
         raise Error("the file is open as text", "open it with mode 'rb', or give its path")
     return reader.read(source.read() if isinstance(source, io.IOBase) else bytes(source))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .._arrays import is_tensor
 from .._errors import Error, Warning, refuse_example_inputs
 from ..build import Builder
-from . import autohoot, hidet, hidet_dialect, onnx
+from . import autohoot, hidet, hidet_dialect, hugging_face, onnx
 from .failures import cause
 
 if TYPE_CHECKING:
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 def load(source: Any, example_inputs: Any, reader: Reader) -> Model:
     """Reads anything that is no file and no model."""
     with as_error(source):
+        if hugging_face.is_configuration(source):
+            return hugging_face.read_configuration(source, example_inputs, reader)
+        if hugging_face.is_module(source):
+            from .hugging_face import tracing
+
+            return tracing.read_module(source, example_inputs, reader)
         if "torch" in sys.modules:
             from . import pytorch
 

@@ -114,7 +114,7 @@ def test_the_warning_of_a_trace_can_be_made_an_error():
 @pytest.mark.parametrize(
     ("mistake", "hint"),
     [
-        (lambda module: opscope.load(module, (2, 4)), "torch.zeros(2, 4)"),
+        (lambda module: opscope.load(module, (2, 5)), "check that the module runs"),
         (lambda module: opscope.load(module, {"image": X}), "(batch,)"),
         (lambda module: opscope.load(module, [X, X]), "(items,)"),
         (lambda module: opscope.load(module, X, method="encode"), "forward calls encode"),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..._model import Model
 
 # Exporting, tracing and serializing each swap state of the whole process: torch's flags, stderr, logging and warnings.
-_ONE_AT_A_TIME = threading.RLock()
+ONE_AT_A_TIME = threading.RLock()
 
 
 def recognises(source: Any) -> bool:
@@ -27,7 +27,7 @@ def is_script(source: Any) -> bool:
 
 
 def read(source: Any, example_inputs: Any, reader: Reader) -> Model:
-    with _ONE_AT_A_TIME:
+    with ONE_AT_A_TIME:
         return _read(_unwrapped(source), example_inputs, reader)
 
 

@@ -26,16 +26,14 @@ def arguments(example_inputs: Any) -> Arguments:
 
 def advice(module: torch.nn.Module, example_inputs: Any) -> str:
     """What to try when a module does not run on these."""
-    if isinstance(example_inputs, (tuple, list)) and {type(item) for item in example_inputs} == {int}:
-        return f"example_inputs are values, not a shape: try torch.zeros({', '.join(map(str, example_inputs))})"
-    if isinstance(example_inputs, Mapping) and not _fits(module, (), example_inputs):
+    if isinstance(example_inputs, Mapping) and not fits(module, (), example_inputs):
         return "a dict stands for keyword arguments; to pass it as one argument, put it in a tuple: (batch,)"
-    if isinstance(example_inputs, (tuple, list)) and not _fits(module, example_inputs, {}):
+    if isinstance(example_inputs, (tuple, list)) and not fits(module, example_inputs, {}):
         return "a tuple or a list stands for all the arguments; to pass it as one, put it in a tuple: (items,)"
     return "check that the module runs on example_inputs: a tensor, a tuple of arguments or a dict of keywords"
 
 
-def _fits(module: torch.nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+def fits(module: torch.nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     """Whether `forward` has a parameter for each argument."""
     try:
         inspect.signature(module.forward).bind_partial(*args, **kwargs)

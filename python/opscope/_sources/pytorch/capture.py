@@ -6,7 +6,7 @@ import contextlib
 import io
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ import torch
 
 from ..._errors import NEEDS_EXAMPLE_INPUTS, Error, warn
 from ..failures import cause
-from . import calls, exported, preserving, scripted
+from . import calls, exported, preserving, scripted, shapes
 from .calls import Arguments
 from .tensors import named_weights
 
@@ -34,31 +34,43 @@ def read(module: torch.nn.Module, example_inputs: Any, reader: Reader) -> Model:
     if example_inputs is None:
         raise Error(
             f"{name} {NEEDS_EXAMPLE_INPUTS}",
-            "give a tensor, a tuple of arguments or a dict of keywords: opscope.load(model, torch.zeros(1, 8))",
+            "give a shape, a tensor, a tuple of arguments or a dict of keywords: opscope.load(model, (1, 8))",
         )
     if any(torch.nn.parameter.is_lazy(weight) for _, weight in named_weights(module)):
         raise Error(f"{name} has lazy modules whose sizes are not known yet", "call it once before loading it")
-    try:
-        with _prepared(module, example_inputs) as (call, output_names):
-            program = torch.export.export(module, *call, strict=False)
-            content, loans = exported.archive(program, output_names)
-    except Exception as failure:
-        return _read_traced(module, example_inputs, reader, cause(failure))
-    return replace(reader, lenders=loans.lenders).read(content)
+    guesses = list(shapes.as_tensors(module, example_inputs, module.forward))
+    if not guesses:
+        return _capture(module, [example_inputs], reader)
+    if shapes.may_be_values(module, example_inputs):
+        with contextlib.suppress(Error):
+            return _capture(module, [example_inputs], reader)
+    return _capture(module, guesses, reader)
 
 
-def _read_traced(module: torch.nn.Module, example_inputs: Any, reader: Reader, export_cause: str) -> Model:
-    name = type(module).__name__
-    try:
-        with _prepared(module, example_inputs) as (call, _), preserving.values(module):
-            traced = _trace(module, call)
-    except Exception as failure:
-        raise Error(
-            f"cannot capture {name}. torch.export failed with [{export_cause}], and tracing with [{cause(failure)}]",
-            calls.advice(module, example_inputs),
-        ) from failure
-    warn(f"{name} was traced, which shows only the path that example_inputs take; torch.export failed: {export_cause}")
-    return scripted.read(traced, None, reader)
+def _capture(module: torch.nn.Module, attempts: Sequence[Any], reader: Reader) -> Model:
+    """Takes the first example inputs that work. If none does, the error is about the first."""
+    name, export_causes, trace_failures = type(module).__name__, [], []
+    for example_inputs in attempts:
+        try:
+            with _prepared(module, example_inputs) as (call, output_names):
+                program = torch.export.export(module, *call, strict=False)
+                content, loans = exported.archive(program, output_names)
+        except Exception as failure:
+            export_causes.append(cause(failure))
+        else:
+            return replace(reader, lenders={**loans.lenders, **(reader.lenders or {})}).read(content)
+    for example_inputs, export_cause in zip(attempts, export_causes):
+        try:
+            with _prepared(module, example_inputs) as (call, _), preserving.values(module):
+                traced = _trace(module, call)
+        except Exception as failure:
+            trace_failures.append(failure)
+        else:
+            path = "which shows only the path that example_inputs take"
+            warn(f"{name} was traced, {path}; torch.export failed: {export_cause}")
+            return scripted.read(traced, None, reader)
+    causes = f"torch.export failed with [{export_causes[0]}], and tracing with [{cause(trace_failures[0])}]"
+    raise Error(f"cannot capture {name}. {causes}", calls.advice(module, attempts[0])) from trace_failures[0]
 
 
 def _trace(module: torch.nn.Module, call: Arguments) -> torch.jit.ScriptModule:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from . import calls, script_graph
+from . import calls, script_graph, shapes
 from .tensors import Loans, named_weights
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def read(script: Any, example_inputs: Any, reader: Reader) -> Model:
             raise
         return script_graph.read(_method(script, reader).graph, reader, script if is_module else None)
     _record_inputs(path, _example_inputs(script, example_inputs, reader))
-    reader = replace(reader, lenders=loans.lenders)
+    reader = replace(reader, lenders={**loans.lenders, **(reader.lenders or {})})
     if path.stat().st_size > _HELD_BYTES:
         return reader.open(path)._keeping(folder)
     with folder:
@@ -78,8 +78,12 @@ def _example_inputs(script: Any, given: Any, reader: Reader) -> dict[str, list[A
     """The arguments of each method for which there are examples. A copy of a traced module has lost its own."""
     if given is None:
         return dict(script._c._retrieve_traced_inputs()) if isinstance(script, torch.nn.Module) else {}
+    method = _method(script, reader)
+    parameters = [argument for argument in method.schema.arguments if argument.name != "self"]
+    if not (shapes.is_shape(given) and parameters and str(parameters[0].type) == "int"):
+        given = next(shapes.as_tensors(script, given, method), given)
     args, kwargs = calls.arguments(given)
-    names = [argument.name for argument in _method(script, reader).schema.arguments if argument.name != "self"]
+    names = [argument.name for argument in parameters]
     return {reader.entry or "forward": calls.in_order(names, args, kwargs)}
 
 
