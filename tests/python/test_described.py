@@ -208,6 +208,7 @@ def test_a_setting_that_is_not_modelled_is_named(opscope, tmp_path, settings):
     ("text", "message"),
     [
         ('{"model_type": "falcon"}', "'falcon'"),
+        ('// Mine\n{"model_type": "llama"}', "starts with a comment"),
         ('{"model_type": "llama", "hidden_size": }', "not valid JSON"),
         ('{"model_type": "llama", "num_hidden_layers": 2049}', "limit of 2048"),
         ('{"model_type": "gpt2", "n_embd": 1e18}', "'n_embd'"),

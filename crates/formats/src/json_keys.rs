@@ -43,7 +43,7 @@ pub(crate) fn json_format(input: &Input) -> Option<JsonFormat> {
     }
 }
 
-fn has_preamble(text: &str) -> bool {
+pub(crate) fn has_preamble(text: &str) -> bool {
     ["//", "/*", "#", "```"].iter().any(|start| text.trim_start().starts_with(start))
 }
 

@@ -87,7 +87,9 @@ def test_a_folder_and_its_config_measure_as_the_model(opscope, tmp_path, name, m
     (tmp_path / "config.json").write_text(json.dumps(written(name, **more)))
     for path in "published", "stacked", "pickled", "published/config.json", "config.json":
         assert_measures(opscope, tmp_path / path, want)
-    assert json.loads(opscope("check", tmp_path / "published", "--json").stdout)["findings"] == []
+    findings = json.loads(opscope("check", tmp_path / "published", "--json").stdout)["findings"]
+    # Untied, BERT's head keeps a bias that nothing reads.
+    assert [finding["subject"] for finding in findings] == (["cls.predictions.bias"] if name == "bert" and more else [])
 
 
 @pytest.mark.parametrize(("name", "title"), HEADS)

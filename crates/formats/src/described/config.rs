@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::{
     Doubt, Known, architecture::Architecture, families::Family, settings::Settings, unwired, weights::Weights, wire,
 };
-use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, json_text::quote_non_finite};
+use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, json_keys::has_preamble, json_text::quote_non_finite};
 
 pub const FILE: &str = "config.json";
 const FAMILY_KEY: &str = "model_type";
@@ -15,7 +15,7 @@ type Config = Map<String, Value>;
 
 /// Even if it is broken, since the error then says more.
 pub fn recognises(input: &Input) -> bool {
-    let is_object = input.head_text().is_some_and(|head| head.trim_start().starts_with('{'));
+    let is_object = input.head_text().is_some_and(|head| head.trim_start().starts_with('{') || has_preamble(&head));
     let names_family = |text: &str| text.contains(&format!("\"{FAMILY_KEY}\""));
     is_object
         && input.size() <= limits::CONFIG_BYTES
@@ -67,8 +67,11 @@ fn parse(input: &Input) -> Known<Config> {
             limits::CONFIG_BYTES >> 20
         )));
     }
-    serde_json::from_str(&quote_non_finite(&input.text().unwrap_or_default()))
-        .map_err(|error| Doubt(format!("{FILE} is not valid JSON: {error}")))
+    let text = input.text().unwrap_or_default();
+    if has_preamble(&text) {
+        return Err(Doubt(format!("{FILE} starts with a comment or code fence, which JSON does not allow")));
+    }
+    serde_json::from_str(&quote_non_finite(&text)).map_err(|error| Doubt(format!("{FILE} is not valid JSON: {error}")))
 }
 
 fn architecture(config: &Config) -> Known<Architecture> {

@@ -6,12 +6,12 @@ use opscope_ir::{GraphId, Model, ValueId};
 const PLACES: &[&str] = &[
     "vision_tower vision_model visual",
     "multi_modal_projector",
-    "model transformer bert roberta distilbert language_model text_model backbone",
     "shared embed embeddings embed_in embed_tokens wte word_embeddings tok_embeddings token_embedding patch_embed \
      patch_embeddings cls_token stem conv_in",
     "wpe position_embeddings position_embedding embed_positions pos_embed",
     "token_type_embeddings",
     "layernorm_embedding",
+    "model transformer bert roberta distilbert language_model text_model backbone",
     "input_layernorm ln_1 norm1 attn_norm attention_norm layernorm_before layer_norm1",
     "self_attn self_attention attn attention self SelfAttention",
     "self_attn_layer_norm sa_layer_norm",
