@@ -58,7 +58,9 @@ def test_one_code_in_blocks_of_the_same_type_is_found(opscope, tmp_path):
 def test_an_exact_conversion_changes_no_value(opscope, family):
     dropped = DROPPED.get(family, [])
     found = compared(opscope, CONVERSIONS / family, CONVERSIONS / f"{family}.gguf", status=int(bool(dropped)))
-    assert sorted(change["subject"] for change in found["changes"]) == dropped and found["warnings"] == []
+    assert sorted(change["subject"] for change in found["changes"]) == dropped
+    [warning] = found["warnings"]
+    assert "not settings" in warning
     assert not any("snr_db" in change for change in found["changes"])
 
 
@@ -86,6 +88,19 @@ def test_matrices_of_several_bands_and_a_head_that_was_tied(opscope, tmp_path):
     assert {it["new_name"]: it["snr_db"] for it in changes} == {it: snr(exact[it], real(blocks[it])) for it in exact}
 
 
+def test_experts_in_mxfp4_are_compared_by_their_values(opscope, tmp_path):
+    dice, name = np.random.default_rng(0), "model.layers.0.mlp.experts.gate_up_proj"
+    codes, exponents = dice.integers(0, 16, (2, 6, 3, 32), np.uint8), dice.integers(120, 128, (2, 6, 3), np.uint8)
+    stored = {f"{name}_blocks": codes[..., ::2] | codes[..., 1::2] << 4, f"{name}_scales": exponents}
+    np.savez(tmp_path / "m.npz", **stored)
+    blocks = np.concatenate([exponents[..., None], codes[..., :16] | codes[..., 16:] << 4], axis=-1).reshape(2, 6, -1)
+    halves = {f"blk.0.ffn_{half}_exps.weight": (blocks[:, i::2], Type.MXFP4) for i, half in enumerate(["gate", "up"])}
+    changes = compared(opscope, tmp_path / "m.npz", write(tmp_path / "m.gguf", halves, {}, "gpt-oss"))["changes"]
+    assert [change["message"] for change in changes] == [
+        f"the {half} half, float4_e2m1fn → MXFP4; the values are exact" for half in ["gate", "up"]
+    ]
+
+
 def test_an_unknown_architecture_gets_no_figures(opscope, tmp_path):
     tensors, metadata, _ = contents(CONVERSIONS / "llama.gguf")
     found = compared(opscope, CONVERSIONS / "llama", write(tmp_path / "m.gguf", tensors, metadata, "novel"))
@@ -98,4 +113,4 @@ def test_other_shapes_and_missing_values_get_no_figures(opscope):
     [queries] = [change for change in changes if change.get("new_name") == "blk.0.attn_q.weight"]
     assert queries["message"] == "shape [8, 8] → [12, 8]"
     found = compared(opscope, CONVERSIONS / "llama/config.json", CONVERSIONS / "llama.gguf", status=0)
-    assert "were not compared" in found["warnings"][0]
+    assert "were not compared" in found["warnings"][1]

@@ -32,7 +32,7 @@ impl Model {
         progress::phase("comparing");
         let prepare = |model: &'a Model| (&model.expanded().ir, model.expanded().shapes());
         let (before, after) = both(|| prepare(self), || prepare(new));
-        let (conversion, unpaired) = conversion([before.0, after.0]).unzip();
+        let (conversion, left_out) = conversion([before.0, after.0]).unzip();
         let comparison = diff::compare(before, after, conversion.as_ref());
         let module = |change: &Change| {
             let model = if change.kind == Kind::Removed { self } else { new };
@@ -50,7 +50,7 @@ impl Model {
                 .filter_map(|(side, it)| Some(format!("in the {side} model, {}", it?)))
                 .collect(),
         };
-        warnings.extend(unpaired.flatten().into_iter().chain(unread));
+        warnings.extend(left_out.into_iter().chain(unread));
         Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison, warnings }
     }
 
@@ -71,15 +71,17 @@ impl Model {
     }
 }
 
-/// For a GGUF file and a model of another format, with a warning if their weights cannot be paired.
-fn conversion([old, new]: [&ir::Model; 2]) -> Option<(Conversion, Option<String>)> {
+/// For a GGUF file and a model of another format, with a warning of what is left out.
+fn conversion([old, new]: [&ir::Model; 2]) -> Option<(Conversion, String)> {
     let (is_reversed, lineage) = match [old, new].map(|model| gguf_architecture(model).is_some()) {
         [false, true] => (false, gguf_lineage(old, new)),
         [true, false] => (true, gguf_lineage(new, old)),
         _ => return None,
     };
-    let warning =
-        lineage.as_ref().err().map(|reason| format!("only weights of the same name are compared, because {reason}"));
+    let warning = match &lineage {
+        Ok(_) => "only weights are compared between GGUF and another format, and not settings or operators".to_owned(),
+        Err(reason) => format!("only weights of the same name are compared, because {reason}"),
+    };
     Some((Conversion { lineage: lineage.unwrap_or_default(), is_reversed }, warning))
 }
 
