@@ -78,7 +78,8 @@ impl Entry {
         let elements = dims.iter().fold(1u64, |count, &dim| count.saturating_mul(dim));
         if let Some(dtype) = DType::from_name(name) {
             let (source, width) = (area.part(self.offset, dtype.bytes_for(elements)), dtype.bytes_for(1) as usize);
-            let source = if area.is_big_endian { swapped(source, width, Vec::from_iter([0..width])) } else { source };
+            let source =
+                if area.is_big_endian { swapped(source, width, std::iter::once(0..width).collect()) } else { source };
             return Tensor { dtype, dims, data: Data::Raw(source) };
         }
         let block_type = BlockType::named(name);
