@@ -9,6 +9,7 @@ import gguf
 import numpy as np
 import pytest
 from gguf_files import BLOCK_TYPES, Type, llama_metadata, llama_tensors, quantized, random_blocks, write
+from web_server import Server, environment
 
 Value = gguf.GGUFValueType
 MATRIX = np.random.default_rng(0).normal(size=(4, 64)).astype(np.float32)
@@ -172,6 +173,21 @@ def test_any_part_and_their_folder_open_the_whole(opscope, tmp_path):
         assert (info["name"], len(info["warnings"])) == ("Whole", 1)
         assert [weight["name"] for weight in info["weights"]] == list(tensors)
     np.testing.assert_equal(arrays(opscope, parts[1]), tensors)
+
+
+def test_from_a_server_only_the_headers_are_fetched(opscope, tmp_path):
+    tokens = [f"token {i}" * (i % 3) for i in range(60_000)]
+    tensors = {name: np.zeros(1 << 21, np.float32) for name in "ab"}
+    write(tmp_path / "m.gguf", tensors, {"tokens": tokens, "after": 5}, split_max_tensors=1)
+    parts = sorted(tmp_path.glob("*.gguf"))
+    with Server() as server:
+        server.files = {part.name: part.read_bytes() for part in parts}
+        address, settings = f"{server.url}/{parts[1].name}", environment(tmp_path / "home")
+        assert json.loads(opscope("info", address, "--json", env=settings).stdout) == opscope.info(parts[0])
+        header = parts[0].stat().st_size - tensors["a"].nbytes
+        assert server.sent < 2 * header + (256 << 10) and len(server.requests) < 10
+        shown = opscope("show", address, "tokens", "--json", env=settings).stdout
+    assert json.loads(shown)["matches"][0]["value"] == tokens
 
 
 def test_a_part_that_is_missing_or_renamed_is_named(opscope, tmp_path):

@@ -1,12 +1,11 @@
-//! Reading a header of unknown length from the front, in few requests and without much that lies past it.
+//! Reading a header of unknown length from the front, without much that lies past it.
 
 use bytes::Bytes;
 
 use crate::{Input, ReadError};
 
-/// A read fetches as much again as lies before it, within these bounds.
-const LEAST_FETCH: u64 = 64 << 10;
-const MOST_FETCH: u64 = 1 << 20;
+/// Where requests are dear, the files read further ahead by themselves.
+const WINDOW_BYTES: u64 = 64 << 10;
 
 pub struct Cursor<'a> {
     pub input: &'a Input,
@@ -37,10 +36,10 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// All that is at hand from here on, which is at least `least` bytes. `likely` more are sure to be wanted.
-    fn ahead(&mut self, least: u64, likely: u64) -> Result<&[u8], ReadError> {
+    /// All that is at hand from here on, which is at least `least` bytes.
+    fn ahead(&mut self, least: u64) -> Result<&[u8], ReadError> {
         if self.position + self.expect(least, 1)? > self.start + self.window.len() as u64 {
-            let length = self.position.clamp(LEAST_FETCH, MOST_FETCH).max(least).max(likely.min(8 * MOST_FETCH));
+            let length = least.max(WINDOW_BYTES);
             (self.start, self.window) = (self.position, self.input.read(self.position..self.position + length));
         }
         let rest = &self.window[(self.position - self.start) as usize..];
@@ -48,7 +47,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn take(&mut self, length: u64) -> Result<&[u8], ReadError> {
-        self.ahead(length, 0)?;
+        self.ahead(length)?;
         let offset = (self.position - self.start) as usize;
         self.position += length;
         Ok(&self.window[offset..][..length as usize])
@@ -76,7 +75,7 @@ impl<'a> Cursor<'a> {
     pub fn skip_strings(&mut self, mut count: u64) -> Result<(), ReadError> {
         let decode = if self.is_big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
         while count > 0 {
-            let (bytes, mut passed) = (self.ahead(8, self.expect(count, 8)?)?, 0u64);
+            let (bytes, mut passed) = (self.ahead(8)?, 0u64);
             while count > 0 && passed <= bytes.len() as u64 {
                 let Some(length) = bytes[passed as usize..].first_chunk() else { break };
                 (passed, count) = (decode(*length).saturating_add(passed + 8), count - 1);
