@@ -49,7 +49,7 @@ pub enum Kind {
 
     /// Also a transposed one.
     Convolution,
-    Pool,
+    Pool(Reduction),
     MatMul,
     /// A product with a matrix that may add a bias.
     Linear,
@@ -199,6 +199,17 @@ impl Kind {
             Self::Normalization(Normalization::Instance) => Some("InstanceNorm"),
             Self::Normalization(Normalization::Layer) => Some("LayerNorm"),
             Self::Normalization(Normalization::Rms) => Some("RMSNorm"),
+            Self::Binary(Binary::Add) => Some("Add"),
+            Self::Binary(Binary::Subtract) => Some("Sub"),
+            Self::Binary(Binary::Multiply) => Some("Mul"),
+            Self::Binary(Binary::Divide) => Some("Div"),
+            Self::Binary(Binary::Power) => Some("Pow"),
+            Self::Reduce(Reduction::Mean) => Some("Mean"),
+            Self::Reduce(Reduction::Sum) => Some("Sum"),
+            Self::Concat => Some("Concat"),
+            Self::MatMul => Some("MatMul"),
+            Self::Resize => Some("Resize"),
+            Self::Softmax => Some("Softmax"),
             _ => None,
         }
     }

@@ -1,7 +1,7 @@
 //! The sizes of cards, frame titles and labels.
 
 use opscope_layout::{Rect, Size};
-use opscope_view::{Card, Form, Frame, Tint};
+use opscope_view::{Card, Form, Frame, Row, Tint};
 
 use crate::font::Font;
 
@@ -31,7 +31,26 @@ pub fn header_height(card: &Card) -> i32 {
         Form::Operator if !card.rows.is_empty() || card.tint == Tint::Quiet => 20,
         _ => 24,
     };
-    title + if card.subtitle.is_empty() { 0 } else { ROW_HEIGHT - 1 }
+    title + subtitle_lines(card).count() as i32 * (ROW_HEIGHT - 1)
+}
+
+/// A module's subtitle goes on in its first rows that have no key.
+pub fn subtitle_lines(card: &Card) -> impl Iterator<Item = &str> {
+    let more = card.rows[..card.rows.len() - detail_rows(card).len()].iter().map(|row| row.value.as_str());
+    Some(card.subtitle.as_str()).filter(|line| !line.is_empty()).into_iter().chain(more)
+}
+
+/// The rows under the tinted part.
+pub fn detail_rows(card: &Card) -> &[Row] {
+    let goes_on = card.form == Form::Module && !card.subtitle.is_empty();
+    &card.rows[card.rows.iter().take_while(|row| goes_on && row.key.is_empty()).count()..]
+}
+
+pub fn details_height(card: &Card) -> i32 {
+    match detail_rows(card).len() as i32 {
+        0 => 0,
+        rows => rows * ROW_HEIGHT + 6,
+    }
 }
 
 pub fn size(card: &Card) -> Size {
@@ -55,8 +74,7 @@ pub fn size(card: &Card) -> Size {
         key + Font::DETAIL.width(&row.value) + 2 * ROW_INSET
     });
     let width = rows.fold((title.max(Font::DETAIL.width(&card.subtitle)) + 2 * padding).max(least), i32::max);
-    let details = if card.rows.is_empty() { 0 } else { card.rows.len() as i32 * ROW_HEIGHT + 6 };
-    Size::new(width + width % 2, stack(card.repeat) + header_height(card) + details)
+    Size::new(width + width % 2, stack(card.repeat) + header_height(card) + details_height(card))
 }
 
 /// One end of a panel may name several values.

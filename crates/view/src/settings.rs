@@ -58,7 +58,7 @@ fn spelled(op: &Operator, attribute: &Attribute) -> Option<String> {
 fn sliding(facts: Facts<'_>, node: NodeId) -> Option<Settings> {
     let (model, op) = (facts.model, facts.model.op(node));
     let settings = match op.kind {
-        Kind::Convolution | Kind::Pool => facts.shapes.settings(model, node),
+        Kind::Convolution | Kind::Pool(_) => facts.shapes.settings(model, node),
         Kind::Unknown => set_of(op).apparent_settings(op, &model[node]),
         _ => None,
     };

@@ -76,9 +76,11 @@ impl Model {
                 overview.figure(kind, &Page { width, height, boxes: MOST_IN_A_FIGURE, ..*page }, &wishes)
             })
         };
-        // Even a small U-Net is clearer as a U.
+        // A small model that makes a strip is clearer as its modules, and a small U-Net as a U.
         let figure = (is_figure && !options.unroll).then(figure).flatten();
-        if let Some(view) = figure.filter(|figure| whole.is_none() || !figure.cells.is_empty()).or(whole) {
+        let has_modules = self.outline().groups().any(|(_, group)| !group.synthetic && group.parent.is_some());
+        if let Some(view) = figure.filter(|figure| whole.is_none() || has_modules || !figure.cells.is_empty()).or(whole)
+        {
             return Ok(view);
         }
         let opening = opening(options, &overview, &wishes);

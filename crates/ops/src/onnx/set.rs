@@ -83,7 +83,7 @@ impl OperatorSet for Onnx {
     fn attribute_role(&self, operator: &Operator, attribute: &str) -> AttributeRole {
         match attribute {
             "auto_pad" | "dilations" | "group" | "kernel_shape" | "output_padding" | "pads" | "strides"
-                if matches!(operator.kind, Kind::Convolution | Kind::Pool) =>
+                if matches!(operator.kind, Kind::Convolution | Kind::Pool(_)) =>
             {
                 AttributeRole::Window
             }

@@ -30,7 +30,7 @@ fn of_kind(kind: Kind) -> Category {
         Convolution | MatMul | Linear | Recurrent | Embedding => Category::Layer,
         Activation(_) | Softmax | LogSoftmax | Clip => Category::Activation,
         Normalization(_) => Category::Normalization,
-        Pool => Category::Pool,
+        Pool(_) => Category::Pool,
         Reduce(_) | TopK => Category::Reduction,
         Unary(_) | Binary(_) | Select => Category::Math,
         Measure | Reshape => Category::Shape,

@@ -71,7 +71,7 @@ impl OperatorSet for Torch {
         let is_quantized = operator.is_quantized || operator.category == Category::Quantization;
         match attribute {
             "dilation" | "groups" | "kernel_size" | "output_padding" | "padding" | "stride"
-                if matches!(operator.kind, Kind::Convolution | Kind::Pool) =>
+                if matches!(operator.kind, Kind::Convolution | Kind::Pool(_)) =>
             {
                 AttributeRole::Window
             }

@@ -89,6 +89,7 @@ impl<'a> Assembler<'a> {
                 .unwrap_or(&draft.class)
                 .to_owned(),
             part: piece.part.clone(),
+            is_row_of_layers: draft.is_row_of_layers,
             blocks: draft.blocks.filter(|_| draft.kind == GroupKind::Module).map_or(0, |blocks| blocks.count),
             category: piece.contents.category,
             structure: piece.hash,
@@ -170,7 +171,7 @@ impl<'a> Assembler<'a> {
         for (node, home) in outline.homes.iter().filter_map(|(node, home)| Some((node, (*home)?))) {
             let weights = |reader: NodeId| {
                 let stored = model[reader].present_inputs().filter_map(|value| roles.stored(value));
-                stored.filter(|&value| is_listed(value))
+                stored.filter(|&value| is_listed(value) && !self.pieces.patterns.tables.contains(&value))
             };
             outline.groups[home].weights.extend(weights(node));
             if model.has_bodies(node) {
@@ -188,6 +189,15 @@ impl<'a> Assembler<'a> {
         }
         outline.count_parameters(model, &parameters);
         let mut parts = self.pieces.patterns.matches.iter().map(|found| &*found.readings[0].part);
+        let perceptrons = self.pieces.patterns.matches.iter().map(|found| (found.anchor, &found.readings[0]));
+        let perceptrons = perceptrons.filter(|(_, it)| matches!(*it.part, Part::Mlp(_)) && it.makes_group);
+        let is_cut = |anchor| {
+            outline
+                .ancestors(outline.group_of(anchor))
+                .all(|id| !matches!(outline[id].part.as_deref(), Some(Part::Mlp(_))))
+        };
+        let cut = perceptrons.filter(|&(anchor, _)| is_cut(anchor));
+        outline.cut_parts = cut.map(|(anchor, it)| (anchor, (it.part.clone(), it.nodes.to_vec()))).collect();
         outline.has_windows =
             parts.any(|part| matches!(part, Part::Attention(attention) if attention.window.is_some()));
         outline

@@ -1,6 +1,6 @@
 //! What a group is, in a few words.
 
-use super::{Child, GroupId, GroupKind, Outline};
+use super::{Child, Group, GroupId, GroupKind, Outline};
 use crate::patterns::{
     Description, Part, lengths,
     part::{Attention, Convolution},
@@ -10,6 +10,8 @@ use crate::patterns::{
 const EFFORT: usize = 512;
 /// Longer lists of kernels and dilations are not spelled out.
 const LISTED: usize = 3;
+/// A row of layers is called after them if that takes no more letters than this.
+const LONGEST_TITLE: usize = 44;
 
 impl Outline {
     /// A part's title and settings. Of any other group, its class and what sets it apart. A repeat has its instances'.
@@ -20,11 +22,20 @@ impl Outline {
             (None, Some(instance)) if group.kind != GroupKind::Module => return self.describe(instance),
             _ => {}
         }
+        if let Some(row) = self.describe_row(id) {
+            return row;
+        }
         let all = self.parts_within(id).unwrap_or_default();
         // The first block of a stage has its stride, and the last is the typical one.
         let last = self.last_block(id).filter(|_| group.blocks > 1);
         let typical = last.map_or_else(|| all.clone(), |last| self.parts_within(last).unwrap_or_default());
-        let mut details = self.mixing(&all);
+        let has_one_layer = |parts: &Vec<(&Part, usize)>| {
+            parts.len() <= LISTED + 1 && parts.iter().filter(|(part, _)| part.projects()).count() == 1
+        };
+        let mut details = match self.row(id).filter(has_one_layer) {
+            Some(parts) => [steps(&parts), spacing(&convolutions(&parts))].concat(),
+            None => self.mixing(&all),
+        };
         if details.is_empty() {
             details = layers(&typical, &all);
         }
@@ -34,13 +45,37 @@ impl Outline {
         Description { title: group.class.clone(), details }
     }
 
+    /// A few layers in a row, such as `LayerNorm + Conv 2×2`, with their widths.
+    pub fn describe_row(&self, id: GroupId) -> Option<Description> {
+        let parts = self.row(id)?;
+        let title = steps(&parts).join(" + ");
+        let details = match parts.iter().filter(|(part, _)| part.projects()).collect::<Vec<_>>()[..] {
+            [] => return None,
+            [(only, _)] => only.describe().details,
+            [(first, _), ref rest @ ..] => {
+                let later = rest.iter().filter_map(|(part, _)| Some(part.widths()?.1));
+                let mut widths: Vec<_> = std::iter::once(first.widths()?.1).chain(later).collect();
+                widths.dedup();
+                let widths = widths.iter().fold(first.widths()?.0.to_string(), |all, next| format!("{all} → {next}"));
+                std::iter::once(widths).chain(spacing(&convolutions(&parts))).collect()
+            }
+        };
+        (title.chars().count() <= LONGEST_TITLE).then_some(Description { title, details })
+    }
+
+    fn row(&self, id: GroupId) -> Option<Vec<(&Part, usize)>> {
+        let Group { is_row_of_layers, part, parent, kind, .. } = &self[id];
+        let is_row = *is_row_of_layers && part.is_none() && parent.is_some() && *kind == GroupKind::Module;
+        is_row.then(|| self.parts_within(id)).flatten().filter(|parts| parts.len() > 1)
+    }
+
     fn last_block(&self, stage: GroupId) -> Option<GroupId> {
         let mut inner = std::iter::successors(self.subgroups(stage).last(), |&group| self.subgroups(group).last());
         inner.find(|&group| !self[group].synthetic && self[group].kind == GroupKind::Module)
     }
 
     /// The outermost parts in a group, in order, each with how often it is repeated.
-    fn parts_within(&self, id: GroupId) -> Option<Vec<(&Part, usize)>> {
+    pub fn parts_within(&self, id: GroupId) -> Option<Vec<(&Part, usize)>> {
         let (mut parts, mut pending) = (Vec::new(), vec![(Child::Group(id), 1)]);
         for _ in 0..EFFORT {
             match pending.pop() {
@@ -48,6 +83,7 @@ impl Outline {
                 Some((Child::Node(node), copies)) => parts.extend(self.part_of(node).map(|part| (&**part, copies))),
                 Some((Child::Group(group), copies)) => match (&self[group].part, &self[group].children) {
                     (Some(part), _) => parts.push((part, copies)),
+                    (None, all) if self.is_shared_by_inputs(group) => pending.push((all[0], copies)),
                     (None, all) if self[group].kind != GroupKind::Module => pending.push((all[0], copies * all.len())),
                     (None, all) => pending.extend(all.iter().rev().map(|&child| (child, copies))),
                 },
@@ -83,14 +119,16 @@ impl Outline {
             // A block shifts its windows, and then shifts them back.
             let shifts: usize = parts.iter().filter(|(part, _)| **part == Part::Shift).map(|(_, copies)| copies).sum();
             let layers: usize = attentions.iter().map(|(_, copies)| copies).sum();
-            details.extend((shifts > 0).then(|| {
-                match shifts {
-                    _ if shifts >= layers * 2 => "shifted",
-                    _ if shifts == layers => "every other shifted",
-                    _ => "partly shifted",
-                }
-                .into()
-            }));
+            details.extend((shifts > 0 && parts.iter().any(|(part, _)| matches!(part, Part::Windows { .. }))).then(
+                || {
+                    match shifts {
+                        _ if shifts >= layers * 2 => "shifted",
+                        _ if shifts == layers => "every other shifted",
+                        _ => "partly shifted",
+                    }
+                    .into()
+                },
+            ));
         }
         details.extend(parts.iter().find_map(|(part, _)| match part {
             Part::Experts(_) => part.describe().details.pop(),
@@ -99,6 +137,18 @@ impl Outline {
         }));
         details
     }
+}
+
+/// The titles of parts, with equal neighbours counted.
+fn steps(parts: &[(&Part, usize)]) -> Vec<String> {
+    let title = |part: &Part| part.describe().title.trim_start_matches("+ ").to_owned();
+    let titles: Vec<_> = parts.iter().map(|&(part, copies)| (title(part), copies)).collect();
+    let runs = titles.chunk_by(|a, b| a.0 == b.0).map(|run| match run.iter().map(|it| it.1).sum() {
+        1 => run[0].0.clone(),
+        copies if run[0].0.contains(" + ") => format!("{copies} × ({})", run[0].0),
+        copies => format!("{copies} × {}", run[0].0),
+    });
+    runs.collect()
 }
 
 fn convolutions<'a>(parts: &[(&'a Part, usize)]) -> Vec<(&'a Convolution, usize)> {
@@ -119,6 +169,14 @@ fn layers(typical: &[(&Part, usize)], all: &[(&Part, usize)]) -> Vec<String> {
         _ if count <= LISTED && count == own.len() => Some(format!("conv {}", kernels())),
         _ => Some(format!("{count} convolutions")),
     });
+    details.extend(spacing(&every));
+    details.extend(typical.iter().any(|(part, _)| matches!(part, Part::SqueezeExcitation { .. })).then(|| "SE".into()));
+    details
+}
+
+/// The stride and the dilations of some convolutions together.
+fn spacing(every: &[(&Convolution, usize)]) -> Vec<String> {
+    let mut details = Vec::new();
     // A shortcut has the stride of the path that it passes. More strides than that would have to be multiplied.
     let strides: Vec<_> = every
         .iter()
@@ -143,7 +201,6 @@ fn layers(typical: &[(&Part, usize)], all: &[(&Part, usize)]) -> Vec<String> {
         [first, .., last] if dilations.len() > LISTED => Some(format!("dilation {first} to {last}")),
         _ => Some(format!("dilation {}", dilations.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))),
     });
-    details.extend(typical.iter().any(|(part, _)| matches!(part, Part::SqueezeExcitation { .. })).then(|| "SE".into()));
     details
 }
 

@@ -82,6 +82,8 @@ pub struct Group {
     /// Equal for groups of this model whose subgroups, visible operators, attributes, weight shapes and wiring are.
     pub structure: u64,
     pub(super) visible: Range<u32>,
+    /// Whether it is simple parts in one row, with no branch or skip.
+    pub(super) is_row_of_layers: bool,
 }
 
 /// The groups of every graph of a model.
@@ -97,6 +99,8 @@ pub struct Outline {
     pub(super) visible: Vec<NodeId>,
     pub(super) places: SecondaryMap<NodeId, u32>,
     pub(super) parts: FxHashMap<NodeId, Arc<Part>>,
+    /// The parts that modules cut across, with their nodes, by the last of those.
+    pub(super) cut_parts: FxHashMap<NodeId, (Arc<Part>, Vec<NodeId>)>,
     /// Whether any attention has a window, so that it is worth saying which has none.
     pub(super) has_windows: bool,
 }
@@ -132,6 +136,11 @@ impl Outline {
         self.parts.get(&node)
     }
 
+    /// The part that ends in this node and has no group, as BERT's perceptron has none, with all its nodes.
+    pub fn cut_part(&self, last: NodeId) -> Option<&(Arc<Part>, Vec<NodeId>)> {
+        self.cut_parts.get(&last)
+    }
+
     /// The group of a whole graph: the main one, a body or a function.
     pub fn root(&self, graph: GraphId) -> GroupId {
         self.roots[graph].expect("the graph belongs to the outlined model")
@@ -152,6 +161,13 @@ impl Outline {
             Child::Group(group) => Some(group),
             Child::Node(_) => None,
         })
+    }
+
+    /// Whether a repeat is one set of weights that is run on several inputs, as a detector's head is on each level.
+    pub fn is_shared_by_inputs(&self, repeat: GroupId) -> bool {
+        self[repeat].kind == GroupKind::Repeat(Repeat::Parallel)
+            && self[repeat].parameters > 0
+            && self.subgroups(repeat).take(1).all(|instance| self[instance].parameters == self[repeat].parameters)
     }
 
     /// A group, then those around it up to its graph's root.

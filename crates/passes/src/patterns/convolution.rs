@@ -1,6 +1,6 @@
 //! Convolutions with what follows them, and squeeze-and-excite.
 
-use opscope_ir::{Kind, NodeId, Origin};
+use opscope_ir::{Kind, NodeId, Origin, Reduction};
 use opscope_ops::settings::Settings;
 use smallvec::smallvec;
 
@@ -19,7 +19,8 @@ use super::{
 /// An image has no more channels than this, and a spectrogram or a video's latent few more.
 const IMAGE_CHANNELS: i64 = 16;
 
-const POOLED: Pattern = Named(Name::Mean, &AnyOf(&[Op(Kind::Pool, &[X]), Op(MEAN, &[X]), Op(Kind::Resize, &[X])]));
+const POOLED: Pattern =
+    Named(Name::Mean, &AnyOf(&[Op(Kind::Pool(Reduction::Mean), &[X]), Op(MEAN, &[X]), Op(Kind::Resize, &[X])]));
 const SQUEEZED: Pattern = Named(Name::First, &Layer(Part::projects, &Rearranged(&POOLED)));
 const NORMALIZED: Pattern = AnyOf(&[Layer(Part::normalizes, &SQUEEZED), SQUEEZED]);
 const EXCITED: Pattern = Layer(Part::projects, &AnyOf(&[Layer(Part::activates, &NORMALIZED), NORMALIZED]));

@@ -1,6 +1,6 @@
 //! Tables of tokens and positions, and learned tokens.
 
-use opscope_ir::{Kind, NodeId, ValueId};
+use opscope_ir::{Kind, NodeId, Unary, ValueId};
 use opscope_ops::settings::Settings;
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
@@ -9,7 +9,7 @@ use super::{
     Level, Match, Part, Reading,
     layers::Found,
     masks::counts_up,
-    network::{Network, Nodes, is_conversion},
+    network::{LONGEST_DETOUR, Network, Nodes, is_conversion, is_layout},
     spellings::{ADD, MUL},
 };
 
@@ -37,9 +37,20 @@ pub fn lookup(network: &Network<'_>, node: NodeId) -> Option<Found> {
     let (rows, width) = (rows.fixed()?, width.fixed()?);
     let part = match counts_up(network, indices, true) {
         true => Part::PositionEmbedding { positions: rows, width, added: false },
+        false if !network.is_data(indices) && biases_scores(network, node) => {
+            Part::RelativePositions { distances: rows, heads: width }
+        }
         false => Part::Embedding { rows, width },
     };
     Some((part, smallvec![node], indices))
+}
+
+/// Whether a node's result reaches a softmax by nothing but rearranging, adding and masking.
+fn biases_scores(network: &Network<'_>, node: NodeId) -> bool {
+    let way = std::iter::successors(network.readers(node).next(), |&node| network.readers(node).next());
+    let passes = |kind| is_layout(kind) || matches!(kind, ADD | Kind::Select | Kind::Slice | Kind::Broadcast);
+    let end = way.take(LONGEST_DETOUR).map(|node| network.kind(node)).find(|&kind| !passes(kind));
+    matches!(end, Some(Kind::Softmax | Kind::Attention))
 }
 
 /// One place of each sequence, on its way into a head.
@@ -63,16 +74,35 @@ pub fn token(network: &Network<'_>, node: NodeId) -> Option<Found> {
 pub fn find(network: &mut Network<'_>, nodes: &[NodeId], attention: &[Match]) {
     let inside: FxHashSet<_> = attention.iter().flat_map(|found| &found.readings[0].nodes).collect();
     for &node in nodes {
-        if let Some((part, input)) = stored_sequence(network, node).filter(|_| !inside.contains(&node)) {
+        if let Some((part, input)) =
+            sines(network, node).or_else(|| stored_sequence(network, node)).filter(|_| !inside.contains(&node))
+        {
             network.add_layer(part, smallvec![node], input);
         }
     }
 }
 
+/// The sum of a sequence and as many vectors that hidden operators make of sines.
+fn sines(network: &Network<'_>, node: NodeId) -> Option<(Part, ValueId)> {
+    let model = network.model;
+    let table = network.fixed(node).next().filter(|&it| network.kind(node) == ADD && !network.is_vector(it))?;
+    let input = network.data(node).next().filter(|&input| network.shape(input).is_some_and(|it| it.len() == 3))?;
+    let (positions, width) = (network.length(table, 2)?, network.length(table, 1)?);
+    let way = std::iter::successors(model[table].producer(), |&node| model[model[node].input(0)?].producer());
+    let joins = |kind| is_layout(kind) || matches!(kind, Kind::Concat | Kind::Stack | Kind::Tile | Kind::Broadcast);
+    let origin = way.take(LONGEST_DETOUR * 2).map(|node| network.kind(node)).find(|&kind| !joins(kind));
+    matches!(origin, Some(Kind::Unary(Unary::Sin | Unary::Cos)))
+        .then_some((Part::PositionEmbedding { positions, width, added: true }, input))
+}
+
 fn stored_sequence(network: &Network<'_>, node: NodeId) -> Option<(Part, ValueId)> {
     let kind = Some(network.kind(node)).filter(|&kind| matches!(kind, ADD | Kind::Concat))?;
     let (input, stored) = (network.data(node).next()?, network.fixed(node).next()?);
-    let (&[.., rows, width], [_, _, _]) = (network.learned_shape(stored)?, network.shape(input)?) else { return None };
+    let (rows, width) = match (network.learned_shape(stored)?, network.shape(input)?) {
+        (&[.., rows, width], [_, _, _]) => (rows, width),
+        (&[width], [_, _, _]) => (1, width),
+        _ => return None,
+    };
     let (rows, width) = (i64::try_from(rows).ok()?, i64::try_from(width).ok()?);
     let output = network.model[node].output(0)?;
     if [input, stored, output].iter().any(|&value| network.length(value, 1) != Some(width)) || width < 2 {

@@ -80,6 +80,8 @@ fn spelled(network: &Network<'_>, node: NodeId, clues: u8) -> Option<Found> {
         let part = match *spelled {
             Spelled::Activation(function) => Part::Activation { function },
             Spelled::Rotation => Part::RotaryEmbedding,
+            Spelled::Sinusoid => Part::SinusoidalEmbedding,
+            Spelled::Modulation => Part::Modulation,
             Spelled::Normalization(method) => Part::Normalization(normalization(network, method, &captures, node)?),
         };
         Some((part, captures.nodes.clone(), captures.value(Name::Input)?))

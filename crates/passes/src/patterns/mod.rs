@@ -11,6 +11,7 @@ mod layers;
 mod masks;
 mod matcher;
 mod network;
+mod operators;
 pub mod part;
 mod perceptron;
 mod spellings;
@@ -20,7 +21,8 @@ mod wording;
 
 use std::sync::Arc;
 
-use opscope_ir::{Binary, Category, Kind, Model, NodeId, SecondaryMap};
+use opscope_ir::{Binary, Category, Kind, Model, NodeId, SecondaryMap, ValueId};
+use rustc_hash::FxHashSet;
 
 use self::network::{Network, Nodes};
 pub(crate) use self::wording::lengths;
@@ -70,6 +72,8 @@ pub(crate) enum Import {
 pub(crate) struct Patterns {
     /// In the order of their anchors.
     pub matches: Vec<Match>,
+    /// The stored masks and tables of angles, which nobody would call a module's parameters.
+    pub tables: FxHashSet<ValueId>,
     imports: SecondaryMap<NodeId, Import>,
     /// One more than the index of the first match at each anchor.
     firsts: SecondaryMap<NodeId, u32>,
@@ -88,6 +92,8 @@ impl Patterns {
         matches.extend(convolution::find(&network, &nodes));
         matches.extend(state_space::find(&network, &nodes));
         matches.extend(embeddings::scaled(&network));
+        matches.extend(operators::find(&network, &nodes));
+        let tables = tables(&network, &matches);
         let mut imports = SecondaryMap::new();
         nodes.iter().for_each(|&node| imports[node] = import(&network, node));
         matches.extend(network.layers.into_iter().map(|layer| Match {
@@ -98,7 +104,7 @@ impl Patterns {
         matches.sort_by_key(|found| (found.anchor, found.level));
         let mut firsts = SecondaryMap::new();
         matches.iter().enumerate().rev().for_each(|(index, found)| firsts[found.anchor] = index as u32 + 1);
-        Self { matches, imports, firsts }
+        Self { matches, tables, imports, firsts }
     }
 
     /// The matches with this anchor, and their indices.
@@ -125,6 +131,7 @@ fn import(network: &Network<'_>, node: NodeId) -> Import {
     match (op.kind, network.layer_of(node).map(|layer| &*layer.part)) {
         (kind, _) if network::is_layout(kind) || matches!(kind, Kind::Assert | Kind::Pad) => Import::None,
         (_, Some(Part::RotaryEmbedding | Part::Shift | Part::Windows { .. } | Part::Embedding { .. })) => Import::Minor,
+        (_, Some(Part::RelativePositions { .. })) => Import::Minor,
         (_, Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. } | Part::Token { .. })) => Import::Minor,
         (_, Some(_)) => Import::Major,
         (Kind::Binary(Binary::Add), _) if network.data(node).count() == 2 && network.data(node).any(follows_layer) => {

@@ -6,6 +6,12 @@ use serde::Serialize;
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Part {
     Attention(Attention),
+    /// What lies between an attention's projections.
+    AttentionCore {
+        rotary: bool,
+        /// Whether learned numbers are added to each head's scores.
+        bias: bool,
+    },
     Mlp(Mlp),
     Experts(Experts),
     Convolution(Convolution),
@@ -29,6 +35,11 @@ pub enum Part {
         width: i64,
         added: bool,
     },
+    /// A table of what each head adds to a score, by how far the key is from the query.
+    RelativePositions {
+        distances: i64,
+        heads: i64,
+    },
     /// Stored vectors that join a sequence, as a class token does.
     LearnedTokens {
         tokens: i64,
@@ -38,7 +49,25 @@ pub enum Part {
     Token {
         index: i64,
     },
+    /// The sequence that a stack starts from instead of an input: learned vectors, or else constants.
+    Queries {
+        tokens: i64,
+        width: i64,
+        learned: bool,
+    },
     RotaryEmbedding,
+    /// The sines and cosines of a number at several frequencies, as diffusion models encode their time step.
+    SinusoidalEmbedding,
+    /// `x · (1 + scale) + shift`, where the scale and the shift are computed.
+    Modulation,
+    /// A learned factor for each channel of a residual branch.
+    LayerScale {
+        channels: i64,
+    },
+    Pool(Pool),
+    Upsampling {
+        factor: i64,
+    },
     /// A cyclic shift, as between the windows of two attention layers.
     Shift,
     /// Cuts an image into windows of this height and width, or merges them again.
@@ -79,6 +108,11 @@ impl Part {
 
     pub(crate) fn activates(&self) -> bool {
         matches!(self, Self::Activation { .. })
+    }
+
+    /// Whether it turns tokens, patches or their places into vectors.
+    pub fn embeds(&self) -> bool {
+        matches!(self, Self::Embedding { .. } | Self::PositionEmbedding { .. } | Self::LearnedTokens { .. })
     }
 
     /// Whether it is made of other parts, so that there is more to see inside.
@@ -147,6 +181,18 @@ pub struct Convolution {
     pub normalization: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activation: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Pool {
+    /// `max` or `average`.
+    pub method: &'static str,
+    /// Whether it leaves one number for each channel. It then has no kernel or stride.
+    pub global: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernel: Vec<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stride: Vec<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

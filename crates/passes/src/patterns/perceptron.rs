@@ -73,13 +73,15 @@ fn plain(network: &Network<'_>, last: &network::Layer, taken: &mut FxHashSet<Nod
             _ => break,
         };
         let Some((earlier, activation)) = earlier.filter(|layer| is_linear(&layer.part)).zip(activation) else { break };
-        if !taken.insert(earlier.last) {
+        // What several layers read, such as the embedding of a time step, is the end of a perceptron of its own.
+        let is_private = network.is_closed(&network.ordered(nodes.iter().chain(&more).copied().collect()));
+        if mlp.layers <= MOST_LAYERS && !is_private || !taken.insert(earlier.last) {
             break;
         }
         let (inputs, widened) = earlier.part.widths()?;
         is_even &= widened == hidden && (mlp.layers == 1 || activation == mlp.activation);
         (mlp.inputs, mlp.layers, mlp.activation, first) = (inputs, mlp.layers + 1, activation, earlier);
-        nodes.extend(more);
+        nodes.extend(more.into_iter().filter(|_| mlp.layers <= MOST_LAYERS + 1));
     }
     let makes_group = mlp.layers == 2;
     (is_even && (2..=MOST_LAYERS).contains(&mlp.layers))

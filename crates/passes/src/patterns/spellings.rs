@@ -108,11 +108,21 @@ const COMPLEX_PRODUCT: &[Pattern] = &[
     Rearranged(&Op(ADD, &[Op(MUL, &[IMAGINARY, COSINE]), Op(MUL, &[REAL, SINE])])),
 ];
 
+const PHASES: Pattern = Op(MUL, &[Rearranged(&X), Vector]);
+const ANGLES: Pattern = AnyOf(&[Op(MUL, &[PHASES, Number(1.0)]), PHASES]);
+const SINES: Pattern = Op(Kind::Unary(Unary::Sin), &[ANGLES]);
+const COSINES: Pattern = Op(Kind::Unary(Unary::Cos), &[ANGLES]);
+const WAVES: Pattern = AnyOf(&[Op(Kind::Concat, &[SINES, COSINES]), Op(Kind::Concat, &[COSINES, SINES])]);
+const HALF_OF_WAVES: Pattern = Op(Kind::Slice, &[WAVES]);
+const GAIN: Pattern = Rearranged(&Op(ADD, &[Data(Name::First), Number(1.0)]));
+
 #[derive(Clone, Copy)]
 pub enum Spelled {
     Normalization(Normalization),
     Activation(&'static str),
     Rotation,
+    Sinusoid,
+    Modulation,
 }
 
 impl Spelled {
@@ -121,7 +131,12 @@ impl Spelled {
         match self {
             Self::Normalization(Normalization::Group) => clue(Kind::Normalization(Normalization::Instance)),
             Self::Normalization(_) => clue(MEAN),
-            Self::Activation(_) => clue(SIGMOID),
+            Self::Activation(_) | Self::Sinusoid => clue(SIGMOID),
+            Self::Modulation => {
+                clue(MEAN)
+                    | clue(Kind::Normalization(Normalization::Instance))
+                    | clue(Kind::Normalization(Normalization::Layer))
+            }
             Self::Rotation => clue(Kind::Slice),
         }
     }
@@ -134,6 +149,7 @@ pub fn clue(kind: Kind) -> u8 {
         Kind::Normalization(Normalization::Instance) => 2,
         Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Sin) => 4,
         Kind::Slice | Kind::Split => 8,
+        Kind::Normalization(_) => 16,
         _ => 0,
     }
 }
@@ -151,6 +167,8 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Activation("Snake"), Op(ADD, &[Op(MUL, &[square!(WAVE), Vector]), X])),
     (Spelled::Rotation, Op(ADD, &[Op(MUL, &[QUARTER_TURN, Anything]), Op(MUL, &[X, Anything])])),
     (Spelled::Rotation, AnyOf(&[Op(Kind::Concat, COMPLEX_PRODUCT), Op(Kind::Stack, COMPLEX_PRODUCT)])),
+    (Spelled::Sinusoid, AnyOf(&[Op(Kind::Concat, &[HALF_OF_WAVES, HALF_OF_WAVES]), WAVES])),
+    (Spelled::Modulation, Op(ADD, &[Op(MUL, &[GAIN, X]), Data(Name::Second)])),
 ];
 
 /// Whether a spelling may end in an operator of this kind.

@@ -68,7 +68,8 @@ fn rolled(network: &Network<'_>, node: NodeId) -> Option<(Nodes, ValueId)> {
         Some((slice, network.data(slice).next()?, cut))
     };
     let ((first, input, tail), (second, other, head)) = (slice(tail)?, slice(head)?);
-    let is_whole = network.shape(input)? == network.shape(network.model[node].output(0)?)?;
+    let is_whole =
+        network.shape(input).filter(|shape| shape.len() > 2)? == network.shape(network.model[node].output(0)?)?;
     let meet = tail.start.is_known() && tail.start == head.end && head.start == Dim::ZERO && tail.axis == head.axis;
     (input == other && is_whole && meet).then(|| (smallvec![first, second, node], input))
 }

@@ -39,14 +39,16 @@ impl Part {
     /// The class of a module that is this part, where the file records none.
     pub fn class(&self) -> String {
         match self {
-            Self::Attention(_) => "Attention".to_owned(),
+            Self::Attention(_) | Self::AttentionCore { .. } => "Attention".to_owned(),
             Self::Mlp(_) => "MLP".to_owned(),
             Self::Experts(_) => "MixtureOfExperts".to_owned(),
             Self::Convolution(it) => {
                 followed_by(if it.transposed { "ConvTranspose" } else { "Conv" }, [it.normalization, it.activation])
             }
             Self::SqueezeExcitation { .. } => "SqueezeExcitation".to_owned(),
-            Self::Embedding { .. } | Self::PositionEmbedding { added: false, .. } => "Embedding".to_owned(),
+            Self::Embedding { .. } | Self::PositionEmbedding { added: false, .. } | Self::RelativePositions { .. } => {
+                "Embedding".to_owned()
+            }
             Self::PositionEmbedding { .. } => "PositionEmbedding".to_owned(),
             Self::LearnedTokens { .. } => "LearnedTokens".to_owned(),
             Self::RotaryEmbedding => "RoPE".to_owned(),
@@ -55,17 +57,33 @@ impl Part {
             Self::Windows { merges, .. } => if *merges { "WindowMerge" } else { "WindowPartition" }.to_owned(),
             Self::SelectiveScan { .. } => "SelectiveScan".to_owned(),
             Self::StateSpace { .. } => "StateSpaceMixer".to_owned(),
-            Self::Linear(_) | Self::Normalization(_) | Self::Activation { .. } => self.describe().title,
+            Self::Queries { .. } => "Queries".to_owned(),
+            Self::SinusoidalEmbedding => "SinusoidalEmbedding".to_owned(),
+            Self::Modulation => "Modulation".to_owned(),
+            Self::Pool(it) => {
+                let (extent, method) = (if it.global { "Global" } else { "" }, it.method);
+                format!("{extent}{}Pool", capitalized(method))
+            }
+            Self::Linear(_)
+            | Self::Normalization(_)
+            | Self::Activation { .. }
+            | Self::LayerScale { .. }
+            | Self::Upsampling { .. } => self.describe().title,
         }
     }
 
     pub fn category(&self) -> Category {
         match self {
-            Self::Attention(_) | Self::SelectiveScan { .. } | Self::StateSpace { .. } => Category::Attention,
-            Self::SqueezeExcitation { .. } => Category::Pool,
+            Self::Attention(_) | Self::AttentionCore { .. } | Self::SelectiveScan { .. } | Self::StateSpace { .. } => {
+                Category::Attention
+            }
+            Self::SqueezeExcitation { .. } | Self::Pool(_) => Category::Pool,
+            Self::Upsampling { .. } => Category::Transform,
             Self::Normalization(_) => Category::Normalization,
             Self::Activation { .. } => Category::Activation,
-            Self::RotaryEmbedding => Category::Math,
+            Self::RotaryEmbedding | Self::SinusoidalEmbedding | Self::Modulation | Self::LayerScale { .. } => {
+                Category::Math
+            }
             Self::Shift | Self::Windows { .. } | Self::Token { .. } => Category::Tensor,
             _ => Category::Layer,
         }
@@ -98,11 +116,31 @@ impl Part {
                 let title = if *added { "+ Position embedding" } else { "Position embedding" };
                 (title.into(), vec![Some(lengths(&[*positions, *width]))])
             }
+            Self::RelativePositions { distances, heads } => {
+                ("Relative position bias".into(), vec![Some(lengths(&[*distances, *heads]))])
+            }
             Self::LearnedTokens { tokens, width } => {
                 let title = if *tokens == 1 { "Join a learned token" } else { "Join learned tokens" };
                 (title.into(), vec![Some(lengths(&[*tokens, *width]))])
             }
+            Self::Queries { tokens, width, learned } => {
+                let title = if *learned { "Learned queries" } else { "Constant queries" };
+                (title.into(), vec![Some(lengths(&[*tokens, *width]))])
+            }
+            Self::AttentionCore { rotary, bias } => {
+                let formula = if *bias { "softmax(Q·K + learned bias)·V" } else { "softmax(Q·K)·V" };
+                ("Attention".into(), vec![rotary.then(|| "RoPE".into()), Some(formula.into())])
+            }
             Self::RotaryEmbedding => ("RoPE".into(), Vec::new()),
+            Self::SinusoidalEmbedding => ("Sinusoidal embedding".into(), Vec::new()),
+            Self::Modulation => ("Scale and shift".into(), Vec::new()),
+            Self::LayerScale { channels } => ("LayerScale".into(), vec![Some(counted(*channels, "channel"))]),
+            Self::Pool(it) if it.global => (format!("Global {} pool", it.method), Vec::new()),
+            Self::Pool(it) => (
+                format!("{} pool {}", capitalized(it.method), lengths(&it.kernel)),
+                vec![setting("stride", &it.stride)],
+            ),
+            Self::Upsampling { factor } => ("Upsample".into(), vec![Some(format!("{factor}×"))]),
             Self::Windows { size, merges } => {
                 (if *merges { "Merge windows" } else { "Cut into windows" }.into(), vec![Some(lengths(size))])
             }
@@ -117,6 +155,10 @@ impl Part {
         };
         Description { title, details: details.into_iter().flatten().collect() }
     }
+}
+
+fn capitalized(word: &str) -> String {
+    word[..1].to_uppercase() + &word[1..]
 }
 
 fn counted(count: i64, word: &str) -> String {

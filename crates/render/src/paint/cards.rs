@@ -35,12 +35,12 @@ impl<'a> Painter<'a> {
             let style = ShapeStyle { layer: Layer::Stack { height }, fill: Some(shades.wash), line };
             self.list.shape(style, Shape::Rect { rect, radius, tooltip: "" });
         }
-        let fill = if card.rows.is_empty() { shades.fill } else { shades.wash };
+        let details = card::details_height(card);
+        let fill = if details == 0 { shades.fill } else { shades.wash };
         let style = ShapeStyle { layer: Layer::Cards, fill: Some(fill), line };
         self.list.shape(style, Shape::Rect { rect, radius, tooltip: &card.name });
 
         // A card that was made taller for its edges gives the extra room to its header.
-        let details = if card.rows.is_empty() { 0 } else { card.rows.len() as i32 * ROW_HEIGHT + 6 };
         let header = Rect { height: rect.height - details, ..rect };
         if details > 0 {
             let style = ShapeStyle { layer: Layer::Headers, fill: Some(shades.fill), line };
@@ -69,11 +69,11 @@ impl<'a> Painter<'a> {
     fn heading(&mut self, card: &'a Card, header: Rect, shades: Shades) {
         let font = card::title_font(card);
         let mut at = header.centre() + Point::new(0, if font == Font::MODULE_TITLE { 5 } else { 4 });
-        if !card.subtitle.is_empty() {
-            at.y -= ROW_HEIGHT / 2;
+        at.y -= card::subtitle_lines(card).count() as i32 * (ROW_HEIGHT / 2);
+        for (line, text) in (1..).zip(card::subtitle_lines(card)) {
             let style =
                 TextStyle { font: Font::DETAIL, colour: shades.title.mix(shades.fill, 0.18), anchor: Anchor::Middle };
-            self.list.text(style, at + Point::new(0, ROW_HEIGHT), &card.subtitle);
+            self.list.text(style, at + Point::new(0, 1 + line * (ROW_HEIGHT - 1)), text);
         }
         if let Some(text) = card::badge_text(card.repeat, card.blocks) {
             let badge = card::badge_width(&text) + 6;
@@ -86,7 +86,7 @@ impl<'a> Painter<'a> {
     fn rows(&mut self, card: &'a Card, area: Rect) {
         let ink = if card.tint == Tint::Quiet { self.theme.muted() } else { self.theme.ink() };
         let style = |colour, anchor| TextStyle { font: Font::DETAIL, colour, anchor };
-        for (line, row) in (1..).zip(&card.rows) {
+        for (line, row) in (1..).zip(card::detail_rows(card)) {
             let y = area.y + line * ROW_HEIGHT;
             if row.key.is_empty() {
                 self.list.text(style(self.theme.muted(), Anchor::Middle), Point::new(area.centre().x, y), &row.value);

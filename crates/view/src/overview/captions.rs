@@ -1,6 +1,6 @@
 //! What a box or frame says it is. A recognised part is titled by what it is, and keeps its author's name in small print.
 
-use opscope_ir::{Category, DType, NodeId};
+use opscope_ir::{Category, DType, Kind, NodeId, Operator, Unary};
 use opscope_passes::{
     modules::{Group, GroupId, GroupKind, is_container},
     patterns::{Description, Part, part::Convolution},
@@ -56,6 +56,7 @@ impl Overview<'_> {
                 description = Part::Convolution(folded).describe();
             }
             Some(_) => {}
+            None if self.outline.describe_row(unit.inner).is_some() => {}
             None => description.title = self.heading(unit).1,
         }
         if group.part.as_ref().is_some_and(|part| !part.is_compound()) {
@@ -81,13 +82,19 @@ impl Overview<'_> {
             .then(|| text::weight(weight).split(' ').next().unwrap_or_default().to_owned())
     }
 
-    /// How the instances of repeats within repeats stand to each other.
+    /// Says if its layers, or all those in it, are run on several inputs.
     fn sharing(&self, unit: Unit) -> Option<String> {
-        let mut repeats =
-            unit.groups(self.outline).map(|id| &self.outline[id]).filter(|it| it.kind != GroupKind::Module);
-        let (inner, outer) = (repeats.next()?, repeats.next()?);
-        (outer.parameters == inner.parameters && inner.parameters > self.outline[unit.inner].parameters)
-            .then(|| format!("{} layers, used {} times", inner.children.len(), outer.children.len()))
+        Some(self.uses_of_all(unit)).filter(|&uses| uses > 1).map(|uses| format!("shared by {uses} inputs"))
+    }
+
+    /// On how many inputs each layer in a unit is run, if that is the same for all. Recurses as groups nest.
+    pub(super) fn uses_of_all(&self, unit: Unit) -> u32 {
+        let layers = self.outline.subgroups(unit.inner).filter(|&inner| self.has_learned_weights(inner));
+        let mut uses = layers.map(|inner| self.uses_of_all(self.folding.unit(self.outline, inner)));
+        match self.uses(unit) {
+            1 => uses.next().filter(|&first| first > 1 && uses.all(|other| other == first)).unwrap_or(1),
+            own => own,
+        }
     }
 
     /// The name under which the source program knows a part, if any.
@@ -119,21 +126,42 @@ impl Overview<'_> {
         (!is_container(class)).then(|| format!("with {count} × {}", legible(class, 28)))
     }
 
-    /// The operators that do most in a group: `MatMul, Softmax, Add …`.
+    /// The parts and operators that do most in a group: `MatMul, Softmax, Add …`.
     pub(super) fn main_operators(&self, id: GroupId) -> String {
-        let model = self.facts.model;
-        let nodes = self.outline.visible(id).iter().take(LINE * LINE);
-        let mut operators: Vec<_> = nodes.map(|&node| model.op(node)).collect();
-        operators
-            .sort_by_key(|op| std::cmp::Reverse((crate::operator::weight(op.category), op.category == Category::Math)));
+        let (model, outline) = (self.facts.model, self.outline);
+        let step = |&node: &NodeId| {
+            let around = outline.ancestors(outline.group_of(node)).take_while(|&group| group > id);
+            match around.filter_map(|group| outline[group].part.as_ref()).last().or_else(|| outline.part_of(node)) {
+                Some(part) => Some((part.category(), part.class())),
+                None if model.op(node).kind.only_rearranges() && outline[id].category != Category::Shape => None,
+                None => Some((model.op(node).category, word(model.op(node)).to_owned())),
+            }
+        };
+        let mut steps: Vec<_> = outline.visible(id).iter().take(LINE * LINE).filter_map(step).collect();
+        let holds = |unary| outline.visible(id).iter().take(LINE).any(|&it| model.op(it).kind == Kind::Unary(unary));
+        if outline.visible(id).len() <= LINE
+            && holds(Unary::Sin)
+            && holds(Unary::Cos)
+            && outline.subgroups(id).all(|it| outline[it].synthetic)
+        {
+            return "sines and cosines".to_owned();
+        }
+        steps.sort_by_key(|(category, _)| {
+            std::cmp::Reverse((crate::operator::weight(*category), *category == Category::Math))
+        });
         let mut names = Vec::new();
-        for op in operators {
-            if names.len() <= NAMED_OPERATORS && !names.contains(&&*op.name) {
-                names.push(&*op.name);
+        for (_, name) in steps {
+            if names.len() <= NAMED_OPERATORS && !names.contains(&name) {
+                names.push(name);
             }
         }
         let rest = if names.len() > NAMED_OPERATORS { " …" } else { "" };
         names.truncate(NAMED_OPERATORS);
         names.join(", ") + rest
     }
+}
+
+/// What a paper calls an operator, in whatever framework.
+pub(super) fn word(op: &Operator) -> &str {
+    op.kind.title().unwrap_or(&op.name)
 }

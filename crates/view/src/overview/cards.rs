@@ -1,13 +1,16 @@
 //! The cards and frames of modules.
 
+use std::sync::Arc;
+
 use opscope_ir::{AttributeValue, Category, DType, Dim, NodeId, ValueId};
-use opscope_passes::modules::{GroupKind, Role, is_container, is_setting};
+use opscope_passes::costs::Weights;
+use opscope_passes::modules::{GroupId, GroupKind, Role, is_container, is_setting};
 
 use opscope_passes::patterns::Description;
 
 use super::{Load, Overview, captions, folding::Unit};
 use crate::{
-    Card, Facts, Form, Frame, Row, Subject, Tint, legible,
+    Card, Facts, Form, Frame, Part, Row, Subject, Tint, legible,
     numbers::{compact, counted},
     operator::{self, LONGEST_NAME},
     settings, text,
@@ -68,30 +71,72 @@ impl Overview<'_> {
     pub(super) fn module_card(&self, unit: Unit) -> Card {
         let (group, load) = (&self.outline[unit.inner], self.loads[unit.inner]);
         let Description { title: what, mut details } = self.description(unit);
-        let title = if group.part.is_some() { what.clone() } else { self.heading(unit).0 };
+        let is_known = group.part.is_some() || self.outline.describe_row(unit.inner).is_some();
+        let title = if is_known { what.clone() } else { self.heading(unit).0 };
         let mut card = Card::new(Form::Module, Tint::Category(group.category), &title);
         card.name = legible(&self.outline[unit.outer].path, LONGEST_NAME);
         card.subject = Subject::Group(unit.outer);
         (card.blocks, card.part) = (self.blocks(unit), group.part.clone());
-        (card.operators, card.repeat) = (load.operators, unit.repeat);
+        (card.operators, card.repeat) = (load.operators, unit.repeat / self.uses(unit));
         card.weight = operator::weight(group.category) + self.heft(load, group.parameters);
         card.share = self.share_bar(load);
 
-        let mut figures = Vec::new();
-        if group.part.is_some() {
-            figures.extend(self.author_name(unit).filter(|name| !name.eq_ignore_ascii_case(&title)));
-        } else {
+        let name = self.author_name(unit).filter(|name| is_known && !name.eq_ignore_ascii_case(&title));
+        if !is_known {
             self.sum_up(unit, what, &mut details);
         }
-        figures.extend(self.parameters(unit));
-        let figures = figures.join(" · ");
-        match self.share_text(load) {
-            Some(share) if figures.is_empty() => card.rows.push(Row { key: "cost".to_owned(), value: share }),
-            Some(share) => card.rows.push(Row { key: figures, value: share }),
-            None => details.push(figures),
-        }
-        captions::write(&mut card, details);
+        self.write_small_print(&mut card, details, [name, self.parameters(unit)], load);
         card
+    }
+
+    /// One card in place of those that show a part's `nodes`, of which it is the last.
+    pub(super) fn card_of_cut_part(&self, part: &Arc<Part>, nodes: &[NodeId], cards: &[&Card]) -> Card {
+        let (Facts { model, roles, .. }, last) = (self.facts, cards[cards.len() - 1]);
+        let (Description { title, details }, mut load) = (part.describe(), Load::default());
+        nodes.iter().for_each(|&node| load += self.load_of(node));
+        let stored = nodes.iter().flat_map(|&node| model[node].present_inputs()).filter_map(|it| roles.stored(it));
+        let weights = stored.filter(|&it| !is_setting(model, it)).filter_map(|it| model.weight(it));
+        let parameters = weights.fold(0u64, |all, weight| all.saturating_add(Weights::of(weight).parameters));
+        let mut card = Card {
+            name: last.name.clone(),
+            frame: last.frame,
+            operators: last.operators,
+            part: Some(part.clone()),
+            weight: cards.iter().map(|card| card.weight).sum(),
+            share: self.share_bar(load),
+            ..Card::new(Form::Module, Tint::Category(part.category()), &title)
+        };
+        let ends = [nodes[0], nodes[nodes.len() - 1]].map(|node| self.outline.group_of(node));
+        let around =
+            self.outline.ancestors(ends[0]).find(|&it| self.outline.ancestors(ends[1]).any(|other| other == it));
+        let outer = around.map_or("", |group| &self.outline[group].path);
+        let [first, last] = ends
+            .map(|it| self.outline[it].path.strip_prefix(outer).and_then(|it| it.split('.').find(|it| !it.is_empty())));
+        let name = first.zip(last).map(|(first, last)| legible(&format!("{first} … {last}"), LONGEST_PATH));
+        let parameters = (!self.omitted.parameters).then(|| format!("{} params", compact(parameters)));
+        self.write_small_print(&mut card, details, [name, parameters], load);
+        card
+    }
+
+    /// What a module is stands under its title. Its name, parameters and share have a row of their own.
+    fn write_small_print(&self, card: &mut Card, mut details: Vec<String>, figures: [Option<String>; 2], load: Load) {
+        let figures: Vec<_> = figures.into_iter().flatten().collect();
+        match (self.share_text(load), &figures[..]) {
+            (Some(share), []) => card.rows.push(Row { key: "cost".to_owned(), value: share }),
+            (Some(share), _) => card.rows.push(Row { key: figures.join(" · "), value: share }),
+            (None, [name, parameters]) if details.iter().any(|it| !it.is_empty()) => {
+                card.rows.push(Row { key: name.clone(), value: parameters.clone() });
+            }
+            (None, _) => details.push(figures.join(" · ")),
+        }
+        captions::write(card, details);
+    }
+
+    /// On how many inputs a unit's one set of weights is run.
+    pub(super) fn uses(&self, unit: Unit) -> u32 {
+        let is_folded = |&id: &GroupId| id != unit.inner && self.folding.shown(self.outline, id).is_some();
+        let shared = unit.groups(self.outline).filter(is_folded).filter(|&id| self.outline.is_shared_by_inputs(id));
+        shared.fold(1, |uses, id| uses.saturating_mul(self.outline[id].children.len() as u32))
     }
 
     /// Completes what is said of a module that is no one part.
@@ -144,6 +189,17 @@ impl Overview<'_> {
         }
     }
 
+    /// A panel is headed as the box that it enlarges is.
+    pub(super) fn title_by_part(&self, frame: &mut Frame, unit: Unit) {
+        if frame.part.is_some() {
+            let Description { title, details } = self.description(unit);
+            let name = self.author_name(unit).filter(|name| !name.eq_ignore_ascii_case(&title));
+            let figures = [name, self.parameters(unit), self.share_text(self.loads[unit.inner])];
+            frame.title = legible(&title, 44);
+            frame.lines = [captions::lines(details), captions::lines(figures.into_iter().flatten())].concat();
+        }
+    }
+
     /// The card of a node whose bodies, if any, are closed. A choice that always runs one operator shows as that.
     pub(super) fn closed_card(&self, node: NodeId, mut card: Card) -> Card {
         match self.facts.roles.effective(self.facts.model, node) {
@@ -180,6 +236,11 @@ impl Overview<'_> {
             let group = &outline[id];
             let is_instance =
                 id != unit.outer && group.parent.is_some_and(|parent| outline[parent].kind != GroupKind::Module);
+            // The first member of `blocks.0–1` may hold a `blocks.0.0`, which adds nothing to that name.
+            let is_in_first = title.split_once('–').is_some_and(|(first, _)| group.name.starts_with(first));
+            if is_in_first && outline[id].kind == GroupKind::Module {
+                continue;
+            }
             if title.is_empty() || (!is_instance && group.name.starts_with(&title)) {
                 title.clone_from(&group.name);
             } else if !is_instance && !group.synthetic {
@@ -201,7 +262,7 @@ impl Overview<'_> {
     fn parameters(&self, unit: Unit) -> Option<String> {
         let (each, all) = (self.outline[unit.inner].parameters, self.outline[unit.outer].parameters);
         // An exporter may also store equal biases once, but that saves little.
-        let (each, remark) = match unit.repeat {
+        let (each, remark) = match unit.repeat / self.uses(unit) {
             1 => (each, ""),
             repeat if all.saturating_mul(2) <= each.saturating_mul(repeat.into()) => (all, ", shared"),
             _ => (each, " each"),

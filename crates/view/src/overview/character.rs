@@ -25,7 +25,10 @@ impl Overview<'_> {
             return true;
         }
         let is_layer = |child: &&Child| match **child {
-            Child::Node(node) => self.facts.model.op(node).category == Category::Layer,
+            Child::Node(node) => {
+                self.facts.model.op(node).category == Category::Layer
+                    || self.outline.part_of(node).is_some_and(|part| part.embeds())
+            }
             Child::Group(child) => self.outline[child].category == Category::Layer,
         };
         let is_link = |child: &Child| match *child {

@@ -1,6 +1,6 @@
 //! Convolutions and pools.
 
-use opscope_ir::{Dim, Kind};
+use opscope_ir::{Dim, Kind, Reduction};
 
 use super::dims;
 use crate::{
@@ -27,9 +27,12 @@ pub fn define(name: &str) -> Option<Definition> {
         "DeformConv" => Definition::reading(Kind::Convolution, |site| convolution(site, 1, Some(3))),
         "ConvTranspose" => Definition::reading(Kind::Convolution, transposed),
         "CausalConvWithState" => Definition::own(Kind::Convolution, causal),
-        "AveragePool" | "LpPool" => Definition::reading(Kind::Pool, pool),
-        "MaxPool" => Definition::reading(Kind::Pool, pool).giving(WITH_INDICES),
-        "GlobalAveragePool" | "GlobalLpPool" | "GlobalMaxPool" => Definition::reading(Kind::Pool, global_pool),
+        "AveragePool" => Definition::reading(Kind::Pool(Reduction::Mean), pool),
+        "LpPool" => Definition::reading(Kind::Pool(Reduction::Other), pool),
+        "MaxPool" => Definition::reading(Kind::Pool(Reduction::Max), pool).giving(WITH_INDICES),
+        "GlobalAveragePool" => Definition::reading(Kind::Pool(Reduction::Mean), global_pool),
+        "GlobalLpPool" => Definition::reading(Kind::Pool(Reduction::Other), global_pool),
+        "GlobalMaxPool" => Definition::reading(Kind::Pool(Reduction::Max), global_pool),
         "MaxUnpool" => Definition::other(unpool),
         "MaxRoiPool" => Definition::other(|site| regions(site, &dims(site.ints("pooled_shape").unwrap_or_default()))),
         "RoiAlign" => Definition::other(|site| {

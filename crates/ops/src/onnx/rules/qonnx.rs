@@ -1,6 +1,6 @@
 //! QONNX: quantizers of any width, as Brevitas exports them for FINN and hls4ml.
 
-use opscope_ir::{Activation, Kind};
+use opscope_ir::{Activation, Kind, Reduction};
 
 use super::{convolution, products};
 use crate::{
@@ -24,8 +24,8 @@ pub fn define(name: &str) -> Option<Definition> {
         "MultiThreshold" => Definition::of(Kind::Activation(Activation::Other)),
         "DebugMarker" => Definition::of(Kind::Identity).giving(OWN),
         "XnorPopcountMatMul" => Definition::reading(Kind::MatMul, products::matmul),
-        "MaxPoolNHWC" => Definition::reading(Kind::Pool, convolution::pool),
-        "QuantAvgPool2d" => Definition::reading(Kind::Pool, |site| {
+        "MaxPoolNHWC" => Definition::reading(Kind::Pool(Reduction::Max), convolution::pool),
+        "QuantAvgPool2d" => Definition::reading(Kind::Pool(Reduction::Mean), |site| {
             let window = window(site.required_int("kernel")?, site.int("stride").unwrap_or(1), 1, (0, 0));
             let layout =
                 if site.text("data_layout") == Some("NHWC") { Layout::ChannelsLast } else { Layout::ChannelsFirst };

@@ -1,6 +1,6 @@
 //! The custom operators of LiteRT and MediaPipe. Of any other, not even the cost is known.
 
-use opscope_ir::{Dim, Kind, Unary};
+use opscope_ir::{Dim, Kind, Reduction, Unary};
 
 use super::{layers, lists, option};
 use crate::{
@@ -23,7 +23,7 @@ pub fn define(name: &str) -> Option<Definition> {
             let settings = layers::convolution(site, Dims::from_iter([inputs, outputs, height, width]));
             Ok(Convolution { transposed: Some(Transposed::default()), ..settings }.into())
         }),
-        "MaxPoolingWithArgmax2D" => Definition::reading(Kind::Pool, layers::pool),
+        "MaxPoolingWithArgmax2D" => Definition::reading(Kind::Pool(Reduction::Max), layers::pool),
         "FlexErf" => Definition::of(Kind::Unary(Unary::Erf)),
         "MaxUnpooling2D" | "CIRCULAR_BUFFER" => Definition::other(moves_elements),
         _ if let Some(action) = name.trim_start_matches("Flex").strip_prefix("TensorList") => {

@@ -1,6 +1,6 @@
 //! Convolutions, pools and matrix products. Images have their channels last.
 
-use opscope_ir::{Dim, Kind};
+use opscope_ir::{Dim, Kind, Reduction};
 
 use super::option;
 use crate::{
@@ -32,7 +32,9 @@ pub fn define(name: &str) -> Option<Definition> {
             let [depth, height, width, outputs, inputs] = site.ranked(1)?;
             transposed(site, Dims::from_iter([inputs, outputs, depth, height, width]))
         }),
-        "AVERAGE_POOL_2D" | "MAX_POOL_2D" | "L2_POOL_2D" => Definition::reading(Kind::Pool, pool),
+        "AVERAGE_POOL_2D" => Definition::reading(Kind::Pool(Reduction::Mean), pool),
+        "MAX_POOL_2D" => Definition::reading(Kind::Pool(Reduction::Max), pool),
+        "L2_POOL_2D" => Definition::reading(Kind::Pool(Reduction::Other), pool),
         "RESIZE_BILINEAR" | "RESIZE_NEAREST_NEIGHBOR" => Definition::reading(Kind::Resize, |site| {
             let lengths = site.integers(1)?;
             require!(lengths.len() == 2, "its size has {} elements, but needs a height and a width", lengths.len());

@@ -42,7 +42,7 @@ pub fn define(name: &str) -> Option<Definition> {
         "UNSORTED_SEGMENT_SUM" => Definition::other(|site| segments(site, Some((Binary::Add, 0)))),
         "UNSORTED_SEGMENT_MAX" | "UNSORTED_SEGMENT_MIN" => Definition::other(|site| segments(site, None)),
         "NON_MAX_SUPPRESSION_V4" | "NON_MAX_SUPPRESSION_V5" => Definition::other(suppress),
-        "REDUCE_WINDOW" => Definition::own(Kind::Pool, reduce_window),
+        "REDUCE_WINDOW" => Definition::own(Kind::Pool(Reduction::Other), reduce_window),
         "RFFT2D" => Definition::other(|site| {
             let (input, lengths) = (site.shape(0)?, site.integers(1)?);
             require!(

@@ -45,7 +45,7 @@ pub fn define(name: &str) -> Option<Definition> {
         "REDUCE" => Definition::reading(Kind::Reduce(Reduction::Other), |site| {
             Ok(Settings::Reduce { axes: Some(dims(list(site, "dimensions"))), keeps_axes: false })
         }),
-        "REDUCE_WINDOW" => Definition::own(Kind::Pool, reduce_window),
+        "REDUCE_WINDOW" => Definition::own(Kind::Pool(Reduction::Other), reduce_window),
         "CONVOLUTION" => Definition::own(Kind::Convolution, convolve),
         "DOT_GENERAL" => Definition::own(Kind::MatMul, dot),
         _ => return None,

@@ -1,6 +1,6 @@
 //! Convolutions, pools, resampling and other operators over spatial axes.
 
-use opscope_ir::{DType, Dim, Kind};
+use opscope_ir::{DType, Dim, Kind, Reduction};
 
 use super::{family, rank_in_name, text};
 use crate::{
@@ -30,10 +30,10 @@ pub fn define(name: &str) -> Option<Definition> {
         | "cudnn_convolution_add_relu"
         | "mkldnn_convolution" => Definition::reading(Kind::Convolution, convolution).giving(&[Weighted(1)]),
         "deform_conv" => Definition::own(Kind::Convolution, deformable).giving(&[Weighted(1)]),
-        "avg_pool" | "max_pool" | "quantized_max_pool" => Definition::reading(Kind::Pool, pool).giving(WITH_INDICES),
-        "adaptive_avg_pool" | "adaptive_max_pool" => {
-            Definition::reading(Kind::Pool, adaptive_pool).giving(WITH_INDICES)
-        }
+        "avg_pool" => Definition::reading(Kind::Pool(Reduction::Mean), pool).giving(WITH_INDICES),
+        "max_pool" | "quantized_max_pool" => Definition::reading(Kind::Pool(Reduction::Max), pool).giving(WITH_INDICES),
+        "adaptive_avg_pool" => Definition::reading(Kind::Pool(Reduction::Mean), adaptive_pool).giving(WITH_INDICES),
+        "adaptive_max_pool" => Definition::reading(Kind::Pool(Reduction::Max), adaptive_pool).giving(WITH_INDICES),
         "max_unpool" => Definition::reading(Kind::Other, adaptive_pool),
         "interpolate"
         | "upsample"

@@ -115,7 +115,9 @@ impl Pieces<'_> {
                 Part::Mlp(_) => contents.perceptrons = 1,
                 Part::Experts(_) => contents.mixtures = 1,
                 Part::Embedding { .. } => (contents.has_embedding, contents.category) = (true, Category::Layer),
-                Part::PositionEmbedding { .. } | Part::LearnedTokens { .. } => contents.category = Category::Layer,
+                Part::PositionEmbedding { .. } | Part::LearnedTokens { .. } | Part::Queries { .. } => {
+                    contents.category = Category::Layer
+                }
                 _ => {}
             }
         }
@@ -153,7 +155,9 @@ impl Pieces<'_> {
         let main: Vec<_> = members.iter().copied().filter(is_working).collect();
         let class = match *main {
             [only] if self.draft(only).is_none_or(|draft| draft.kind == GroupKind::Module) => self.class_of(only),
-            _ if contents.is_transformer_layer() => "TransformerLayer".into(),
+            _ if contents.is_transformer_layer() || self.attends_then_feeds_forward(&main, contents) => {
+                "TransformerLayer".into()
+            }
             _ if contents.attentions == 1
                 && contents.layers <= 5
                 && contents.perceptrons == 0
@@ -161,12 +165,36 @@ impl Pieces<'_> {
             {
                 "Attention".into()
             }
-            _ if contents.mixtures == 1 && contents.attentions == 0 => "MixtureOfExperts".into(),
-            _ if inputs == 1 && !contents.has_embedding && self.is_residual(children) => "Residual".into(),
+            _ if contents.mixtures == 1 && contents.attentions == 0 => {
+                if contents.perceptrons == 0 && contents.layers <= 1 { "Router" } else { "MixtureOfExperts" }.into()
+            }
+            _ if inputs == 1 && contents.has_weights && !contents.has_embedding && self.is_residual(children) => {
+                "Residual".into()
+            }
             [_, _] | [_, _, _] if inputs == 1 && children.is_chain() => self.chain_class(&main).into(),
             _ => Class::default(),
         };
         (class, contents)
+    }
+
+    /// An attention and other layers of any kind, each with a sum after it.
+    fn attends_then_feeds_forward(&self, members: &[PieceId], contents: Contents) -> bool {
+        let is_attention = |piece: &&PieceId| matches!(self.all[**piece].part.as_deref(), Some(Part::Attention(_)));
+        contents.attentions == 1
+            && !(contents.has_stack || contents.has_stage)
+            && members.iter().find(is_attention).is_some_and(|&it| self.all[it].contents.layers < contents.layers)
+            && members.iter().filter(|&&piece| self.is_sum(piece)).count() == 2
+    }
+
+    /// Whether the members are simple parts in one row, with no branch or skip.
+    pub fn is_row_of_layers(&self, children: &Siblings) -> bool {
+        let is_simple = |&piece: &PieceId| match &self.all[piece].part {
+            Some(part) => !part.is_compound(),
+            None => self.all[piece].contents.working == 0 || self.draft(piece).is_some_and(|it| it.is_row_of_layers),
+        };
+        children.pieces.iter().all(is_simple)
+            && children.is_chain()
+            && (0..children.len()).all(|sibling| children.links(sibling).len() == 1)
     }
 
     /// Whether the group's input, or a projection of it, is added to its result, perhaps before a last activation.

@@ -53,6 +53,7 @@ pub struct Draft {
     /// Whether it is a module of the source program, or a repeat, a stage or a part that is made of such.
     pub is_named: bool,
     pub class: Class,
+    pub is_row_of_layers: bool,
     /// The author's blocks, if it holds a run of them and nothing else.
     pub blocks: Option<Blocks>,
     pub children: Vec<PieceId>,
@@ -136,8 +137,16 @@ impl<'a> Pieces<'a> {
         let has_names = || siblings.pieces.iter().any(|&child| self.author_name(child).is_some());
         let is_named =
             scope.is_some() || blocks.is_some() || ((kind != GroupKind::Module || part.is_some()) && has_names());
-        let content =
-            Content::Group(Box::new(Draft { kind, scope, is_named, class, blocks, children: siblings.pieces }));
+        let is_row_of_layers = self.is_row_of_layers(&siblings);
+        let content = Content::Group(Box::new(Draft {
+            kind,
+            scope,
+            is_named,
+            class,
+            is_row_of_layers,
+            blocks,
+            children: siblings.pieces,
+        }));
         self.all.push(Piece { content, size, hash, inputs, contents, part, parent: None, slot: 0 })
     }
 

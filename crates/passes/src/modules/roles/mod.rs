@@ -1,12 +1,13 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
 pub mod flow;
+mod starts;
 pub mod stored;
 mod visibility;
 
 use opscope_ir::{Category, GraphId, Kind, Model, NodeId, Origin, Owner, SecondaryMap, Type, ValueId};
 use opscope_ops::set_of;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{
     stored::is_learned,
@@ -55,6 +56,8 @@ pub struct Roles {
     /// Whether a weight or constant holds learned numbers.
     learned: SecondaryMap<ValueId, bool>,
     orders: SecondaryMap<GraphId, Vec<NodeId>>,
+    /// The nodes that make the first state of a stack from no data.
+    starts: Vec<NodeId>,
 }
 
 impl Roles {
@@ -64,16 +67,29 @@ impl Roles {
 
     /// With better types than the file declares, more casts and concatenations turn out to be identities.
     pub fn with_types<'t>(model: &Model, ty: impl Fn(ValueId) -> &'t Type) -> Self {
+        let roles = Self::starting_from(model, &ty, &FxHashMap::default());
+        let starts = starts::find(model, &roles, &ty);
+        if starts.is_empty() { roles } else { Self::starting_from(model, &ty, &starts) }
+    }
+
+    fn starting_from<'t>(
+        model: &Model,
+        ty: &impl Fn(ValueId) -> &'t Type,
+        starts: &FxHashMap<ValueId, ValueId>,
+    ) -> Self {
+        let as_start =
+            |value| starts.get(&value).map(|&first| if first == value { Basis::Data } else { Basis::Passed(first) });
         let dtype = |value| ty(value).dtype();
         let mut roles = Self {
             roles: SecondaryMap::with_capacity(model.nodes.len()),
             bases: SecondaryMap::with_capacity(model.values.len()),
             learned: SecondaryMap::new(),
             orders: SecondaryMap::new(),
+            starts: Vec::new(),
         };
         for (id, value) in &model.values {
             if matches!(value.origin, Origin::Weight(_)) {
-                roles.bases[id] = Basis::Constants(Some(id));
+                roles.bases[id] = as_start(id).unwrap_or(Basis::Constants(Some(id)));
                 roles.learned[id] = is_learned(model, id);
             }
         }
@@ -88,7 +104,15 @@ impl Roles {
             }
             for &id in &order {
                 let (node, kind) = (&model[id], model.op(id).kind);
-                if let Some(source) = only_part(model, id, &ty).and_then(|part| roles.source(part)) {
+                if let Some((value, basis)) = node.output(0).and_then(|value| Some((value, as_start(value)?))) {
+                    roles.bases[value] = basis;
+                    match basis {
+                        Basis::Data => roles.starts.push(id),
+                        _ => roles.roles[id] = Role::Constant,
+                    }
+                    continue;
+                }
+                if let Some(source) = only_part(model, id, ty).and_then(|part| roles.source(part)) {
                     roles.roles[id] = Role::Constant;
                     node.present_outputs().for_each(|value| roles.bases[value] = Basis::Passed(source));
                     continue;
@@ -141,6 +165,10 @@ impl Roles {
             nodes.filter(|&&inner| self.is_visible(inner)).filter_map(|&inner| self.effective(model, inner));
         let first = visible.next()?;
         Some(if visible.next().is_none() { first } else { node })
+    }
+
+    pub(crate) fn is_start(&self, node: NodeId) -> bool {
+        self.starts.contains(&node)
     }
 
     /// Whether a value is the same in every run.

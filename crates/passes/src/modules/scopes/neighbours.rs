@@ -128,6 +128,12 @@ impl Placer<'_> {
         self.paths[inner].chain[self.paths[outer].depth() + 1..].iter().copied().rfind(is_layer)
     }
 
+    pub fn lift_out_of_layer(&mut self, node: NodeId) {
+        if let Some(layer) = self.scope(node).and_then(|scope| self.layer_between(PathId::TOP, scope)) {
+            self.put(node, self.paths.parent(layer));
+        }
+    }
+
     /// Exporters compute what all layers need once, in the first. Taking it out lets that layer equal the others.
     pub fn lift_if_shared(&mut self, node: NodeId) {
         let (Some(own), consumers) = (self.scope(node), self.flow.consumers(node)) else { return };
@@ -145,7 +151,10 @@ impl Placer<'_> {
         let (mut shared, mut origins) = (vec![node], Vec::new());
         for next in 0.. {
             let Some(&member) = shared.get(next) else { break };
-            if next == SHARED_NODES || self.has_weights(member) {
+            // A table of relative positions or of frequencies is shared as well as a mask.
+            let op = self.model.op(member);
+            let is_layer = self.has_weights(member) && (op.kind.multiplies() || op.category == Category::Normalization);
+            if next == SHARED_NODES || is_layer {
                 return;
             }
             for &from in self.flow.producers(member) {

@@ -30,6 +30,7 @@ impl Placement {
         placer.read_weight_names(&nodes);
         model.graphs.keys().for_each(|graph| placer.follow_neighbours(graph));
         nodes.iter().for_each(|&node| placer.lift_if_shared(node));
+        nodes.iter().filter(|&&node| roles.is_start(node)).for_each(|&node| placer.lift_out_of_layer(node));
         Self { paths: placer.paths, places: placer.places }
     }
 

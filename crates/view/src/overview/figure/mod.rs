@@ -4,6 +4,8 @@
 //! these sheets is made `tidy`, and a spine that goes down and up through resolutions is set out as a `pyramid`.
 
 mod emphasis;
+mod light;
+mod mixtures;
 mod nature;
 mod panels;
 mod pyramid;

@@ -1,6 +1,6 @@
 //! What part a group plays in a figure. Only its structure decides, never what it is called.
 
-use opscope_ir::{Activation, Binary, Category, Kind, NodeId, Type, Unary, ValueId};
+use opscope_ir::{Activation, Binary, Category, DType, Dim, Kind, NodeId, Type, Unary, ValueId};
 use opscope_passes::modules::{Child, GroupId, is_learned};
 
 use super::Author;
@@ -30,12 +30,16 @@ impl Traits {
             Kind::Convolution if overview.outline.part_of(node).is_some_and(|part| is_depthwise(part)) => 1 << 2,
             Kind::Convolution => 1 << 3,
             Kind::MatMul | Kind::Linear | Kind::Einsum => 1 << 4,
-            Kind::Pool => 1 << 5,
+            Kind::Pool(_) => 1 << 5,
             Kind::TopK | Kind::Experts => 1 << 6,
             Kind::Recurrent => 1 << 7,
             Kind::Activation(Activation::Tanh) => 1 << 8,
             _ => 0,
         })
+    }
+
+    pub fn includes(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
     }
 
     pub fn attends(self) -> bool {
@@ -83,6 +87,11 @@ impl Author<'_> {
                     | Part::Embedding { .. }
                     | Part::PositionEmbedding { .. }
                     | Part::LearnedTokens { .. }
+                    | Part::SelectiveScan { .. }
+                    | Part::RelativePositions { .. }
+                    | Part::AttentionCore { .. }
+                    | Part::RotaryEmbedding
+                    | Part::SinusoidalEmbedding
             )
         );
         !is_elementary && self.overview.has_learned_weights(unit.inner) && !self.overview.is_atom(unit.inner)
@@ -109,7 +118,8 @@ impl Author<'_> {
             let real = outline.visible(unit.inner).iter().filter(|&&node| !self.is_plumbing(node));
             let real: Vec<_> = real.take(FEW_OPERATORS + 1).collect();
             let joins = |node: &&NodeId| self.overview.twins.inputs(**node).len() > 1;
-            return group.class.is_empty() && real.len() <= FEW_OPERATORS && real.iter().any(joins);
+            let is_nothing_known = group.class.is_empty() || real.len() == 1;
+            return is_nothing_known && real.len() <= FEW_OPERATORS && (real.len() == 1 || real.iter().any(joins));
         }
         let is_named = |inner: GroupId| !outline[inner].synthetic;
         let joins = |child: &Child| matches!(*child, Child::Node(node) if self.overview.twins.inputs(node).len() > 1);
@@ -154,6 +164,8 @@ impl Author<'_> {
             Child::Group(inner) => {
                 let is_bundle = !self.overview.has_learned_weights(inner) && outline[inner].class.is_empty();
                 let attends = !self.overview.has_learned_weights(inner) && self.traits(inner).attends();
+                let attends = attends
+                    || matches!(outline[inner].part.as_deref(), Some(Part::AttentionCore { .. } | Part::Modulation));
                 attends || (is_bundle || self.is_loose(self.unit(inner))) && self.has_a_junction(inner)
             }
         })
@@ -163,7 +175,25 @@ impl Author<'_> {
     pub(super) fn is_plumbing(&self, node: NodeId) -> bool {
         let op = self.overview.facts.model.op(node);
         let moves = match op.kind {
+            Kind::Binary(Binary::Multiply | Binary::Divide) => self.number_of(node) == Some(1.0),
             Kind::Binary(binary) => binary.is_test(),
+            Kind::Resize => {
+                let facts = self.overview.facts;
+                let shape = |value: Option<ValueId>| facts.ty(value?).shape().filter(|it| it.iter().all(Dim::is_known));
+                shape(facts.model[node].input(0)).is_some_and(|it| Some(it) == shape(facts.model[node].output(0)))
+            }
+            // It puts indices together.
+            Kind::Concat => {
+                let facts = self.overview.facts;
+                let is_index = |it| facts.ty(it).dtype() == Some(DType::Int64);
+                self.overview.twins.inputs(node).len() == 1 && facts.model[node].output(0).is_some_and(is_index)
+            }
+            Kind::Einsum => {
+                let facts = self.overview.facts;
+                let rank = |value: Option<ValueId>| Some(facts.ty(value?).shape()?.len());
+                let node = &facts.model[node];
+                node.inputs.len() == 1 && rank(node.input(0)).is_some() && rank(node.input(0)) == rank(node.output(0))
+            }
             Kind::ReshapeLike | Kind::Broadcast | Kind::Tile | Kind::Split | Kind::Slice | Kind::Pad => true,
             Kind::Gather | Kind::Select | Kind::Dropout | Kind::Identity | Kind::Unary(Unary::Not) => true,
             Kind::Other => {
@@ -180,6 +210,12 @@ impl Author<'_> {
     pub(super) fn reads_learned_weights(&self, node: NodeId) -> bool {
         let Facts { model, roles, .. } = self.overview.facts;
         model[node].present_inputs().filter_map(|input| roles.stored(input)).any(|value| is_learned(model, value))
+    }
+
+    /// Whether the source program has no name for what a card shows.
+    pub(super) fn is_unnamed(&self, subject: &Subject) -> bool {
+        let outline = self.overview.outline;
+        !matches!(*subject, Subject::Group(group) if self.unit(group).groups(outline).any(|id| !outline[id].synthetic))
     }
 
     /// The operators that a card shows, of one instance.

@@ -61,8 +61,8 @@ impl Author<'_> {
             _ => None,
         };
         let in_place: FxHashSet<_> = spine.frames.iter().filter_map(stack).collect();
-        // For each design that has a panel, whether it is drawn with branches.
-        let mut shown = FxHashMap::default();
+        // Each block that has a panel, and whether it has branches.
+        let mut shown: Vec<(Unit, bool)> = Vec::new();
         let (mut cards, mut panels) = (spine.cards.clone(), Vec::new());
         let mut candidates = self.candidates(&cards, 0, &|block| in_place.contains(&outline(block)));
         while panels.len() < MOST_PANELS {
@@ -81,14 +81,16 @@ impl Author<'_> {
             };
             let Some(best) = (0..candidates.len()).rev().max_by_key(rank) else { break };
             // Of the blocks of that design, the one with most to see.
-            let design = self.design(candidates[best].block);
-            let alike = (0..candidates.len()).rev().filter(|&other| self.design(candidates[other].block) == design);
+            let alike =
+                (0..candidates.len()).rev().filter(|&it| self.explains(candidates[it].block, candidates[best].block));
             let best = alike
                 .max_by_key(|it| (candidates[*it].branches, self.variety(candidates[*it].block), rank(it)))
                 .unwrap_or(best);
             let Candidate { of, block, branches, .. } = candidates.remove(best);
             if in_place.contains(&outline(block))
-                || shown.get(&self.design(block)).is_some_and(|&with_branches| with_branches || !branches)
+                || shown
+                    .iter()
+                    .any(|&(other, with_branches)| self.explains(other, block) && (with_branches || !branches))
             {
                 continue;
             }
@@ -108,8 +110,10 @@ impl Author<'_> {
             let is_telling =
                 layers.count() > usize::from(!self.has_a_junction(block.inner)) && (2..=PANEL_BOXES.1).contains(&boxes);
             if is_telling && cards.len() + sheet.cards.len() <= most_boxes {
-                shown.insert(self.design(block), branches);
-                candidates.extend(self.candidates(&sheet.cards, cards.len() as u32, &|_| false));
+                shown.push((block, branches));
+                // A plain perceptron in a panel has said all on its box.
+                let inner = self.candidates(&sheet.cards, cards.len() as u32, &|_| false).into_iter();
+                candidates.extend(inner.filter(|it| it.branches || self.part(it.block).is_none()));
                 cards.extend_from_slice(&sheet.cards);
                 panels.push(Enlargement { of, sheet });
             }
@@ -117,11 +121,33 @@ impl Author<'_> {
         panels
     }
 
-    /// How many kinds of part it holds, and whether one of them hides a skip.
-    fn variety(&self, block: Unit) -> (usize, bool) {
-        let inner = || self.overview.outline.subgroups(block.inner).map(|inner| self.unit(inner));
-        let kinds: FxHashSet<_> = inner().filter_map(|unit| self.part(unit)).map(discriminant).collect();
-        (kinds.len(), inner().any(|unit| self.hides_a_skip(unit.inner)))
+    /// Whether the panel of a block makes one of the other needless: they have one design, or it only adds to the other's.
+    fn explains(&self, block: Unit, other: Unit) -> bool {
+        let (own, others) = (self.design(block), self.design(other));
+        let are_alike = match self.part(block) {
+            Some(_) => true,
+            None if own.holds_blocks => {
+                self.compounds_in(block.inner).len() == self.compounds_in(other.inner).len()
+                    && self.has_a_junction(block.inner)
+                    && self.has_a_junction(other.inner)
+            }
+            None => self.hides_a_skip(block.inner) && self.hides_a_skip(other.inner),
+        };
+        own == others
+            || (own.part, own.holds_blocks) == (others.part, others.holds_blocks)
+                && own.traits.includes(others.traits)
+                && are_alike
+    }
+
+    /// How many kinds of part it holds, and whether it or one of its members has a skip.
+    fn variety(&self, block: Unit) -> (usize, bool, bool) {
+        let outline = self.overview.outline;
+        let roots =
+            if self.part(block).is_some() { outline.subgroups(block.inner).collect() } else { vec![block.inner] };
+        let parts = roots.into_iter().flat_map(|root| outline.parts_within(root).unwrap_or_default());
+        let kinds: FxHashSet<_> = parts.map(|(part, _)| discriminant(part)).collect();
+        let has_inner_skip = outline.subgroups(block.inner).any(|inner| self.hides_a_skip(self.unit(inner).inner));
+        (kinds.len(), self.hides_a_skip(block.inner), has_inner_skip)
     }
 
     fn design(&self, block: Unit) -> Design {
@@ -145,7 +171,8 @@ impl Author<'_> {
                 || self.traits(block.inner).attends()
                 || !self.compounds_in(block.inner).is_empty()
                 || self.part(block).is_some_and(|part| !matches!(part, Part::Mlp(mlp) if !mlp.gated));
-            let fits = self.overview.outline[block.inner].children.len() <= MOST_CHILDREN;
+            let fits = self.overview.outline[block.inner].children.len() <= MOST_CHILDREN
+                && self.overview.outline.describe_row(block.inner).is_none();
             (fits && (branches || importance >= LEAST_PLAIN)).then_some(Candidate { of, block, branches, importance })
         };
         let stages = (first..).zip(cards).filter_map(stage);
@@ -163,6 +190,7 @@ impl Author<'_> {
         let is_a_row = blocks.iter().map(size).sum::<usize>() as f64 >= MOSTLY * size(&stage) as f64
             && blocks.iter().all(|&block| !self.is_half_a_block(block, stage.inner) || blocks.len() > 2)
             && self.part(stage).is_none()
+            && !self.is_shared_head(stage)
             && !self.has_a_junction(stage.inner);
         if !is_a_row || blocks.is_empty() {
             return vec![stage];
@@ -177,6 +205,14 @@ impl Author<'_> {
     fn sheet(&self, block: Unit, drawn: &[Card]) -> View {
         let view = compose::block(self.overview, &self.opening_of_panel(block), block);
         let mut sheet = self.tidy(view, PANEL_BOXES.0, true);
+        if let Some(Part::Experts(mixture)) = self.part(block) {
+            self.name_steps_of_mixture(&mut sheet, mixture);
+        }
+        // Each input of a shared layer has a size of its own.
+        if self.is_shared_head(block) {
+            sheet.wires.iter_mut().for_each(|wire| (wire.value, wire.label) = (None, String::new()));
+        }
+        self.overview.title_by_part(&mut sheet.frames[0], block);
         self.name_ends(&mut sheet, drawn);
         self.order_branches(&mut sheet);
         sheet
@@ -237,6 +273,11 @@ impl Author<'_> {
                 hosts[index] = *firsts.entry((name, side)).or_insert(index as u32);
             }
         }
+        // The nameless results of one box leave it together.
+        let mut firsts = FxHashMap::default();
+        for &(index, _) in outputs.iter().filter(|end| sheet.cards[end.0].weight > 0) {
+            hosts[index] = *firsts.entry(&links.sources[index]).or_insert(index as u32);
+        }
         sheet.merge(&hosts);
         stack_side_inputs(sheet);
     }
@@ -252,7 +293,13 @@ impl Author<'_> {
                 None => vec![Subject::Value(twins.families.first_input(value))],
             };
             let card = subjects.iter().find_map(|&subject| drawn.iter().find(|card| card.subject == subject))?;
-            (!matches!(card.form, Form::Sum | Form::Product)).then(|| card.title.clone())
+            match card.subject {
+                Subject::Group(group) if !self.is_unnamed(&card.subject) => {
+                    Some(self.overview.heading(self.unit(group)).0)
+                }
+                _ if matches!(card.part.as_deref(), Some(Part::Activation { .. })) => None,
+                _ => (!matches!(card.form, Form::Sum | Form::Product)).then(|| card.title.clone()),
+            }
         })
     }
 

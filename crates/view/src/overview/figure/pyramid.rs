@@ -83,7 +83,7 @@ impl Author<'_> {
         };
         let size = |&node: &NodeId| match model.op(node).kind {
             Kind::Resize => self.resolution(model[node].input(0)?),
-            Kind::Convolution | Kind::Pool => self.resolution(model[node].output(0)?).filter(|&size| size > 1),
+            Kind::Convolution | Kind::Pool(_) => self.resolution(model[node].output(0)?).filter(|&size| size > 1),
             _ if nodes.len() == 1 => self.resolution(model[node].output(0)?),
             _ => None,
         };
@@ -136,10 +136,11 @@ fn main_path(view: &View, links: &Links, sizes: &[Option<u64>]) -> Option<Vec<us
     let sized: Vec<_> = (0..path.len()).filter(|&at| sizes[path[at]].is_some()).collect();
     let last_change = sized.array_windows().rfind(|&&[before, at]| sizes[path[before]] != sizes[path[at]])?[1];
     let forks = |&at: &usize| {
-        let gathers = path.get(at + 1).is_some_and(|&next| sizes[next].is_none() && links.sources[next].len() > 1);
+        let gathers =
+            |at: usize| path.get(at).is_some_and(|&next| sizes[next].is_none() && links.sources[next].len() > 1);
         let is_tapped = view.cards[path[at]].form == Form::Sum
-            && path.get(at + 1).is_some_and(|&next| links.readers[next].len() > 1);
-        links.readers[path[at]].len() != 1 || gathers || is_tapped
+            && (gathers(at + 2) || path.get(at + 1).is_some_and(|&next| links.readers[next].len() > 1));
+        links.readers[path[at]].len() != 1 || gathers(at + 1) || is_tapped
     };
     path.truncate((last_change..path.len()).find(forks).map_or(path.len(), |at| at + 1));
     Some(path)

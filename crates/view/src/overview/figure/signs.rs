@@ -1,9 +1,10 @@
 //! Draws single operators as a paper does: sums and products as ⊕ and ⊗, and the others with one line of settings.
 
-use opscope_ir::{Binary, Dim, Kind, NodeId};
+use opscope_ir::{Attribute, AttributeValue, Binary, Kind, NodeId};
+use opscope_ops::settings::Settings;
 
 use super::Author;
-use crate::{Card, Form, Part, Row, Subject, View, Wire, legible, rewire::Links};
+use crate::{Card, Facts, Form, Part, Row, Subject, View, Wire, legible, overview::captions, rewire::Links, text};
 
 const LONGEST_SETTINGS: usize = 36;
 
@@ -39,42 +40,82 @@ impl Author<'_> {
     pub(super) fn put_settings_on_one_line(&self, card: &mut Card, is_panel: bool) {
         let (Form::Operator, &[node]) = (card.form, self.nodes(&card.subject)) else { return };
         let op = self.overview.facts.model.op(node);
-        if op.kind == Kind::Gather && !self.is_light(card) && !self.is_spelled_out(card) {
+        match card.part.as_deref() {
+            _ if self.is_spelled_out(card) => {}
+            Some(Part::Activation { function }) => (*function).clone_into(&mut card.title),
+            None if card.title == op.name => captions::word(op).clone_into(&mut card.title),
+            _ => {}
+        }
+        if op.kind == Kind::Gather && card.part.is_none() && !self.is_light(card) && !self.is_spelled_out(card) {
             "Lookup".clone_into(&mut card.title);
         }
+        if card.part.is_none()
+            && !self.is_spelled_out(card)
+            && let Some((title, subtitle)) = self.with_a_number(node)
+        {
+            (card.title, card.subtitle, card.rows) = (title.to_owned(), subtitle, Vec::new());
+        }
         if self.is_light(card) && !self.is_spelled_out(card) && card.subtitle.is_empty() && card.share.is_none() {
-            let factor = self.resizing(node);
-            // An operand that hidden operators compute says nothing here, and nor does one that the factor replaces.
-            let is_telling = |row: &&Row| {
-                !(row.value == "from sizes"
-                    || row.value == "constant"
-                    || factor.is_some() && row.value.starts_with('='))
-            };
+            // An operand that hidden operators compute says nothing here.
+            let is_telling = |row: &&Row| row.value != "from sizes" && row.value != "constant";
             let phrase = |row: &Row| format!("{} {}", row.key, row.value).trim().to_owned();
-            let phrases = factor.clone().into_iter().chain(card.rows.iter().filter(is_telling).map(phrase));
-            let line = phrases.collect::<Vec<_>>().join(" · ");
+            let line = card.rows.iter().filter(is_telling).map(phrase).collect::<Vec<_>>().join(" · ");
             if line.chars().count() <= LONGEST_SETTINGS {
-                (card.subtitle, card.rows) = (line, Vec::new());
+                (card.subtitle, card.rows) =
+                    (self.axes(node).filter(|_| card.part.is_none()).unwrap_or(line), Vec::new());
             }
+        }
+        if op.kind == Kind::Recurrent && !self.is_spelled_out(card) {
+            card.rows.retain(|row| row.value != "from sizes");
         }
         if card.subtitle.is_empty() && card.part.is_none() && card.operators > 1 && !is_panel {
             op.category.name().clone_into(&mut card.subtitle);
         }
     }
 
-    /// By how much a resize enlarges a feature map, if that is a whole number and the same along both axes.
-    fn resizing(&self, node: NodeId) -> Option<String> {
-        let facts = self.overview.facts;
-        let node = Some(&facts.model[node]).filter(|_| facts.model.op(node).kind == Kind::Resize)?;
-        let (before, after) = (facts.ty(node.input(0)?).shape()?, facts.ty(node.output(0)?).shape()?);
-        let changed = before.iter().zip(after).filter(|(before, after)| before != after);
-        let factor = |(before, after): (&Dim, &Dim)| {
-            let (before, after) = (before.fixed()?, after.fixed()?);
-            (after.checked_rem(before)? == 0).then(|| after / before)
+    /// `Scale` and `× 0.125`, for an operator that applies one number to the data.
+    fn with_a_number(&self, node: NodeId) -> Option<(&'static str, String)> {
+        let Facts { model, roles, .. } = self.overview.facts;
+        let (title, sign) = match model.op(node).kind {
+            Kind::Binary(Binary::Multiply) => ("Scale", '×'),
+            Kind::Binary(Binary::Divide) if roles.source(model[node].input(0)?).is_some() => ("Scale", '÷'),
+            Kind::Binary(Binary::Add) => ("Add", '+'),
+            _ => return None,
         };
-        match changed.map(factor).collect::<Option<Vec<_>>>()?[..] {
-            [down, across] if down == across => Some(format!("{down}× up")),
+        let number = text::attribute(&AttributeValue::Float(self.number_of(node)?))?;
+        Some((title, format!("{sign} {number}")))
+    }
+
+    /// The one number that is a node's only operand besides the data.
+    pub(super) fn number_of(&self, node: NodeId) -> Option<f64> {
+        let Facts { model, roles, .. } = self.overview.facts;
+        let written = |attribute: &Attribute| match attribute.value {
+            AttributeValue::Int(number) => Some(number as f64),
+            AttributeValue::Float(number) => Some(number),
+            _ => None,
+        };
+        let stored = |value| {
+            let tensor = model.stored_tensor(value).filter(|tensor| tensor.elements() == 1)?;
+            tensor.to_f64s().ok()?.first().copied()
+        };
+        let (data, fixed): (Vec<_>, Vec<_>) = model[node].present_inputs().partition(|&it| roles.source(it).is_some());
+        match (&data[..], &fixed[..], &model[node].attributes[..]) {
+            ([_], &[value], []) => stored(value),
+            ([_], [], [attribute]) => written(attribute),
             _ => None,
         }
+    }
+
+    /// The axes that an operator joins or reduces, in one spelling.
+    fn axes(&self, node: NodeId) -> Option<String> {
+        let Facts { model, shapes, .. } = self.overview.facts;
+        let axes: Vec<_> = match shapes.settings(model, node)? {
+            Settings::Concat { axis, .. } => vec![axis.to_string()],
+            Settings::Reduce { axes, .. } => {
+                axes?.iter().map(|it| Some(it.fixed()?.to_string())).collect::<Option<_>>()?
+            }
+            _ => return None,
+        };
+        (!axes.is_empty()).then(|| format!("{} {}", if axes.len() == 1 { "axis" } else { "axes" }, axes.join(", ")))
     }
 }

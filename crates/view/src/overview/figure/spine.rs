@@ -1,7 +1,7 @@
 //! Chooses what is opened in place: the main parts of a model and its deep stacks, but not a row of stages.
 
 use opscope_ir::{Kind, ValueId};
-use opscope_passes::modules::{GroupId, GroupKind, Repeat};
+use opscope_passes::modules::GroupId;
 use rustc_hash::FxHashSet;
 
 use super::{Author, nature::MOST_CHILDREN};
@@ -19,6 +19,8 @@ const LEAST_MODULE: f64 = 0.08;
 const LEAST_ROW: f64 = 0.2;
 const LEAST_STACK: f64 = 0.05;
 const LEAST_BODY: f64 = 0.25;
+/// Tokens, their types and positions, a normalization and a projection.
+const MOST_EMBEDDING_STEPS: usize = 5;
 const MOST_TRIALS: usize = 32;
 /// Above this, a view is not worth tidying.
 const MOST_CARDS: usize = 400;
@@ -89,6 +91,7 @@ impl Author<'_> {
         let overview = self.overview;
         let doors = self.doors_past_loose_groups(room, opening);
         let stems: Vec<_> = doors.iter().map(|door| door.unit().and_then(|unit| self.stem(unit))).collect();
+        let compounds = doors.iter().filter(|door| door.unit().is_some_and(|unit| self.is_compound(unit))).count();
         for (&door, stem) in doors.iter().zip(&stems) {
             let (importance, is_wanted) = match door {
                 Door::Bodies(_) => (overview.priority(door, None), overview.priority(door, None) >= LEAST_BODY),
@@ -105,9 +108,11 @@ impl Author<'_> {
                     if overview.is_atom(unit.inner) {
                         continue;
                     }
-                    let is_plain = self.part(unit).is_none() && unit.repeat == 1 && !self.has_a_junction(unit.inner);
-                    if place == Place::Panel && is_plain && self.is_compound(unit) && self.compounds_in(room).len() == 1
-                    {
+                    let is_plain = self.part(unit).is_none()
+                        && unit.repeat == 1
+                        && (!self.has_a_junction(unit.inner) || self.is_shared_head(unit));
+                    let has_room = compounds == 1 || self.is_shared_head(self.unit(room));
+                    if place == Place::Panel && is_plain && self.is_compound(unit) && has_room {
                         overview.open_door(opening, door);
                         continue;
                     }
@@ -159,7 +164,8 @@ impl Author<'_> {
                 return true;
             }
         }
-        let is_numbered = self.stem(unit).is_some() && outline.subgroups(unit.inner).count() > 3;
+        let is_in_stage = outline[block].blocks > 1 && !self.traits(block).attends();
+        let is_numbered = is_in_stage || self.stem(unit).is_some() && outline.subgroups(unit.inner).count() > 3;
         let is_alone = unit.repeat == 1 && !is_numbered && outline[unit.inner].children.len() <= 4;
         is_alone && outline[block].part.is_none() && self.part(unit).is_none() && self.hides_a_skip(unit.inner)
     }
@@ -178,7 +184,10 @@ impl Author<'_> {
             }
             (true, _) => !compounds.is_empty(),
             (false, Place::Spine) if compounds.is_empty() => {
-                importance >= LEAST_ROW && !self.has_a_junction(unit.inner)
+                let parts = self.overview.outline.parts_within(unit.inner).unwrap_or_default();
+                let is_embedding = parts.len() <= MOST_EMBEDDING_STEPS && parts.iter().any(|(part, _)| part.embeds());
+                let is_summed_up = self.overview.outline.describe_row(unit.inner).is_some();
+                is_embedding || importance >= LEAST_ROW && !self.has_a_junction(unit.inner) && !is_summed_up
             }
             (false, Place::Spine) => importance >= LEAST_MODULE && !self.is_shared_head(unit),
             (false, _) => false,
@@ -194,11 +203,8 @@ impl Author<'_> {
     }
 
     /// Whether all its layers are run on several inputs side by side.
-    fn is_shared_head(&self, unit: Unit) -> bool {
-        let Overview { outline, .. } = self.overview;
-        let is_parallel = |id: GroupId| outline[id].kind == GroupKind::Repeat(Repeat::Parallel);
-        let mut layers = outline.subgroups(unit.inner).filter(|&inner| self.overview.has_learned_weights(inner));
-        self.joins_resolutions(unit) && layers.all(|inner| self.unit(inner).groups(outline).any(is_parallel))
+    pub(super) fn is_shared_head(&self, unit: Unit) -> bool {
+        self.overview.uses_of_all(unit) > 1
     }
 
     /// Whether it reads feature maps of three sizes or more, as the neck or head of a detector does.

@@ -57,9 +57,11 @@ pub fn define(name: &str) -> Option<Definition> {
         "QLinearReduceMean" => {
             Definition::reading(Kind::Reduce(Reduction::Mean), |site| reduction::reduce(site, usize::MAX)).quantized()
         }
-        "NhwcMaxPool" | "MaxpoolWithMask" => Definition::reading(Kind::Pool, convolution::pool),
-        "QLinearAveragePool" => Definition::reading(Kind::Pool, convolution::pool).quantized(),
-        "QLinearGlobalAveragePool" => Definition::reading(Kind::Pool, convolution::global_pool).quantized(),
+        "NhwcMaxPool" | "MaxpoolWithMask" => Definition::reading(Kind::Pool(Reduction::Max), convolution::pool),
+        "QLinearAveragePool" => Definition::reading(Kind::Pool(Reduction::Mean), convolution::pool).quantized(),
+        "QLinearGlobalAveragePool" => {
+            Definition::reading(Kind::Pool(Reduction::Mean), convolution::global_pool).quantized()
+        }
         "FusedConv" | "NhwcConv" | "NhwcFusedConv" => {
             Definition::reading(Kind::Convolution, |site| convolution::convolution(site, 1, Some(2)))
         }

@@ -1,8 +1,10 @@
 //! Attention, in one operator or as two products around a softmax, with its projections.
 
+mod extent;
+
 use std::sync::Arc;
 
-use opscope_ir::{Activation, Binary, Category, DType, Kind, NodeId, Reduction, Unary, ValueId};
+use opscope_ir::{Activation, Binary, Category, DType, Dim, Kind, NodeId, Reduction, Unary, ValueId};
 use opscope_ops::settings::{Fused, Settings};
 use smallvec::{SmallVec, smallvec};
 
@@ -41,7 +43,7 @@ pub fn find(network: &Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
         };
         Some(complete(network, &mut masks, core?, node))
     });
-    found.collect()
+    found.flatten().collect()
 }
 
 fn fused(network: &Network<'_>, node: NodeId) -> Option<Core> {
@@ -247,9 +249,15 @@ impl<'a> Trace<'a> {
     }
 }
 
-fn complete(network: &Network<'_>, masks: &mut Masks<'_>, core: Core, anchor: NodeId) -> Match {
+/// The whole attention and, if it has projections of its own, its core.
+fn complete(network: &Network<'_>, masks: &mut Masks<'_>, mut core: Core, anchor: NodeId) -> Vec<Match> {
+    let second_term = extent::second_term(network, anchor, core.last);
+    if let Some(nodes) = &second_term {
+        core.nodes.extend_from_slice(nodes);
+        core.last = nodes[nodes.len() - 1];
+    }
     let mut settings = core.settings;
-    let mut trace = Trace { network, nodes: core.nodes, is_rotary: settings.rotary, effort: 0 };
+    let mut trace = Trace { network, nodes: core.nodes.clone(), is_rotary: settings.rotary, effort: 0 };
     let [queries, keys, values] = [core.queries, core.keys, core.values].map(|value| {
         trace.effort = if core.projects { 0 } else { EFFORT };
         trace.projection(value)
@@ -276,9 +284,27 @@ fn complete(network: &Network<'_>, masks: &mut Masks<'_>, core: Core, anchor: No
         settings.heads =
             width.zip(size).filter(|((width, _), size)| width % size == 0).map(|((width, _), size)| width / size);
     }
-    let part = Arc::new(Part::Attention(settings));
-    let extents = [output.map(|_| whole), Some(inner)].into_iter().flatten();
-    Match { level: Level::Block, anchor, readings: extents.map(|nodes| network.reading(part.clone(), nodes)).collect() }
+    let found = |level, part: Part, extents: Vec<Nodes>| {
+        let part = Arc::new(part);
+        Match { level, anchor, readings: extents.into_iter().map(|it| network.reading(part.clone(), it)).collect() }
+    };
+    let mut matches = Vec::new();
+    if queries.and(keys).and(values).is_some() {
+        let is_learned_bias = |&(mask, sense): &(ValueId, Sense)| {
+            let is_per_head = |value| network.shape(value).is_some_and(|it| it.iter().rev().nth(2) != Some(&Dim::ONE));
+            let stored = network.roles.stored(mask).filter(|_| sense == Sense::Added && is_per_head(mask));
+            stored.is_some_and(|stored| network.learned_shape(stored).is_some() && is_per_head(stored))
+                && network.length(mask, 3) == settings.heads
+        };
+        let part = Part::AttentionCore { rotary: settings.rotary, bias: core.masks.iter().any(is_learned_bias) };
+        matches.push(found(Level::Chain, part, extent::of_core(network, &core.nodes, core.last, &inner).into()));
+    }
+    let has_side_branches = settings.cross == Some(false) && output.is_some() && (are_apart || second_term.is_some());
+    let input = low_queries.or(queries).filter(|_| has_side_branches).map(|it| network.before_layout(it.input));
+    let widest = input.map(|input| extent::with_side_branches(network, &whole, input));
+    let extents = [widest, output.map(|_| whole), Some(inner)].into_iter().flatten().collect();
+    matches.push(found(Level::Block, Part::Attention(settings), extents));
+    matches
 }
 
 /// Whether the keys are made from the sequence that the queries are, whatever positions are added to either.

@@ -1,0 +1,49 @@
+//! Says in the panel of a mixture of experts which box routes, which holds the experts, and which adds them up.
+
+use opscope_ir::{Category, Kind, NodeId};
+use opscope_passes::patterns::part::Experts;
+
+use super::Author;
+use crate::{Card, Form, Part, Tint, View, overview::captions, rewire::Links, text};
+
+impl Author<'_> {
+    pub(super) fn name_steps_of_mixture(&self, sheet: &mut View, mixture: &Experts) {
+        let (links, model) = (Links::new(sheet), self.overview.facts.model);
+        let holds_experts: Vec<_> = (sheet.cards.iter())
+            .map(|card| matches!(card.part.as_deref(), Some(Part::Mlp(_))) || !self.stacks(card, mixture).is_empty())
+            .collect();
+        for (index, card) in sheet.cards.iter_mut().enumerate().filter(|(_, card)| card.part.is_none()) {
+            let chooses = |&node: &NodeId| model.op(node).kind == Kind::TopK;
+            let follows_experts = links.sources[index].iter().any(|&source| holds_experts[source]);
+            let (title, category, details) = match (self.nodes(&card.subject).iter().any(chooses), holds_experts[index])
+            {
+                (true, false) => ("Router", Category::Reduction, Part::Experts(mixture.clone()).describe().details),
+                (false, true) if card.form == Form::Module => {
+                    let stacks = self.stacks(card, mixture).join(", ");
+                    ("Experts", Category::Layer, vec![format!("weights {stacks}")])
+                }
+                (false, false) if follows_experts && card.form == Form::Module && self.is_light(card) => {
+                    ("Weighted sum", Category::Math, vec!["of the chosen experts".to_owned()])
+                }
+                _ => continue,
+            };
+            let name = std::mem::replace(&mut card.title, title.to_owned());
+            card.rows.retain(|row| !row.key.is_empty());
+            if let Some(row) = card.rows.first_mut().filter(|_| !self.is_unnamed(&card.subject)) {
+                row.key = format!("{name} · {}", row.key);
+            }
+            card.tint = Tint::Category(category);
+            captions::write(card, details);
+        }
+    }
+
+    /// The shapes of the weights that hold a matrix for each expert.
+    fn stacks(&self, card: &Card, mixture: &Experts) -> Vec<String> {
+        let facts = self.overview.facts;
+        let inputs = self.nodes(&card.subject).iter().flat_map(|&node| facts.model[node].present_inputs());
+        let weights = inputs.filter_map(|value| facts.model.weight(facts.roles.stored(value)?));
+        let stacks =
+            weights.filter(|weight| matches!(*weight.dims(), [count, _, _] if count as i64 == mixture.experts));
+        stacks.map(text::weight).collect()
+    }
+}
