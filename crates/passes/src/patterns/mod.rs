@@ -124,6 +124,23 @@ impl Patterns {
     }
 }
 
+/// Those that an exporter computed. One that the author named is in the state that the framework counts.
+fn tables(network: &Network<'_>, matches: &[Match]) -> FxHashSet<ValueId> {
+    let model = network.model;
+    let operands = |&node: &NodeId| network.fixed(node).filter_map(|value| network.roles.stored(value));
+    let waves =
+        network.layers.iter().filter(|it| matches!(*it.part, Part::RotaryEmbedding | Part::SinusoidalEmbedding));
+    let cores = matches.iter().map(|it| &it.readings[0]).filter(|it| matches!(*it.part, Part::AttentionCore { .. }));
+    let is_mask = |value: &ValueId| match network.learned_shape(*value) {
+        Some(&[rows, columns] | &[1, rows, columns] | &[_, 1, rows, columns]) => rows == columns,
+        _ => false,
+    };
+    let masked =
+        cores.flat_map(|it| &it.nodes).filter(|&&node| !matches!(network.kind(node), Kind::MatMul | Kind::Einsum));
+    let all = waves.flat_map(|it| &it.nodes).flat_map(operands).chain(masked.flat_map(operands).filter(is_mask));
+    all.filter(|&value| model[value].weight().is_none() || !model[value].name.contains('.')).collect()
+}
+
 fn import(network: &Network<'_>, node: NodeId) -> Import {
     use Category::{Activation, Attention, Control, Custom, Data, Layer, Normalization, Pool, Quantization};
     let op = network.model.op(node);

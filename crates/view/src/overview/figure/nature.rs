@@ -38,6 +38,10 @@ impl Traits {
         })
     }
 
+    pub fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+
     pub fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }

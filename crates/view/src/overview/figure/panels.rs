@@ -140,14 +140,14 @@ impl Author<'_> {
     }
 
     /// How many kinds of part it holds, and whether it or one of its members has a skip.
-    fn variety(&self, block: Unit) -> (usize, bool, bool) {
+    fn variety(&self, block: Unit) -> (usize, bool, bool, u32) {
         let outline = self.overview.outline;
         let roots =
             if self.part(block).is_some() { outline.subgroups(block.inner).collect() } else { vec![block.inner] };
         let parts = roots.into_iter().flat_map(|root| outline.parts_within(root).unwrap_or_default());
         let kinds: FxHashSet<_> = parts.map(|(part, _)| discriminant(part)).collect();
         let has_inner_skip = outline.subgroups(block.inner).any(|inner| self.hides_a_skip(self.unit(inner).inner));
-        (kinds.len(), self.hides_a_skip(block.inner), has_inner_skip)
+        (kinds.len(), self.hides_a_skip(block.inner), has_inner_skip, self.traits(block.inner).count())
     }
 
     fn design(&self, block: Unit) -> Design {

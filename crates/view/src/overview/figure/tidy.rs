@@ -1,6 +1,6 @@
 //! Leaves a sheet with the boxes that its author would draw.
 
-use opscope_ir::{Category, Kind, NodeId, Unary};
+use opscope_ir::{Binary, Category, Kind, NodeId, Unary};
 
 use super::{Author, panels::MOSTLY};
 use crate::{
@@ -51,25 +51,7 @@ impl Author<'_> {
                 joins && is_join && sources == 1 && is_of_data
             };
             let is_plumbing = !nodes.is_empty() && nodes.iter().all(|&node| self.is_plumbing(node) || rejoins(node));
-            let prepares_a_mask = || {
-                let is_integer = |value| self.overview.facts.ty(value).dtype().is_some_and(|dtype| !dtype.is_float());
-                let is_mask =
-                    |&it: &usize| matches!(view.cards[it].subject, Subject::Value(value) if is_integer(value));
-                let is_unnamed = match card.subject {
-                    Subject::Group(group) => self.overview.outline[group].synthetic,
-                    _ => links.readers[index]
-                        .iter()
-                        .all(|&it| view.cards[it].tint == Tint::Category(Category::Attention)),
-                };
-                let is_wave = |&node: &NodeId| matches!(model.op(node).kind, Kind::Unary(Unary::Sin | Unary::Cos));
-                let steers = |&reader: &usize| links.sources[reader].len() > 1;
-                is_unnamed
-                    && links.sources[index].iter().all(is_mask)
-                    && links.readers[index].iter().all(steers)
-                    && self.is_light(card)
-                    && !nodes.iter().any(is_wave)
-            };
-            let is_plumbing = is_plumbing || prepares_a_mask();
+            let is_plumbing = is_plumbing || self.prepares_a_mask(view, &links, index);
             let is_last_box = links.sources[index]
                 .iter()
                 .chain(&links.readers[index])
@@ -90,6 +72,30 @@ impl Author<'_> {
             }
         }
         view.folded += view.bypass(&gone).iter().map(|card| card.operators).sum::<usize>();
+    }
+
+    /// Whether a card only turns an input into a mask, or adds a hidden mask to a bias, on the way into other boxes.
+    fn prepares_a_mask(&self, view: &View, links: &Links, index: usize) -> bool {
+        let (facts, card) = (self.overview.facts, &view.cards[index]);
+        let (sources, readers) = (&links.sources[index], &links.readers[index]);
+        let is_integer = |value| facts.ty(value).dtype().is_some_and(|dtype| !dtype.is_float());
+        let is_mask = |&it: &usize| matches!(view.cards[it].subject, Subject::Value(value) if is_integer(value));
+        let feeds_attention = readers.iter().all(|&it| view.cards[it].tint == Tint::Category(Category::Attention));
+        let is_masking = match card.subject {
+            Subject::Group(group) => self.overview.outline[group].synthetic && sources.iter().all(is_mask),
+            Subject::Node(node) if feeds_attention => {
+                let rank = facts.model[node].output(0).and_then(|it| facts.ty(it).shape()).map(<[_]>::len);
+                let adds = facts.model.op(node).kind == Kind::Binary(Binary::Add) && rank == Some(4);
+                sources.iter().all(is_mask) || adds && sources.len() == 1
+            }
+            _ => false,
+        };
+        let is_wave = |&node: &NodeId| matches!(facts.model.op(node).kind, Kind::Unary(Unary::Sin | Unary::Cos));
+        is_masking
+            && !readers.is_empty()
+            && readers.iter().all(|&reader| links.sources[reader].len() > 1)
+            && self.is_light(card)
+            && !self.nodes(&card.subject).iter().any(is_wave)
     }
 
     fn drop_frames(&self, view: &mut View, is_panel: bool) {
