@@ -202,3 +202,40 @@ def test_the_groups_of_the_svg_are_named(opscope, llama):
 def test_a_page_that_cannot_apply_is_reported(opscope, llama):
     assert "--page" in opscope("export", llama, "--page", "slide", "--direction", "lr", "-o", "-").stderr
     assert "ignores --title" in opscope("export", llama, "--title", "T", "--format", "dot", "-o", "-").stderr
+
+
+def test_a_perceptron_that_modules_cut_across_is_one_box(opscope, fixtures):
+    scene = layout(opscope, fixtures / "onnx/bert-base-noweights.onnx.gz")
+    [box] = [box for box in scene["nodes"] if box["label"] == "MLP"]
+    assert box["subtitle"] == "768 → 3072 → 768 · GELU"
+    assert "intermediate … output · 4.72M params" in texts(opscope, fixtures / "onnx/bert-base-noweights.onnx.gz")
+    assert {"word_embeddings", "position_embeddings", "token_type_embeddings"} <= set(labels(scene["nodes"]))
+
+
+def test_the_panel_of_a_mixture_names_its_steps(opscope, fixtures):
+    inside = panels(layout(opscope, fixtures / "onnx/mixtral-40l-noweights.onnx.gz"))["block_sparse_moe"]
+    steps = [box["label"] for box in sorted(inside, key=lambda box: box["y"])]
+    assert steps == ["input", "Linear", "Router", "Gated MLP", "Weighted sum", "output"]
+
+
+def test_normalized_queries_and_keys_stand_in_order(opscope, fixtures):
+    inside = panels(layout(opscope, fixtures / "zoo/gemma3.onnx.gz"))["self_attn"]
+    row = sorted((box for box in inside if called(box) in ("q_proj", "k_proj", "v_proj")), key=lambda box: box["x"])
+    assert labels(row) == ["q_proj", "k_proj", "v_proj"]
+    assert [box["label"] for box in row] == ["Linear + RMSNorm", "Linear + RMSNorm", "Linear"]
+
+
+def test_a_row_of_layers_is_called_after_them(opscope, tmp_path):
+    net = Network()
+    value = net.conv(net.conv("x", "stem/a", stride=2), "stem/b")
+    model, _ = net.save(tmp_path / "m.onnx", net.add("Neg", [value], "end"))
+    box = named(layout(opscope, model, "--depth", 0), "stem")
+    assert (box["label"], box["subtitle"]) == ("2 × (Conv 3×3 + ReLU)", "3 → 4 → 5 · stride 2")
+
+
+def test_a_head_that_is_run_on_each_level_counts_its_layers_once(opscope, fixtures):
+    model = fixtures / "zoo/retinanet.onnx.gz"
+    scene = layout(opscope, model)
+    assert named(scene, "head")["subtitle"] == "10 convolutions · shared by 5 inputs"
+    assert sorted(box["repeat"] for box in scene["nodes"] if "repeat" in box) == [4, 4]
+    assert "conv.0–3 · 590K params each" in texts(opscope, model)

@@ -66,7 +66,7 @@ def stack(path, activations):
         ("llama-16l-dynamo-noweights.onnx.gz", 16),
         ("mixtral-40l-noweights.onnx.gz", 40),
         ("resnet50-noweights.onnx.gz", 5),
-        ("t5-tiny-legacy-opset17.onnx", 2),
+        ("t5-tiny-legacy-opset17.onnx", 3),
     ],
 )
 def test_a_deep_model_fits_a_page_with_its_block_opened_once(opscope, fixtures, name, repeat):
@@ -81,7 +81,7 @@ def test_a_deep_model_fits_a_page_with_its_block_opened_once(opscope, fixtures, 
 def test_llama_reads_like_its_paper(opscope, llama):
     scene = layout(opscope, llama)
     assert repeats(scene) == {"past_key_values": 64, "present": 64, "layers.0–31": 32}
-    assert labels(scene["groups"]) == ["layers.0–31", "self_attn", "mlp"]
+    assert labels(scene["groups"]) == ["layers.0–31", "Self-attention", "Gated MLP"]
     residuals = {("embed_tokens", "Add"), ("self_attn", "Add"), ("Add", "Add"), ("mlp", "Add"), ("Add", "norm")}
     assert residuals | {("gate_proj", "act_fn"), ("up_proj", "Mul"), ("lm_head", "logits")} <= set(links(scene))
     assert {called(box): box["operators"] for box in scene["nodes"]}["mlp"] == 32 * 6
@@ -105,7 +105,7 @@ def test_depth_expand_collapse_and_unroll(opscope, llama):
     assert labels(layout(opscope, llama, "--depth", 0)["groups"]) == []
     assert labels(layout(opscope, llama, "--depth", 2)["groups"]) == ["rotary_emb", "layers.0–31", "norm"]
     assert labels(layout(opscope, llama, "--depth", 0, "--expand", "*.mlp")["groups"]) == ["layers.0–31", "mlp"]
-    assert labels(layout(opscope, llama, "--collapse", "self_attn")["groups"]) == ["layers.0–31", "mlp"]
+    assert labels(layout(opscope, llama, "--collapse", "self_attn")["groups"]) == ["layers.0–31", "Gated MLP"]
     assert "ReduceMean" in labels(layout(opscope, llama, "--expand", "RMSNorm")["nodes"])
     assert "layers.17" in labels(layout(opscope, llama, "--unroll", "--depth", 2)["nodes"])
 
@@ -305,7 +305,7 @@ def test_light_operators_share_a_box_where_that_opens_every_main_part(opscope, t
 
 def test_a_closed_module_names_the_repeat_in_it(opscope, fixtures):
     svg = opscope("export", fixtures / "onnx/t5-tiny-legacy-opset17.onnx", "--depth", 0, "-o", "-").stdout
-    assert "with 2 × TransformerLayer" in svg
+    assert "with 3 × TransformerLayer" in svg
 
 
 def test_the_ends_of_a_scope_have_short_names_and_stand_outside_it(opscope, llama):
@@ -371,5 +371,5 @@ def test_an_edge_out_of_a_repeat_within_a_repeat_is_that_of_the_drawn_instance(o
     graph = {"opsets": [{"domain": "", "version": 21}], "inputs": ["x"], "values": values, "nodes": nodes}
     done = opscope("export", "-", "--format", "layout", "--depth", 1, "-o", "-", stdin=json.dumps(graph))
     scene = json.loads(done.stdout)
-    [first_pool, *_] = [node["id"] for node in scene["nodes"] if node["label"] == "MaxPool"]
+    [first_pool, *_] = [node["id"] for node in scene["nodes"] if node["label"] == "Max pool 2×2"]
     assert [edge["label"]["text"] for edge in scene["edges"] if edge["to"] == first_pool] == ["1×8×1024×1024"]

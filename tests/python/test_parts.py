@@ -6,7 +6,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from picture_checks import save
+from picture_checks import layout, save
 
 
 def rows(opscope, model):
@@ -31,7 +31,7 @@ def attention(heads, size, **more):
         ("zoo/deepseek_moe.onnx.gz", "model.layers.0.self_attn", attention(4, 24, latent=16, rotary=True)),
         ("zoo/deepseek_moe.onnx.gz", "model.layers.3.mlp.gate … experts", {"experts": 8, "chosen": 2}),
         ("zoo/detr.onnx.gz", "model.decoder.layers.0.self_attn", attention(8, 8)),
-        ("zoo/detr.onnx.gz", "model.decoder.layers.1.encoder_attn", attention(8, 8, cross=True)),
+        ("zoo/detr.onnx.gz", "model.decoder.layers.0.encoder_attn", attention(8, 8, cross=True)),
         ("zoo/mamba.onnx.gz", "backbone.layers.0.mixer", {"kind": "state_space", "channels": 128, "state": 16}),
         ("zoo/efficientnet.onnx.gz", "blocks.1.0.se", {"kind": "squeeze_excitation", "channels": 96, "hidden": 4}),
         ("zoo/efficientnet.onnx.gz", "blocks.2.0.conv_dw", {"kernel": [5, 5], "stride": [2, 2], "depthwise": True}),
@@ -53,7 +53,7 @@ def test_an_exported_module_is_known_with_its_settings(opscope, fixtures, file, 
         ("vit", "blocks.0–11", 12, None, "3 heads of 32"),
         ("mamba", "backbone.layers.0–23", 24, None, "state-space mixer"),
         ("detr", "model.encoder.layers.0–5", 6, None, "8 heads of 8"),
-        ("detr", "model.decoder.layers.0–5", 1, 6, "cross-attention"),
+        ("detr", "model.decoder.layers.0–5", 6, None, "cross-attention"),
         ("gemma3", "model.layers.0–17", 3, 18, "5 local + 1 global"),
         ("swin", "layers.0.blocks", 1, 2, "7×7 windows · every other shifted"),
         ("efficientnet", "blocks.5", 1, 4, "depthwise 5×5 · stride 2 · SE"),
@@ -159,7 +159,7 @@ def test_both_branches_of_a_gated_perceptron_read_one_input(opscope, source, is_
     [
         ("GlobalAveragePool", "x", True),
         ("GlobalAveragePool", "z", False),
-        ("MaxPool<kernel_shape = [1, 1]>", "x", False),
+        ("AveragePool<kernel_shape = [1, 1]>", "x", False),
     ],
 )
 def test_squeeze_and_excite_scales_the_image_that_it_pooled_whole(opscope, pool, scaled, is_found):
@@ -195,3 +195,82 @@ def test_a_box_says_what_it_is_and_keeps_its_name(opscope, fixtures):
         text in svg for text in ["Depthwise conv 5×5 + SiLU", "144 → 144 · stride 2", "conv_dw", "144 → 6 → 144"]
     )
     assert "bn2" not in "".join(re.findall("<text.*", svg))
+
+
+@pytest.mark.parametrize(("heads", "bias"), [(2, True), (1, False)])
+def test_only_what_each_head_adds_to_its_scores_is_a_learned_bias(opscope, heads, bias):
+    body = """
+        q0 = MatMul(x, wq)  q1 = Reshape(q0, split)  q = Transpose<perm = [0, 2, 1, 3]>(q1)
+        k0 = MatMul(x, wk)  k1 = Reshape(k0, split)  k = Transpose<perm = [0, 2, 3, 1]>(k1)
+        v0 = MatMul(x, wv)  v1 = Reshape(v0, split)  v = Transpose<perm = [0, 2, 1, 3]>(v1)
+        p = MatMul(q, k)  s = Add(p, table)  w = Softmax(s)  y = MatMul(w, v)"""
+    weights = {"wq": (8, 8), "wk": (8, 8), "wv": (8, 8), "split": [1, 6, 2, 4], "table": (1, heads, 6, 6)}
+    core = only(drawn(opscope, "float[1, 6, 8] x", body, **weights), "attention_core")
+    assert core == {"kind": "attention_core", "rotary": False, "bias": bias}
+
+
+def test_a_stored_mask_is_no_parameter_of_attention(opscope, fixtures):
+    modules = rows(opscope, fixtures / "zoo/gemma3.onnx.gz")
+    layers = [
+        f"model.layers.0.self_attn.{name}" for name in ("q_proj", "k_proj", "v_proj", "o_proj", "q_norm", "k_norm")
+    ]
+    assert modules["model.layers.0.self_attn"]["parameters"] == sum(modules[path]["parameters"] for path in layers)
+
+
+@pytest.mark.parametrize(
+    ("step", "part"),
+    [
+        ("MaxPool<kernel_shape = [3, 3], strides = [2, 2]>(x)", {"method": "max", "kernel": [3, 3], "stride": [2, 2]}),
+        ("AveragePool<kernel_shape = [8, 8]>(x)", {"method": "average", "global": True}),
+        ("GlobalMaxPool(x)", {"method": "max", "global": True}),
+        ("ReduceMean(x, image)", {"method": "average", "global": True}),
+        ("ReduceMean(x, channels)", None),
+        ("LpPool<kernel_shape = [2, 2]>(x)", None),
+    ],
+)
+def test_pooling_is_known_by_its_method_and_extent(opscope, step, part):
+    found = only(drawn(opscope, "float[1, 4, 8, 8] x", f"y = {step}", image=[-1, -2], channels=[1]), "pool")
+    assert found is None if part is None else part.items() <= found.items()
+
+
+@pytest.mark.parametrize(("second", "is_found"), [("Cos(a)", True), ("Cos(t)", False), ("Sin(a)", False)])
+def test_a_sinusoidal_embedding_has_the_sine_and_cosine_of_one_angle(opscope, second, is_found):
+    body = f"a = Mul(t, frequencies)  s = Sin(a)  c = {second}  y = Concat<axis = 1>(s, c)"
+    parts = drawn(opscope, "float[1, 1] t", body, frequencies=(16,))
+    assert (only(parts, "sinusoidal_embedding") is not None) == is_found
+
+
+def test_halves_of_a_vector_that_swap_are_no_window_shift(opscope):
+    body = "a = Slice(x, half, end, last)  b = Slice(x, zero, half, last)  y = Concat<axis = -1>(a, b)"
+    for shape, is_found in ("1, 8, 8, 8", True), ("1, 8", False):
+        parts = drawn(opscope, f"float[{shape}] x", body, zero=[0], half=[4], end=[8], last=[-1])
+        assert (only(parts, "shift") is not None) == is_found
+
+
+@pytest.mark.parametrize(("offset", "is_found"), [(1.0, True), (2.0, False)])
+def test_a_modulation_scales_by_one_more_than_it_is_given(opscope, offset, is_found):
+    body = "n = LayerNormalization(x, g)  a = Add(scale, offset)  m = Mul(n, a)  y = Add(m, shift)"
+    inputs = "float[1, 6, 8] x, float[1, 1, 8] scale, float[1, 1, 8] shift"
+    assert (only(drawn(opscope, inputs, body, g=(8,), offset=offset), "modulation") is not None) == is_found
+
+
+def test_a_perceptron_ends_where_several_layers_read_it(opscope):
+    body = """a = MatMul(t, w1)  r = Relu(a)  e = MatMul(r, w2)  s = Relu(e)
+        p = MatMul(s, w3)  q = MatMul(s, w4)  y = Add(p, q)"""
+    found = only(drawn(opscope, "float[1, 4] t", body, w1=(4, 8), w2=(8, 8), w3=(8, 6), w4=(8, 6)), "mlp")
+    assert (found["inputs"], found["hidden"], found["outputs"]) == (4, 8, 8)
+
+
+def test_a_stack_that_starts_from_learned_vectors_has_equal_blocks(opscope, tmp_path):
+    nodes, weights = [("Neg", "latents", "v0", "/start")], {"latents": (1, 4, 4)}
+    for i in range(4):
+        nodes += [
+            ("MatMul", f"v{i} w{i}", f"a{i}", f"/layers.{i}/dense/MatMul"),
+            ("Mul", f"a{i} x", f"b{i}", f"/layers.{i}/Mul"),
+            ("Add", f"v{i} b{i}", f"v{i + 1}", f"/layers.{i}/Add"),
+        ]
+        weights[f"w{i}"] = (4, 4)
+    model = save(tmp_path / "m.onnx", nodes, inputs=["x"], outputs=["v4"], weights=weights, shape=(1, 4, 4))
+    assert rows(opscope, model)["layers.0–3"]["repeat"] == 4
+    parts = [box["part"] for box in layout(opscope, model)["nodes"] if "part" in box]
+    assert only(parts, "queries") == {"kind": "queries", "tokens": 4, "width": 4, "learned": True}

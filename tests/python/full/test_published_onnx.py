@@ -35,5 +35,8 @@ def test_a_published_model_is_counted_checked_and_copied(opscope, tmp_path, repo
 def test_a_speech_model_shows_its_main_parts_on_one_page(opscope, repository, file, frames, mark):
     path = hf_hub_download(repository, file)
     scene = layout(opscope, path)
-    assert frames <= set(labels(scene["groups"])) and len(scene["nodes"]) <= 40 and scene["height"] <= 1800
+    panels = {frame["id"] for frame in scene["groups"] if "detail_of" in frame}
+    spine = [box for box in scene["nodes"] if box.get("group") not in panels]
+    assert frames <= set(labels(scene["groups"])) and scene["height"] <= 1800
+    assert len(spine) <= 40 and len(scene["nodes"]) <= 64
     assert f"{mark} TransformerLayer" in opscope("export", path, "-o", "-").stdout

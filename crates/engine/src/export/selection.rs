@@ -3,7 +3,7 @@
 use opscope_ir::GraphId;
 use opscope_passes::modules::{Child, GroupId, Outline};
 use opscope_render::{Scene, Size, largest_page};
-use opscope_view::{Folding, Hidden, NoMatch, Opening, Overview, Page, View, Wishes, groups_named};
+use opscope_view::{Card, Folding, Hidden, NoMatch, Opening, Overview, Page, Subject, View, Wishes, groups_named};
 
 use super::Remarks;
 use crate::{Control, Direction, Error, ExportOptions, Model, Result, progress};
@@ -76,11 +76,13 @@ impl Model {
                 overview.figure(kind, &Page { width, height, boxes: MOST_IN_A_FIGURE, ..*page }, &wishes)
             })
         };
-        // A small model that makes a strip is clearer as its modules, and a small U-Net as a U.
+        // A small model that plumbing makes a strip is clearer as its modules, and a small U-Net as a U.
         let figure = (is_figure && !options.unroll).then(figure).flatten();
         let has_modules = self.outline().groups().any(|(_, group)| !group.synthetic && group.parent.is_some());
-        if let Some(view) = figure.filter(|figure| whole.is_none() || has_modules || !figure.cells.is_empty()).or(whole)
-        {
+        let is_plumbing =
+            |card: &Card| matches!(card.subject, Subject::Node(node) if self.ir.op(node).kind.only_rearranges());
+        let is_enough = whole.as_ref().is_some_and(|whole| !(has_modules && whole.cards.iter().any(is_plumbing)));
+        if let Some(view) = figure.filter(|figure| !is_enough || !figure.cells.is_empty()).or(whole) {
             return Ok(view);
         }
         let opening = opening(options, &overview, &wishes);

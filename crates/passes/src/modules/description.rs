@@ -10,7 +10,8 @@ use crate::patterns::{
 const EFFORT: usize = 512;
 /// Longer lists of kernels and dilations are not spelled out.
 const LISTED: usize = 3;
-/// A row of layers is called after them if that takes no more letters than this.
+/// A row of layers is called after them if they are no more than this, and that takes no more letters than this.
+const LONGEST_ROW: usize = 5;
 const LONGEST_TITLE: usize = 44;
 
 impl Outline {
@@ -66,7 +67,7 @@ impl Outline {
     fn row(&self, id: GroupId) -> Option<Vec<(&Part, usize)>> {
         let Group { is_row_of_layers, part, parent, kind, .. } = &self[id];
         let is_row = *is_row_of_layers && part.is_none() && parent.is_some() && *kind == GroupKind::Module;
-        is_row.then(|| self.parts_within(id)).flatten().filter(|parts| parts.len() > 1)
+        is_row.then(|| self.parts_within(id)).flatten().filter(|parts| (2..=LONGEST_ROW).contains(&parts.len()))
     }
 
     fn last_block(&self, stage: GroupId) -> Option<GroupId> {
