@@ -239,3 +239,13 @@ def test_a_head_that_is_run_on_each_level_counts_its_layers_once(opscope, fixtur
     assert named(scene, "head")["subtitle"] == "10 convolutions · shared by 5 inputs"
     assert sorted(box["repeat"] for box in scene["nodes"] if "repeat" in box) == [4, 4]
     assert "conv.0–3 · 590K params each" in texts(opscope, model)
+
+
+def test_projections_stand_as_query_key_and_value_whatever_their_order_in_the_file(opscope, fixtures):
+    inside = panels(layout(opscope, fixtures / "tflite/transformer-float32.tflite"))["attention"]
+    row = sorted((box for box in inside if "makes" in box.get("part", {})), key=lambda box: box["x"])
+    assert [(called(box), box["part"]["makes"]) for box in row] == [
+        ("query", "queries"),
+        ("key", "keys"),
+        ("value", "values"),
+    ]

@@ -198,7 +198,7 @@ def test_a_box_says_what_it_is_and_keeps_its_name(opscope, fixtures):
 
 
 @pytest.mark.parametrize(("heads", "bias"), [(2, True), (1, False)])
-def test_only_what_each_head_adds_to_its_scores_is_a_learned_bias(opscope, heads, bias):
+def test_only_what_each_head_adds_to_its_scores_is_a_bias(opscope, heads, bias):
     body = """
         q0 = MatMul(x, wq)  q1 = Reshape(q0, split)  q = Transpose<perm = [0, 2, 1, 3]>(q1)
         k0 = MatMul(x, wk)  k1 = Reshape(k0, split)  k = Transpose<perm = [0, 2, 3, 1]>(k1)
@@ -274,3 +274,10 @@ def test_a_stack_that_starts_from_learned_vectors_has_equal_blocks(opscope, tmp_
     assert rows(opscope, model)["layers.0–3"]["repeat"] == 4
     parts = [box["part"] for box in layout(opscope, model)["nodes"] if "part" in box]
     assert only(parts, "queries") == {"kind": "queries", "tokens": 4, "width": 4, "learned": True}
+
+
+@pytest.mark.parametrize(("order", "groups"), [("0, 2, 1, 3, 4", 2), ("0, 1, 2, 4, 3", None)])
+def test_a_channel_shuffle_swaps_groups_and_channels(opscope, order, groups):
+    body = f"g = Reshape(x, split)  t = Transpose<perm = [{order}]>(g)  m = Reshape(t, back)  y = Relu(m)"
+    parts = drawn(opscope, "float[1, 6, 4, 4] x", body, split=[1, 2, 3, 4, 4], back=[1, 6, 4, 4])
+    assert (only(parts, "channel_shuffle") or {}).get("groups") == groups

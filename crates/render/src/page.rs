@@ -3,8 +3,10 @@
 use opscope_layout::{Cell, Composition, Diagram, Panel, Paper, Size};
 use opscope_view::{Form, PageKind, View};
 
-/// A box is widened to match another if it already has this much of that width.
-const NEARLY_AS_WIDE: f64 = 0.5;
+/// A module, and an operator, is widened to match another box if it already has this much of that width.
+const NEARLY_AS_WIDE: (f64, f64) = (0.3, 0.45);
+/// A figure that is smaller than this need not fill a page.
+const SMALL: i32 = 950;
 
 /// The height that each pair of edges takes on the side of a box.
 const SIDE_PORT: i32 = 24;
@@ -19,10 +21,13 @@ pub fn largest(kind: PageKind) -> Size {
     }
 }
 
-/// A slide gets margins where its figure alone would be too tall or too flat for a screen.
+/// A page gets margins where its figure alone would be too tall or too flat.
 pub fn padded(kind: PageKind, Size { width, height }: Size) -> Size {
     match kind {
         PageKind::Slide => Size::new(width.max(height * 3 / 2), height.max(width * 4 / 9)),
+        PageKind::Figure if width.max(height) > SMALL => {
+            Size::new(width.max(height * 2 / 3 + 1), height.max(width / 2 + 1))
+        }
         PageKind::Figure | PageKind::Column => Size::new(width, height),
     }
 }
@@ -82,7 +87,8 @@ fn line_up_widths(view: &View, diagram: &mut Diagram) {
         let mut widest = i32::MAX;
         for &card in boxes {
             let width = &mut diagram.blocks[card].size.width;
-            widest = if f64::from(*width) < NEARLY_AS_WIDE * f64::from(widest) { *width } else { widest };
+            let least = if view.cards[card].form == Form::Module { NEARLY_AS_WIDE.0 } else { NEARLY_AS_WIDE.1 };
+            widest = if f64::from(*width) < least * f64::from(widest) { *width } else { widest };
             *width = widest;
         }
     }

@@ -59,6 +59,26 @@ pub fn layer(network: &Network<'_>, node: NodeId) -> Option<Found> {
     Some((Part::Convolution(convolution), nodes, input))
 }
 
+/// An image's channels are split into groups, the two axes swap, and they become one again.
+pub fn shuffle(network: &Network<'_>, node: NodeId) -> Option<Found> {
+    let grouped = network.model[node].input(0).filter(|&it| network.shape(it).is_some_and(|it| it.len() == 5))?;
+    let Settings::Transpose { order } = network.shapes.settings(network.model, node)? else { return None };
+    order.filter(|order| order[..] == [0, 2, 1, 3, 4])?;
+    let mut nodes: Nodes = smallvec![node];
+    let split = network.maker(grouped).filter(|&it| network.kind(it) == Kind::Reshape)?;
+    let merge = network.next(node, is_conversion, &mut nodes).filter(|&it| network.kind(it) == Kind::Reshape)?;
+    let input = network.model[split].input(0)?;
+    let image = network
+        .shape(input)
+        .filter(|it| it.len() == 4 && network.shape(grouped).is_some_and(|all| all[3..] == it[2..]))?;
+    nodes.extend([split, merge]);
+    (network.shape(network.model[merge].output(0)?)? == image).then_some((
+        Part::ChannelShuffle { groups: network.length(grouped, 4)? },
+        nodes,
+        input,
+    ))
+}
+
 pub fn find(network: &Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
     let found = nodes.iter().filter_map(|&node| match network.kind(node) {
         Kind::Convolution => chain(network, node),

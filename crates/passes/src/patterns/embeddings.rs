@@ -53,12 +53,13 @@ fn biases_scores(network: &Network<'_>, node: NodeId) -> bool {
     matches!(end, Some(Kind::Softmax | Kind::Attention))
 }
 
-/// One place of each sequence, on its way into a head.
+/// One place of each sequence, on its way into a head or out of the model.
 pub fn token(network: &Network<'_>, node: NodeId) -> Option<Found> {
     let input = network.model[node].input(0).filter(|&input| network.shape(input).is_some_and(|it| it.len() == 3))?;
-    network
-        .layer_after(node, is_conversion, &mut Nodes::new())
-        .filter(|it| it.part.projects() || it.part.normalizes())?;
+    if !network.model.main().outputs.contains(&network.model[node].output(0)?) {
+        let head = network.layer_after(node, is_conversion, &mut Nodes::new());
+        head.filter(|it| it.part.projects() || it.part.normalizes())?;
+    }
     network.shape(network.model[node].output(0)?).filter(|shape| shape.len() == 2)?;
     let index = match network.shapes.settings(network.model, node)? {
         Settings::Gather { indices, axis: 1, .. } => {

@@ -1,5 +1,7 @@
 //! Mixtures of experts, with their router.
 
+use std::sync::Arc;
+
 use opscope_ir::{Kind, NodeId, Reduction, ValueId};
 use opscope_ops::settings::{Fused, Settings};
 use rustc_hash::FxHashSet;
@@ -30,8 +32,17 @@ pub fn find(network: &Network<'_>, nodes: &[NodeId], perceptrons: &[Match]) -> V
 fn fused(network: &Network<'_>, node: NodeId) -> Option<Match> {
     let Fused::Experts { chosen } = network.shapes.fused(network.model, node)? else { return None };
     let stacked = network.fixed(node).find_map(|weight| network.shape(weight).filter(|shape| shape.len() == 3))?;
-    let part = Part::Experts(Experts { experts: stacked[0].fixed()?, chosen });
-    Some(Match { level: Level::Mixer, anchor: node, readings: vec![network.reading(part, smallvec![node])] })
+    let part = Arc::new(Part::Experts(Experts { experts: stacked[0].fixed()?, chosen }));
+    let input = network.before_layout(network.data(node).next()?);
+    let start = network.maker(input).map_or(0, |node| network.flow.rank(node));
+    let before = network.leading_to(node, EXPERT_NODES, |node| network.flow.rank(node) > start);
+    let with_router = before.map(|nodes| network.following(input, nodes)).filter(|nodes| nodes.len() > 1);
+    let extents = with_router.into_iter().chain([smallvec![node]]);
+    Some(Match {
+        level: Level::Mixer,
+        anchor: node,
+        readings: extents.map(|it| network.reading(part.clone(), it)).collect(),
+    })
 }
 
 /// The linear layer that scores come from.

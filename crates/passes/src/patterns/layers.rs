@@ -35,7 +35,7 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
         }
         let found = match network.kind(node) {
             Kind::MatMul | Kind::Linear => linear(network, node, &tables),
-            Kind::Transpose => windows::regrouping(network, node),
+            Kind::Transpose => windows::regrouping(network, node).or_else(|| convolution::shuffle(network, node)),
             Kind::Convolution => convolution::layer(network, node),
             Kind::Gather | Kind::Embedding | Kind::Slice => {
                 embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
@@ -140,7 +140,11 @@ fn linear(network: &Network<'_>, node: NodeId, tables: &FxHashSet<ValueId>) -> O
     let last = rescaled(network, node, &mut nodes).unwrap_or(node);
     nodes.extend(bias(network, last, outputs));
     let activation = fused_activation(network, node);
-    Some((Part::Linear(Linear { inputs, outputs, activation, tied: tables.contains(&stored) }), nodes, input))
+    Some((
+        Part::Linear(Linear { inputs, outputs, activation, makes: None, tied: tables.contains(&stored) }),
+        nodes,
+        input,
+    ))
 }
 
 /// The operators that turn an integer product into real numbers.

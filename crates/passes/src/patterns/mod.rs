@@ -84,7 +84,7 @@ impl Patterns {
         let nodes: Vec<_> = model.graphs.keys().flat_map(|graph| flow.nodes(graph)).copied().collect();
         let mut network = Network::new(model, roles, shapes, flow);
         layers::find(&mut network, &nodes);
-        let mut matches = attention::find(&network, &nodes);
+        let mut matches = attention::find(&mut network, &nodes);
         embeddings::find(&mut network, &nodes, &matches);
         let perceptrons = perceptron::find(&network, &nodes);
         matches.extend(experts::find(&network, &nodes, &perceptrons));

@@ -156,6 +156,10 @@ impl<'a> Network<'a> {
         Some(&self.layers[self.owners[node]? as usize])
     }
 
+    pub fn part_mut(&mut self, node: NodeId) -> Option<&mut Part> {
+        Some(Arc::make_mut(&mut self.layers[self.owners[node]? as usize].part))
+    }
+
     pub fn layer_making(&self, value: ValueId) -> Option<&Layer> {
         let node = self.maker(value)?;
         self.layer_of(node).filter(|layer| layer.last == node)

@@ -32,15 +32,25 @@ fn pool(network: &Network<'_>, node: NodeId, reduction: Reduction) -> Option<Par
         Reduction::Mean => "average",
         _ => return None,
     };
-    let global = Pool { method, global: true, kernel: Vec::new(), stride: Vec::new() };
     let leaves_one_place = |shape: &[Dim]| shape.iter().skip(1).filter(|length| **length != Dim::ONE).count() <= 1;
-    if network.shape(network.model[node].output(0)?).is_some_and(leaves_one_place) {
-        return Some(Part::Pool(global));
-    }
-    let Settings::Pool { windows, .. } = network.shapes.settings(network.model, node)? else { return None };
-    let kernel = windows.iter().map(|window| window.kernel.fixed().filter(|_| window.dilation == 1));
-    let (kernel, stride) = (kernel.collect::<Option<_>>()?, windows.iter().map(|window| window.stride).collect());
-    Some(Part::Pool(Pool { global: false, kernel, stride, ..global }))
+    let global = network.shape(network.model[node].output(0)?).is_some_and(leaves_one_place);
+    let pool = Pool { method, ..Pool::default() };
+    Some(Part::Pool(match network.shapes.settings(network.model, node)? {
+        // One that halves the image is just that, even where it leaves one pixel.
+        Settings::Pool { windows, .. } if !global || windows.iter().any(|window| window.stride == 2) => {
+            let kernel = windows.iter().map(|window| window.kernel.fixed().filter(|_| window.dilation == 1));
+            Pool {
+                kernel: kernel.collect::<Option<_>>()?,
+                stride: windows.iter().map(|it| it.stride).collect(),
+                ..pool
+            }
+        }
+        Settings::Resize { lengths, .. } if !global => {
+            Pool { output: lengths.iter().map(Dim::fixed).collect::<Option<_>>()?, ..pool }
+        }
+        _ if global => Pool { global, ..pool },
+        _ => return None,
+    }))
 }
 
 /// Over both spatial axes of an image, whether its channels come first or last.
@@ -49,8 +59,7 @@ fn mean(network: &Network<'_>, node: NodeId) -> Option<Part> {
     let Settings::Reduce { axes, .. } = network.shapes.settings(network.model, node)? else { return None };
     let mut axes: Vec<_> = axes?.iter().map(|axis| Some(axis.fixed()?.rem_euclid(4))).collect::<Option<_>>()?;
     axes.sort_unstable();
-    matches!(axes[..], [2, 3] | [1, 2])
-        .then(|| Part::Pool(Pool { method: "average", global: true, kernel: Vec::new(), stride: Vec::new() }))
+    matches!(axes[..], [2, 3] | [1, 2]).then(|| Part::Pool(Pool { method: "average", global: true, ..Pool::default() }))
 }
 
 /// By a whole number, the same along two axes.

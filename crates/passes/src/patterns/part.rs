@@ -9,7 +9,7 @@ pub enum Part {
     /// What lies between an attention's projections.
     AttentionCore {
         rotary: bool,
-        /// Whether learned numbers are added to each head's scores.
+        /// Whether each head has stored numbers of its own added to its scores.
         bias: bool,
     },
     Mlp(Mlp),
@@ -63,6 +63,10 @@ pub enum Part {
     /// A learned factor for each channel of a residual branch.
     LayerScale {
         channels: i64,
+    },
+    /// Deals the channels of each group out among all groups.
+    ChannelShuffle {
+        groups: i64,
     },
     Pool(Pool),
     Upsampling {
@@ -183,7 +187,7 @@ pub struct Convolution {
     pub activation: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Pool {
     /// `max` or `average`.
     pub method: &'static str,
@@ -193,6 +197,9 @@ pub struct Pool {
     pub kernel: Vec<i64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stride: Vec<i64>,
+    /// The size that an adaptive one gives, instead of a kernel.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub output: Vec<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -201,8 +208,19 @@ pub struct Linear {
     pub outputs: i64,
     /// Whether its weight is also an embedding's table.
     pub tied: bool,
+    /// Which operand of an attention it makes, if just one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub makes: Option<Operand>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activation: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operand {
+    Queries,
+    Keys,
+    Values,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

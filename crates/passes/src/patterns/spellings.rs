@@ -92,7 +92,12 @@ const GROUPS: Pattern = Op(Kind::Reshape, &[Named(Name::Core, &INSTANCES)]);
 const ERF: Pattern =
     Op(Kind::Unary(Unary::Erf), &[AnyOf(&[Op(DIV, &[X, Number(SQRT_2)]), Op(MUL, &[X, Number(FRAC_1_SQRT_2)])])]);
 const CUBE: Pattern = AnyOf(&[Op(POW, &[X, Number(3.0)]), Op(MUL, &[square!(X), X])]);
-const CUBIC: Pattern = Op(TANH, &[Op(MUL, &[Op(ADD, &[Op(MUL, &[CUBE, Number(0.044715)]), X]), Number(0.797885)])]);
+const EXPANDED: Pattern = Op(MUL, &[Op(ADD, &[Op(MUL, &[CUBE, Number(0.044715)]), X]), Number(0.797885)]);
+const FACTORED: Pattern = Op(
+    MUL,
+    &[Op(MUL, &[X, Number(0.797885)]), Op(ADD, &[Op(MUL, &[Op(MUL, &[X, Number(0.044715)]), X]), Number(1.0)])],
+);
+const CUBIC: Pattern = Op(TANH, &[AnyOf(&[EXPANDED, FACTORED])]);
 const NORMAL_GATE: Pattern = Op(ADD, &[AnyOf(&[ERF, CUBIC]), Number(1.0)]);
 const WAVE: Pattern = Op(Kind::Unary(Unary::Sin), &[Op(MUL, &[X, Vector])]);
 
@@ -161,9 +166,11 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Normalization(Normalization::Group), affine!(GROUPS)),
     (Spelled::Activation("GELU"), half_gated!(NORMAL_GATE)),
     (Spelled::Activation("SiLU"), Op(MUL, &[Op(SIGMOID, &[X]), X])),
+    (Spelled::Activation("GLU"), Op(MUL, &[Op(SIGMOID, &[PIECE]), PIECE])),
     (Spelled::Activation("QuickGELU"), Op(MUL, &[Op(SIGMOID, &[Op(MUL, &[X, Number(1.702)])]), X])),
     (Spelled::Activation("Hardswish"), Op(MUL, &[Op(Kind::Activation(Activation::HardSigmoid), &[X]), X])),
     (Spelled::Activation("Mish"), Op(MUL, &[Op(TANH, &[Op(Kind::Activation(Activation::Softplus), &[X])]), X])),
+    (Spelled::Activation("Scaled tanh"), Op(MUL, &[Op(TANH, &[Op(DIV, &[X, Vector])]), Vector])),
     (Spelled::Activation("Snake"), Op(ADD, &[Op(MUL, &[square!(WAVE), Vector]), X])),
     (Spelled::Rotation, Op(ADD, &[Op(MUL, &[QUARTER_TURN, Anything]), Op(MUL, &[X, Anything])])),
     (Spelled::Rotation, AnyOf(&[Op(Kind::Concat, COMPLEX_PRODUCT), Op(Kind::Stack, COMPLEX_PRODUCT)])),

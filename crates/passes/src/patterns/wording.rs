@@ -58,6 +58,7 @@ impl Part {
             Self::SelectiveScan { .. } => "SelectiveScan".to_owned(),
             Self::StateSpace { .. } => "StateSpaceMixer".to_owned(),
             Self::Queries { .. } => "Queries".to_owned(),
+            Self::ChannelShuffle { .. } => "ChannelShuffle".to_owned(),
             Self::SinusoidalEmbedding => "SinusoidalEmbedding".to_owned(),
             Self::Modulation => "Modulation".to_owned(),
             Self::Pool(it) => {
@@ -84,7 +85,7 @@ impl Part {
             Self::RotaryEmbedding | Self::SinusoidalEmbedding | Self::Modulation | Self::LayerScale { .. } => {
                 Category::Math
             }
-            Self::Shift | Self::Windows { .. } | Self::Token { .. } => Category::Tensor,
+            Self::Shift | Self::Windows { .. } | Self::Token { .. } | Self::ChannelShuffle { .. } => Category::Tensor,
             _ => Category::Layer,
         }
     }
@@ -128,13 +129,17 @@ impl Part {
                 (title.into(), vec![Some(lengths(&[*tokens, *width]))])
             }
             Self::AttentionCore { rotary, bias } => {
-                let formula = if *bias { "softmax(Q·K + learned bias)·V" } else { "softmax(Q·K)·V" };
+                let formula = if *bias { "softmax(Q·K + bias per head)·V" } else { "softmax(Q·K)·V" };
                 ("Attention".into(), vec![rotary.then(|| "RoPE".into()), Some(formula.into())])
             }
             Self::RotaryEmbedding => ("RoPE".into(), Vec::new()),
             Self::SinusoidalEmbedding => ("Sinusoidal embedding".into(), Vec::new()),
             Self::Modulation => ("Scale and shift".into(), Vec::new()),
             Self::LayerScale { channels } => ("LayerScale".into(), vec![Some(counted(*channels, "channel"))]),
+            Self::ChannelShuffle { groups } => ("Channel shuffle".into(), vec![Some(counted(*groups, "group"))]),
+            Self::Pool(it) if !it.output.is_empty() => {
+                (format!("{} pool", capitalized(it.method)), vec![Some(format!("to {}", lengths(&it.output)))])
+            }
             Self::Pool(it) if it.global => (format!("Global {} pool", it.method), Vec::new()),
             Self::Pool(it) => (
                 format!("{} pool {}", capitalized(it.method), lengths(&it.kernel)),

@@ -160,6 +160,7 @@ impl Pieces<'_> {
             }
             _ if contents.attentions == 1
                 && contents.layers <= 5
+                && main.iter().filter(|&&it| self.all[it].contents.layers > 1).count() <= 1
                 && contents.perceptrons == 0
                 && !contents.has_embedding =>
             {

@@ -59,7 +59,7 @@ pub fn blocks(pieces: &Pieces, piece: PieceId) -> Option<Blocks> {
     })
 }
 
-/// Whether a sibling goes on with the stage of the one before. A first block often has one more layer, on its shortcut.
+/// Whether a sibling goes on with the stage of the one before. A first block may have a layer or two on its shortcut.
 fn continues(pieces: &Pieces, siblings: &Siblings, next: usize) -> bool {
     let Some(before) = blocks(pieces, siblings.pieces[next - 1]) else { return false };
     let Some(after) = blocks(pieces, siblings.pieces[next]) else { return false };
@@ -68,7 +68,7 @@ fn continues(pieces: &Pieces, siblings: &Siblings, next: usize) -> bool {
     let following = names::numbered(&earlier.name).and_then(|(stem, number)| Some((stem, number.checked_add(1)?)));
     following == names::numbered(&later.name)
         && earlier.class == later.class
-        && own.layers.abs_diff(other.layers) <= 1
+        && own.layers.abs_diff(other.layers) <= if before.count == 1 && own.layers > other.layers { 2 } else { 1 }
         && (own.attentions, own.mixtures) == (other.attentions, other.mixtures)
         && siblings.producers(next).any(|from| from + 1 == next)
         && result(pieces, before.sample) == result(pieces, after.sample)

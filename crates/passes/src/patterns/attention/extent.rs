@@ -45,11 +45,18 @@ pub fn of_core(network: &Network<'_>, products: &[NodeId], last: NodeId, passed:
     ]
 }
 
-/// With the layers that only it reads and that start from its `input`, as when keys are taken from a smaller image.
-pub fn with_side_branches(network: &Network<'_>, whole: &[NodeId], input: ValueId) -> Nodes {
+/// With the further layers that only it reads, if it has any: those that start from its `input`, as when keys are taken
+/// from a smaller image, and those that read no data, as a projection of relative positions does.
+pub fn with_side_branches(network: &Network<'_>, whole: &[NodeId], input: ValueId) -> Option<Nodes> {
     let start = network.maker(input).map_or(0, |node| network.flow.rank(node));
     let all = with_what_only_feeds(network, whole, |node| network.flow.rank(node) > start);
-    network.following(input, all).into_iter().chain(whole.iter().copied()).collect()
+    let unfed =
+        all.iter().copied().filter(|&node| network.data(node).next().is_none() && network.kind(node).multiplies());
+    let mut more: Nodes = unfed.flat_map(|node| network.layer_of(node)).flat_map(|it| it.nodes.clone()).collect();
+    more.extend(network.following(input, all));
+    more.retain(|node| !whole.contains(node));
+    let is_layer = |&node: &NodeId| network.kind(node).multiplies() || network.layer_of(node).is_some();
+    more.iter().any(is_layer).then(|| whole.iter().copied().chain(more.clone()).collect())
 }
 
 /// A sum after the `last` product whose other term comes from the same weights, as that of relative positions does.

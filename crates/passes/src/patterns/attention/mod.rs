@@ -12,7 +12,7 @@ use super::{
     Level, Match, Part,
     masks::{Masks, Sense, tightest},
     network::{LONGEST_DETOUR, Layer, Network, Nodes, is_layout},
-    part::Attention,
+    part::{Attention, Operand},
     spellings::{ADD, MUL},
 };
 
@@ -33,17 +33,23 @@ struct Core {
     projects: bool,
 }
 
-pub fn find(network: &Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
-    let mut masks = Masks::new(network);
+pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
+    let (mut masks, mut projections) = (Masks::new(network), Vec::new());
     let found = nodes.iter().filter_map(|&node| {
         let core = match network.kind(node) {
             Kind::Softmax => spelled(network, &masks, node),
             Kind::Attention => fused(network, node),
             _ => None,
         };
-        Some(complete(network, &mut masks, core?, node))
+        Some(complete(network, &mut masks, core?, node, &mut projections))
     });
-    found.flatten().collect()
+    let matches = found.flatten().collect();
+    for (node, operand) in projections {
+        if let Some(Part::Linear(linear)) = network.part_mut(node) {
+            linear.makes = Some(operand);
+        }
+    }
+    matches
 }
 
 fn fused(network: &Network<'_>, node: NodeId) -> Option<Core> {
@@ -249,11 +255,16 @@ impl<'a> Trace<'a> {
     }
 }
 
-/// The whole attention and, if it has projections of its own, its core.
-fn complete(network: &Network<'_>, masks: &mut Masks<'_>, mut core: Core, anchor: NodeId) -> Vec<Match> {
-    let second_term = extent::second_term(network, anchor, core.last);
-    if let Some(nodes) = &second_term {
-        core.nodes.extend_from_slice(nodes);
+/// The whole attention and, if it has projections of its own, its core. Adds those to `projections` if they are three.
+fn complete(
+    network: &Network<'_>,
+    masks: &mut Masks<'_>,
+    mut core: Core,
+    anchor: NodeId,
+    projections: &mut Vec<(NodeId, Operand)>,
+) -> Vec<Match> {
+    if let Some(nodes) = extent::second_term(network, anchor, core.last) {
+        core.nodes.extend_from_slice(&nodes);
         core.last = nodes[nodes.len() - 1];
     }
     let mut settings = core.settings;
@@ -289,19 +300,22 @@ fn complete(network: &Network<'_>, masks: &mut Masks<'_>, mut core: Core, anchor
         Match { level, anchor, readings: extents.into_iter().map(|it| network.reading(part.clone(), it)).collect() }
     };
     let mut matches = Vec::new();
-    if queries.and(keys).and(values).is_some() {
-        let is_learned_bias = |&(mask, sense): &(ValueId, Sense)| {
+    if let [Some(queries), Some(keys), Some(values)] = [queries, keys, values].map(|it| it.map(|layer| layer.last)) {
+        if queries != keys && keys != values && values != queries {
+            projections.extend([(queries, Operand::Queries), (keys, Operand::Keys), (values, Operand::Values)]);
+        }
+        let is_bias = |&(mask, sense): &(ValueId, Sense)| {
             let is_per_head = |value| network.shape(value).is_some_and(|it| it.iter().rev().nth(2) != Some(&Dim::ONE));
             let stored = network.roles.stored(mask).filter(|_| sense == Sense::Added && is_per_head(mask));
             stored.is_some_and(|stored| network.learned_shape(stored).is_some() && is_per_head(stored))
                 && network.length(mask, 3) == settings.heads
         };
-        let part = Part::AttentionCore { rotary: settings.rotary, bias: core.masks.iter().any(is_learned_bias) };
+        let part = Part::AttentionCore { rotary: settings.rotary, bias: core.masks.iter().any(is_bias) };
         matches.push(found(Level::Chain, part, extent::of_core(network, &core.nodes, core.last, &inner).into()));
     }
-    let has_side_branches = settings.cross == Some(false) && output.is_some() && (are_apart || second_term.is_some());
+    let has_side_branches = settings.cross == Some(false) && output.is_some();
     let input = low_queries.or(queries).filter(|_| has_side_branches).map(|it| network.before_layout(it.input));
-    let widest = input.map(|input| extent::with_side_branches(network, &whole, input));
+    let widest = input.and_then(|input| extent::with_side_branches(network, &whole, input));
     let extents = [widest, output.map(|_| whole), Some(inner)].into_iter().flatten().collect();
     matches.push(found(Level::Block, Part::Attention(settings), extents));
     matches

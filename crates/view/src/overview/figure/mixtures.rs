@@ -10,17 +10,33 @@ impl Author<'_> {
     pub(super) fn name_steps_of_mixture(&self, sheet: &mut View, mixture: &Experts) {
         let (links, model) = (Links::new(sheet), self.overview.facts.model);
         let holds_experts: Vec<_> = (sheet.cards.iter())
-            .map(|card| matches!(card.part.as_deref(), Some(Part::Mlp(_))) || !self.stacks(card, mixture).is_empty())
+            .map(|card| {
+                matches!(card.part.as_deref(), Some(Part::Mlp(_) | Part::Experts(_)))
+                    || !self.stacks(card, mixture).is_empty()
+            })
             .collect();
-        for (index, card) in sheet.cards.iter_mut().enumerate().filter(|(_, card)| card.part.is_none()) {
+        for (index, card) in sheet
+            .cards
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, card)| matches!(card.part.as_deref(), None | Some(Part::Experts(_))))
+        {
             let chooses = |&node: &NodeId| model.op(node).kind == Kind::TopK;
             let follows_experts = links.sources[index].iter().any(|&source| holds_experts[source]);
             let (title, category, details) = match (self.nodes(&card.subject).iter().any(chooses), holds_experts[index])
             {
                 (true, false) => ("Router", Category::Reduction, Part::Experts(mixture.clone()).describe().details),
-                (false, true) if card.form == Form::Module => {
+                (false, true) => {
                     let stacks = self.stacks(card, mixture).join(", ");
-                    ("Experts", Category::Layer, vec![format!("weights {stacks}")])
+                    (
+                        "Experts",
+                        Category::Layer,
+                        vec![if stacks.is_empty() {
+                            format!("{} stacked", mixture.experts)
+                        } else {
+                            format!("weights {stacks}")
+                        }],
+                    )
                 }
                 (false, false) if follows_experts && card.form == Form::Module && self.is_light(card) => {
                     ("Weighted sum", Category::Math, vec!["of the chosen experts".to_owned()])
@@ -28,8 +44,9 @@ impl Author<'_> {
                 _ => continue,
             };
             let name = std::mem::replace(&mut card.title, title.to_owned());
+            let is_titled_by_name = card.part.take().is_none() && !self.is_unnamed(&card.subject);
             card.rows.retain(|row| !row.key.is_empty());
-            if let Some(row) = card.rows.first_mut().filter(|_| !self.is_unnamed(&card.subject)) {
+            if let Some(row) = card.rows.first_mut().filter(|_| is_titled_by_name) {
                 row.key = format!("{name} · {}", row.key);
             }
             card.tint = Tint::Category(category);

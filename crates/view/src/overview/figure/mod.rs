@@ -59,8 +59,10 @@ impl Overview<'_> {
             let mut spine = author.spine(boxes)?;
             tried = spine.cards.len();
             emphasis::set_conditioning_aside(&mut spine);
-            if kind != PageKind::Column {
-                author.set_out_by_resolution(&mut spine);
+            let mut on_a_grid = spine.clone();
+            author.set_out_by_resolution(&mut on_a_grid);
+            if kind != PageKind::Column || page.holds(&author.join(kind, &on_a_grid, &[])) {
+                spine = on_a_grid;
             }
             let panels = author.panels(&spine, page.boxes);
             let mut figures = (0..=panels.len()).rev().map(|count| author.join(kind, &spine, &panels[..count]));

@@ -77,6 +77,8 @@ impl Author<'_> {
                             | Part::SqueezeExcitation { .. }
                     )
                 );
+                // Of all plain rows, a perceptron is the one that everybody knows.
+                let importance = if !branches && self.part(block).is_some() { importance / 100.0 } else { importance };
                 (branches, ((importance + if is_distinctive { 0.5 } else { 0.0 }) * 1e9) as u64)
             };
             let Some(best) = (0..candidates.len()).rev().max_by_key(rank) else { break };
@@ -218,7 +220,7 @@ impl Author<'_> {
         sheet
     }
 
-    /// Three branches or more stand as the author wrote them, such as query, key and value, around the middle one.
+    /// Three branches or more stand in order, as query, key and value or else as the author wrote them, around the middle one.
     fn order_branches(&self, sheet: &mut View) {
         let mut places: Vec<_> = (0..sheet.cards.len()).collect();
         let links = Links::new(sheet);
@@ -228,7 +230,11 @@ impl Author<'_> {
             if slots.len() >= 3 {
                 slots.sort_unstable();
                 let mut branches = slots.clone();
-                branches.sort_by_key(|&card| self.nodes(&sheet.cards[card].subject).iter().min().copied());
+                let makes =
+                    |card: &Card| if let Some(Part::Linear(it)) = card.part.as_deref() { it.makes } else { None };
+                branches.sort_by_key(|&card| {
+                    (makes(&sheet.cards[card]), self.nodes(&sheet.cards[card].subject).iter().min().copied())
+                });
                 let weight = slots.iter().map(|&card| sheet.cards[card].weight).max().unwrap_or(1);
                 for (&card, &slot) in branches.iter().zip(&slots) {
                     (places[card], sheet.cards[card].weight) = (slot, weight);

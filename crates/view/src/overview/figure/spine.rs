@@ -195,7 +195,7 @@ impl Author<'_> {
     }
 
     /// What a numbered module has in common with the others of its list.
-    fn stem(&self, unit: Unit) -> Option<String> {
+    pub(super) fn stem(&self, unit: Unit) -> Option<String> {
         let (title, _) = self.is_compound(unit).then(|| self.overview.heading(unit))?;
         let is_unnamed = unit.groups(self.overview.outline).all(|id| self.overview.outline[id].synthetic);
         let number = title.find(|c: char| c.is_ascii_digit()).or(is_unnamed.then_some(title.len()))?;

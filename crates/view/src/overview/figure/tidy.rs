@@ -19,7 +19,7 @@ impl Author<'_> {
         let mut view = self.overview.hidden.apply(self.overview.facts.model, view);
         self.drop_plumbing(&mut view, false);
         self.drop_plumbing(&mut view, true);
-        self.drop_frames(&mut view, is_panel);
+        self.drop_frames(&mut view, is_panel, usize::MAX);
         self.join_cut_parts(&mut view);
         self.fuse_activations(&mut view);
         if is_panel && matches!(view.frames[0].part.as_deref(), Some(Part::Attention(_))) {
@@ -27,6 +27,7 @@ impl Author<'_> {
         }
         let is_crowded = view.cards.iter().filter(|card| card.form != Form::Pill).count() > most_boxes;
         self.gather_light_operators(&mut view, is_crowded);
+        self.drop_frames(&mut view, is_panel, MOST_FRAMED);
         self.draw_symbols(&mut view);
         view.cards.iter_mut().for_each(|card| self.count_blocks(card));
         view.cards.iter_mut().for_each(|card| self.put_settings_on_one_line(card, is_panel));
@@ -88,6 +89,11 @@ impl Author<'_> {
                 let adds = facts.model.op(node).kind == Kind::Binary(Binary::Add) && rank == Some(4);
                 sources.iter().all(is_mask) || adds && sources.len() == 1
             }
+            // Keras makes negative indices count from the end.
+            Subject::Node(_) => {
+                let embeds = |&reader: &usize| view.cards[reader].part.as_ref().is_some_and(|part| part.embeds());
+                sources.iter().all(is_mask) && readers.iter().all(embeds)
+            }
             _ => false,
         };
         let is_wave = |&node: &NodeId| matches!(facts.model.op(node).kind, Kind::Unary(Unary::Sin | Unary::Cos));
@@ -98,7 +104,7 @@ impl Author<'_> {
             && !self.nodes(&card.subject).iter().any(is_wave)
     }
 
-    fn drop_frames(&self, view: &mut View, is_panel: bool) {
+    fn drop_frames(&self, view: &mut View, is_panel: bool, most_framed: usize) {
         let mut sizes = vec![0; view.frames.len()];
         view.cards.iter().flat_map(|card| view.frames_around(card)).for_each(|frame| sizes[frame] += 1);
         let links = Links::new(view);
@@ -119,7 +125,7 @@ impl Author<'_> {
             let is_half = is_in_block && parent.is_some_and(|parent| self.is_half_a_block(unit, parent));
             let is_asked_for = self.wishes.expanded.iter().any(|&group| self.unit(group).inner == unit.inner);
             let is_panel = is_panel && index == 0;
-            let is_too_long = sizes[index] > MOST_FRAMED && longest_row(index) > MOST_FRAMED;
+            let is_too_long = sizes[index] > most_framed && longest_row(index) > most_framed;
             let is_needless = sizes[index] < 2 || is_too_long || self.is_loose(unit) || is_half;
             !is_panel && (sizes[index] == 0 || (frame.repeat == 1 && is_needless && !is_asked_for))
         };
@@ -156,7 +162,17 @@ impl Author<'_> {
             let (Overview { loads, .. }, stage) = (self.overview, self.unit(group).inner);
             let is_main = |row: &Unit| loads[row.inner].operators as f64 >= MOSTLY * loads[stage].operators as f64;
             let row = self.compounds_in(stage).into_iter().find(is_main).filter(|&row| self.part(row).is_none());
-            card.blocks = row.map(|row| self.overview.blocks(row).max(row.repeat)).filter(|&it| it > 1).unwrap_or(0);
+            // With another block of the same list beside the row, that number would be too low.
+            let has_kin = |row: Unit| {
+                self.compounds_in(stage)
+                    .iter()
+                    .any(|&it| it.inner != row.inner && self.stem(it).is_some() && self.stem(it) == self.stem(row))
+            };
+            card.blocks = row
+                .filter(|&row| !has_kin(row))
+                .map(|row| self.overview.blocks(row).max(row.repeat))
+                .filter(|&it| it > 1)
+                .unwrap_or(0);
         }
     }
 
