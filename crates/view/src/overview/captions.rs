@@ -10,7 +10,7 @@ use super::{Overview, folding::Unit};
 use crate::{Card, Row, Tint, legible, text};
 
 /// Phrases share a line while it stays this short.
-const LINE: usize = 40;
+const LINE: usize = 44;
 /// How many kinds of operator a group that is nothing known is summed up by.
 const NAMED_OPERATORS: usize = 3;
 

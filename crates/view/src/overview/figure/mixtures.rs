@@ -21,7 +21,9 @@ impl Author<'_> {
             .enumerate()
             .filter(|(_, card)| matches!(card.part.as_deref(), None | Some(Part::Experts(_))))
         {
-            let chooses = |&node: &NodeId| model.op(node).kind == Kind::TopK;
+            let is_index = |value| self.overview.facts.ty(value).dtype().is_some_and(|dtype| !dtype.is_float());
+            let routes = |node: NodeId| self.reads_learned_weights(node) && model[node].present_outputs().any(is_index);
+            let chooses = |&node: &NodeId| model.op(node).kind == Kind::TopK || routes(node);
             let follows_experts = links.sources[index].iter().any(|&source| holds_experts[source]);
             let (title, category, details) = match (self.nodes(&card.subject).iter().any(chooses), holds_experts[index])
             {
