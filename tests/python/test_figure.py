@@ -228,8 +228,8 @@ def test_normalized_queries_and_keys_stand_in_order(opscope, fixtures):
 def test_a_row_of_layers_is_called_after_them(opscope, tmp_path):
     net = Network()
     value = net.conv(net.conv("x", "stem/a", stride=2), "stem/b")
-    model, _ = net.save(tmp_path / "m.onnx", net.add("Neg", [value], "end"))
-    box = named(layout(opscope, model, "--depth", 0), "stem")
+    model, _ = net.save(tmp_path / "m.onnx", net.conv(value, "head"))
+    [box] = [box for box in layout(opscope, model, "--depth", 0)["nodes"] if box["operators"] == 4]
     assert (box["label"], box["subtitle"]) == ("2 × (Conv 3×3 + ReLU)", "3 → 4 → 5 · stride 2")
 
 
