@@ -132,6 +132,14 @@ def test_a_backbone_is_not_taken_from_elsewhere(vit, tmp_path):
         opscope.load(tmp_path / "config.json")
 
 
+def test_a_model_that_needs_values_is_traced_and_shows_no_random_ones():
+    with pytest.warns(opscope.Warning, match="was traced"):
+        model = opscope.load(transformers.LongformerConfig(attention_window=16, **SMALL))
+    assert input_shapes(model) == {"input_ids": [1, 128]}
+    with pytest.raises(opscope.Error, match="only the configuration was read"):
+        model.weight("pooler.dense.bias")
+
+
 def test_inputs_that_cannot_be_made_up_are_asked_for():
     with pytest.raises(opscope.Error, match=r"cannot make up the .*past_time_features.*\nhint: give their shapes"):
         opscope.load(transformers.InformerConfig(prediction_length=4))

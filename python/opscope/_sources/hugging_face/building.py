@@ -1,4 +1,4 @@
-"""A module without weights, from the settings of a `config.json`. Only code that is installed runs."""
+"""A module without its learned weights, from the settings of a `config.json`. Only code that is installed runs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _IGNORED_ENDINGS = ("attn_implementation", "attn_implementation_internal", "expe
 _FOR_TIMM = ("architecture", "backbone", "backbone_kwargs", "model_args")
 
 
-def module(settings: dict[str, Any], dtype: str | None) -> Any:
+def module(settings: dict[str, Any], dtype: str | None, device: str) -> Any:
     """`dtype` is that of the stored weights, which a configuration often misstates."""
     kind = settings["model_type"]
     if kind not in transformers.CONFIG_MAPPING:
@@ -34,7 +34,8 @@ def module(settings: dict[str, Any], dtype: str | None) -> Any:
         )
     inert = _inert(settings)
     try:
-        with _offline(), torch.device("meta"):
+        with _offline(), torch.random.fork_rng(devices=[]), torch.device(device):
+            torch.default_generator.manual_seed(0)
             configuration = transformers.CONFIG_MAPPING[kind].from_dict(inert)
             options = {"dtype": getattr(torch, dtype)} if dtype else {}
             built = _builder(configuration)(configuration, **options).eval()
@@ -44,7 +45,7 @@ def module(settings: dict[str, Any], dtype: str | None) -> Any:
         if getattr(getattr(part, "config", None), "use_cache", False):
             part.config.use_cache = False
     # Some parameters are made in ways that ignore the default device.
-    return built.to("meta")
+    return built.to(device)
 
 
 def _builder(configuration: Any) -> Any:

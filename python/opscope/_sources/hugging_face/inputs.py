@@ -37,6 +37,9 @@ class Sizes:
     def tokens(self, *parts: str) -> Shape:
         limit = self.setting([*parts, "text_config"], "max_target_positions", "max_position_embeddings")
         length = self.dims.get("sequence", min(_SEQUENCE, limit) if isinstance(limit, int) and limit > 0 else _SEQUENCE)
+        if "sequence" not in self.dims and "pixel_values" in inspect.signature(self.module.forward).parameters:
+            # The text has a placeholder for each of the image's tokens.
+            length += self.setting([], "image_seq_length", "mm_tokens_per_image") or 0
         choices = [2] if type(self.module).__name__.endswith("ForMultipleChoice") else []
         return [self.batch, *choices, length]
 

@@ -11,12 +11,17 @@ import transformers
 from ..._errors import Error, warn
 from .. import pytorch
 from ..failures import cause
+from ..pytorch.tensors import refusal
 from . import building, inputs
 from .stored import StoredWeights
 
 if TYPE_CHECKING:
     from ..._loading import Reader
     from ..._model import Model
+    from ..lending import Lender
+
+# A module that looks at its tensors' values is run with random weights, if they take no more than 2 GB.
+_MOST_RANDOM_PARAMETERS = 500_000_000
 
 
 def read(settings: dict[str, Any], files: Model | None, example_inputs: Any, reader: Reader) -> Model:
@@ -24,19 +29,35 @@ def read(settings: dict[str, Any], files: Model | None, example_inputs: Any, rea
     if int(transformers.__version__.partition(".")[0]) < 5:
         raise Error(f"opscope needs transformers 5 or later to build {settings['model_type']!r}")
     stored = StoredWeights(files) if files else None
-    with pytorch.ONE_AT_A_TIME:
-        module = building.module(settings, stored.dtype if stored else None)
-    try:
-        lenders, warnings = stored.match(module) if stored else ({}, [])
-    except Exception as failure:
-        lenders, warnings = {}, [f"the weights in the files cannot be matched with the module's: {cause(failure)}"]
+    module = _built(settings, stored, "meta")
+    lenders, warnings = _lenders(module, stored)
     if settings.get("quantization_config"):
         warnings = ["the model is shown as it was before it was quantized, so its weights take more bytes"]
-    model = read_module(module, example_inputs, replace(reader, lenders=lenders))
+    reader = replace(reader, lenders=lenders)
+    try:
+        model = read_module(module, example_inputs, reader)
+    except Error as error:
+        if "meta tensor" not in error.message or module.num_parameters() > _MOST_RANDOM_PARAMETERS:
+            raise
+        model = read_module(_built(settings, stored, "cpu"), example_inputs, reader)
     if files and stored:
         model._name, stored.may_be_read = files._name, True
     warn(*warnings)
     return model
+
+
+def _built(settings: dict[str, Any], stored: StoredWeights | None, device: str) -> Any:
+    with pytorch.ONE_AT_A_TIME:
+        return building.module(settings, stored.dtype if stored else None, device)
+
+
+def _lenders(module: Any, stored: StoredWeights | None) -> tuple[dict[str, Lender], list[str]]:
+    """One for every weight, so that no random value is ever shown. Also gives warnings."""
+    none = dict.fromkeys(module.state_dict(), refusal("only the configuration was read"))
+    try:
+        return stored.match(module) if stored else (none, [])
+    except Exception as failure:
+        return none, [f"the weights in the files cannot be matched with the module's: {cause(failure)}"]
 
 
 def read_module(module: Any, example_inputs: Any, reader: Reader) -> Model:

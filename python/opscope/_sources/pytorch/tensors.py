@@ -73,9 +73,9 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 def lender(tensor: torch.Tensor) -> Lender:
     if tensor.is_meta:
-        return _refusal("the tensor is on the meta device")
+        return refusal("the tensor is on the meta device")
     if not is_plain(tensor):
-        return _refusal("the tensor is of a subclass with its own encoding")
+        return refusal("the tensor is of a subclass with its own encoding")
     kept = tensor.detach()
     if kept.numel() * kept.element_size() <= COPIED_BYTES:
         kept = kept.clone()
@@ -90,7 +90,7 @@ def lender(tensor: torch.Tensor) -> Lender:
     return read
 
 
-def _refusal(reason: str) -> Lender:
+def refusal(reason: str) -> Lender:
     def read(start: int, end: int) -> bytes:
         raise RuntimeError(reason)
 
