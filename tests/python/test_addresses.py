@@ -298,6 +298,15 @@ def test_a_repository_opens_without_a_listing(hub, server, files, names):
     assert weight_names(hub, f"{server.url}/org/net/resolve/main/", HF_ENDPOINT="http://127.0.0.1:0") == names
 
 
+def test_a_configuration_opens_by_itself(hub, server, opscope, tmp_path):
+    config = {"model_type": "gpt2", "n_layer": 2}
+    server.add_repository("org/net", {"config.json": json.dumps(config).encode()})
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    for address in "hf://org/net", "hf://org/net/config.json":
+        flags = ["--dim=batch=1", "--dim=sequence=8", "--json"]
+        assert hub("fit", address, *flags).stdout == opscope("fit", tmp_path / "config.json", *flags).stdout
+
+
 def test_the_ways_to_name_a_part_of_a_repository(hub, server):
     server.add_repository("org/net", {**WHOLE, "small/x.safetensors": SMALL})
     server.add_repository("org/net", {"y.safetensors": SMALL, "README.md": b"#"}, revision="refs/pr/1")

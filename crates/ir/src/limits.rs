@@ -97,6 +97,9 @@ pub const TYPE_PARTS: usize = 1000;
 /// How many variables one declaration in a file of expressions may name.
 pub const DECLARED_TOGETHER: usize = 1000;
 
+/// How many dimensions a model's inputs may have for `fit` to search for the largest length of each.
+pub const SEARCHED_DIMENSIONS: usize = 32;
+
 /// How many keys of a JSON table's records are read.
 pub const TABLE_COLUMNS: usize = 256;
 

@@ -115,8 +115,8 @@ impl<'a> Question<'a> {
     /// Also gives a value whose size is unknown even once all dimensions are set.
     pub fn as_set(&self) -> (Memory, Option<ValueId>) {
         let plan = self.plan(self.model.shapes(), None);
-        let dimensions = self.dimensions();
-        let (least, unknown) = self.measure(&plan, |name| dimensions.iter().any(|it| it.0 == name).then_some(1));
+        let names: FxHashSet<_> = self.dimensions().into_iter().map(|(name, _)| name).collect();
+        let (least, unknown) = self.measure(&plan, |name| names.contains(name).then_some(1));
         let (set, _) = self.measure(&plan, |_| None);
         let floor = |set: Bytes, least: Bytes| Bytes { least: least.least, ..set };
         let cache_bytes = floor(set.cache_bytes, least.cache_bytes);

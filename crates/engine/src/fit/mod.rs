@@ -8,7 +8,7 @@ mod time;
 
 use std::{collections::BTreeMap, fmt};
 
-use opscope_ir::DType;
+use opscope_ir::{DType, limits::SEARCHED_DIMENSIONS};
 use opscope_passes::fit::StoredParameters;
 pub use opscope_passes::fit::{Optimizer, Storage};
 use serde::Serialize;
@@ -88,15 +88,20 @@ impl Model {
         });
         let search =
             |memory| dimensions.iter().map(|(name, _)| (name.clone(), question.largest(name, memory))).collect();
-        let largest: BTreeMap<_, _> = options.memory.map(search).unwrap_or_default();
+        let searched = options.memory.filter(|_| dimensions.len() <= SEARCHED_DIMENSIONS);
+        let largest: BTreeMap<_, _> = searched.map(search).unwrap_or_default();
+        let unsearched = (searched != options.memory).then(|| {
+            format!("the largest sizes are unknown past {SEARCHED_DIMENSIONS} dimensions, which is opscope's limit")
+        });
         let (time, context_length) = (question.times(), question.context_length());
-        let unknown_size = question.unknown_size(unknown_value);
+        let unknown =
+            [question.unset(), question.unknown_size(unknown_value), unsearched, question.unknown_time(&time)];
         let is_answered = fits.is_some() || largest.values().any(|largest| largest.length().is_some());
         let report = Report {
             least_bytes: total_bytes.least,
             memory_bytes: options.memory,
             is_undecidable: options.memory.is_some() && !is_answered,
-            unknown: question.unset().into_iter().chain(unknown_size).chain(question.unknown_time(&time)).collect(),
+            unknown: unknown.into_iter().flatten().collect(),
             assumptions: question.assumptions(&needed, time.as_ref()),
             warnings: self.warnings().map(str::to_owned).chain(question.warnings()).collect(),
             types: question.types(),

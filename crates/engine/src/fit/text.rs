@@ -115,7 +115,8 @@ fn time(title: &str, Bound { whole, modules }: &Bound) -> String {
     }
     let total = Cell::right(duration(whole.seconds)).styled(HEADING);
     table.row([Cell::left("At least").styled(HEADING), total, limit(whole)]);
-    let rate = (whole.seconds > 0.0).then(|| format!("at most {} a second", significant(1.0 / whole.seconds)));
+    let rate = 1.0 / whole.seconds;
+    let rate = (rate.is_finite() && rate >= 1.0).then(|| format!("at most {} a second", significant(rate)));
     section(title, &rate.unwrap_or_default(), table)
 }
 

@@ -11,6 +11,10 @@ use bytes::Bytes;
 /// A request costs as much time as many bytes, so none asks for less.
 const LEAST_BYTES: u64 = 64 << 10;
 
+/// A read this long is taken for a piece of a weight, of which threads will read the next ones in any order.
+const PIECE_BYTES: u64 = 128 << 10;
+const PIECES_AHEAD: u64 = 16;
+
 const MOST_AHEAD_BYTES: u64 = 16 << 20;
 
 const KEPT_BYTES: usize = 256 << 20;
@@ -35,7 +39,9 @@ impl Extents {
     /// What to fetch for `wanted`, which starts where nothing is kept. Reading on after a run doubles its length.
     pub fn to_fetch(&self, file: &Arc<str>, wanted: Range<u64>, size: u64) -> Range<u64> {
         let before = self.run_reaching(file, wanted.start).map_or(0, |(_, run)| run.len() as u64);
-        let ahead = wanted.start.saturating_add((2 * before).clamp(LEAST_BYTES, MOST_AHEAD_BYTES));
+        let length = wanted.end - wanted.start;
+        let pieces = if length >= PIECE_BYTES { length.saturating_mul(PIECES_AHEAD) } else { 0 };
+        let ahead = wanted.start.saturating_add((2 * before).max(pieces).clamp(LEAST_BYTES, MOST_AHEAD_BYTES));
         let mut later = self.runs.range((file.clone(), wanted.end)..=(file.clone(), u64::MAX));
         wanted.start..ahead.min(later.next().map_or(size, |(place, _)| place.1)).max(wanted.end)
     }

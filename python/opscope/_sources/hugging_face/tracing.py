@@ -39,7 +39,8 @@ def read(settings: dict[str, Any], files: Model | None, example_inputs: Any, rea
     except Error as error:
         if "meta tensor" not in error.message or module.num_parameters() > _MOST_RANDOM_PARAMETERS:
             raise
-        model = read_module(_built(settings, stored, "cpu"), example_inputs, reader)
+        with torch.no_grad():
+            model = read_module(_built(settings, stored, "cpu"), example_inputs, reader)
     if files and stored:
         model._name, stored.may_be_read = files._name, True
     warn(*warnings)
