@@ -98,7 +98,14 @@ def test_another_type_drops_the_scales_of_a_quantized_model(fit, opscope, fixtur
     assert fit(model, batch=1)["weight_bytes"] == info["weight_bytes"]
     weights = info["parameters"] - info["quantization_parameters"]
     assert fit(model, "--weights-as=float32", batch=1)["weight_bytes"] == 4 * weights
-    assert "cannot be trained" in opscope("fit", model, "--training=adam", status=2).stderr
+
+
+def test_what_is_quantized_cannot_be_trained(opscope, described, fixtures):
+    said = opscope("fit", described(), "--training=adam", "--weights-as=int4", status=2).stderr
+    assert "quantized weights cannot be trained" in said
+    for name in "onnx/resnet-qdq-int8.onnx", "tflite/resnet-int8.tflite":
+        said = opscope("fit", fixtures / name, "--training=adam", "--weights-as=float32", status=2).stderr
+        assert "quantized activations cannot be trained" in said
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -8,7 +8,7 @@ mod time;
 
 use std::{collections::BTreeMap, fmt};
 
-use opscope_ir::{DType, limits::SEARCHED_DIMENSIONS};
+use opscope_ir::{DType, Kind, limits::SEARCHED_DIMENSIONS};
 use opscope_passes::fit::StoredParameters;
 pub use opscope_passes::fit::{Optimizer, Storage};
 use serde::Serialize;
@@ -74,6 +74,10 @@ impl Model {
     pub fn fit(&self, options: &FitOptions) -> Result<Fit> {
         let model = self.expanded();
         let parameters = StoredParameters::new(&model.ir, model.costs(), options.weights_as);
+        if options.training.is_some() && model.computes_on_codes() {
+            return Err(Error::new("a graph that computes on quantized activations cannot be trained")
+                .with_hint("ask about the model as it was before it was quantized"));
+        }
         if options.training.is_some() && parameters.all.iter().any(|it| it.holds_codes && it.is_learned) {
             return Err(Error::new("quantized weights cannot be trained")
                 .with_hint("ask for the weights as a floating-point type, such as bfloat16"));
@@ -114,6 +118,14 @@ impl Model {
             time,
         };
         Ok(Fit { report })
+    }
+
+    /// No gradient passes through integers.
+    fn computes_on_codes(&self) -> bool {
+        let is_codes =
+            |value| !self.costs().is_stored(value) && self.shapes().ty(value).dtype().is_some_and(DType::is_integer);
+        let may_make_codes = |kind: Kind| kind.multiplies() || matches!(kind, Kind::Quantize | Kind::DynamicQuantize);
+        self.ir.nodes.values().any(|node| may_make_codes(self.ir[node.op].kind) && node.output(0).is_some_and(is_codes))
     }
 }
 
