@@ -249,3 +249,10 @@ def test_projections_stand_as_query_key_and_value_whatever_their_order_in_the_fi
         ("key", "keys"),
         ("value", "values"),
     ]
+
+
+def test_stages_show_the_layer_before_their_blocks_and_one_attention(opscope, fixtures):
+    scene = layout(opscope, fixtures / "zoo/swin.onnx.gz")
+    titles = [box["label"] for box in scene["nodes"]]
+    assert titles.count("Patch merging + LayerNorm + Linear") == 3 and titles.count("Self-attention") == 1
+    assert [box["blocks"] for box in scene["nodes"] if "blocks" in box][:3] == [2, 2, 6]

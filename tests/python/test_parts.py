@@ -50,9 +50,9 @@ def test_an_exported_module_is_known_with_its_settings(opscope, fixtures, file, 
 @pytest.mark.parametrize(
     ("name", "path", "repeat", "blocks", "words"),
     [
-        ("vit", "blocks.0–11", 12, None, "3 heads of 32"),
+        ("vit", "blocks.0–11", 12, None, "3 heads × 32"),
         ("mamba", "backbone.layers.0–23", 24, None, "state-space mixer"),
-        ("detr", "model.encoder.layers.0–5", 6, None, "8 heads of 8"),
+        ("detr", "model.encoder.layers.0–5", 6, None, "8 heads × 8"),
         ("detr", "model.decoder.layers.0–5", 6, None, "cross-attention"),
         ("gemma3", "model.layers.0–17", 3, 18, "5 local + 1 global"),
         ("swin", "layers.0.blocks", 1, 2, "7×7 windows · every other shifted"),
@@ -281,3 +281,39 @@ def test_a_channel_shuffle_swaps_groups_and_channels(opscope, order, groups):
     body = f"g = Reshape(x, split)  t = Transpose<perm = [{order}]>(g)  m = Reshape(t, back)  y = Relu(m)"
     parts = drawn(opscope, "float[1, 6, 4, 4] x", body, split=[1, 2, 3, 4, 4], back=[1, 6, 4, 4])
     assert (only(parts, "channel_shuffle") or {}).get("groups") == groups
+
+
+def test_the_branches_of_queries_and_keys_are_no_chain_of_equal_blocks(opscope, tmp_path):
+    nodes = []
+    for name in "qkv":
+        nodes += [
+            ("Gemm" if name == "q" else "MatMul", f"x w{name}", f"{name}0", ""),
+            ("Abs", f"{name}0", f"{name}1", ""),
+        ]
+        nodes += [("Neg", f"{name}1", f"{name}2", ""), ("Exp", f"{name}2", f"{name}3", "")] if name != "v" else []
+    nodes += [("Sum", "q3 k3 v1", "y", "")]
+    model = save(tmp_path / "m.onnx", nodes, inputs=["x"], outputs=["y"], weights={f"w{it}": (4, 4) for it in "qkv"})
+    assert all(row["repeat"] == 1 or row["parallel"] for row in opscope.info(model)["modules"])
+
+
+def test_experts_share_the_tokens_that_the_router_sends(opscope, fixtures):
+    modules = rows(opscope, fixtures / "onnx/mixtral-40l-noweights.onnx.gz")
+    experts, queries = (
+        modules[f"model.layers.0.{path}"] for path in ("block_sparse_moe.experts.0–7", "self_attn.q_proj")
+    )
+    # Each token passes two experts of three 64×176 matrices, and one 64×64 projection.
+    assert experts["macs_share"] / queries["macs_share"] == pytest.approx(2 * 3 * 64 * 176 / (64 * 64))
+
+
+@pytest.mark.parametrize(("shape", "method"), [("1, 6, 8", "LayerNorm"), ("1, 6, time", "InstanceNorm")])
+def test_a_mean_over_a_free_length_is_no_layer_normalization(opscope, shape, method):
+    body = """m = ReduceMean(x, last)  c = Sub(x, m)  p = Mul(c, c)  v = ReduceMean(p, last)  e = Add(v, eps)
+        r = Sqrt(e)  y = Div(c, r)"""
+    assert only(drawn(opscope, f"float[{shape}] x", body, last=[2], eps=1e-5), "normalization")["method"] == method
+
+
+@pytest.mark.parametrize(("order", "is_found"), [("0, 1, 3, 4, 2, 5", True), ("0, 2, 1, 3, 4, 5", False)])
+def test_patch_merging_joins_the_channels_of_neighbours(opscope, order, is_found):
+    body = f"g = Reshape(x, split)  t = Transpose<perm = [{order}]>(g)  m = Reshape(t, back)  y = Relu(m)"
+    parts = drawn(opscope, "float[1, 8, 8, 3] x", body, split=[1, 4, 2, 4, 2, 3], back=[1, 4, 4, 12])
+    assert (only(parts, "patch_merging") is not None) == is_found

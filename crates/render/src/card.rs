@@ -96,7 +96,12 @@ pub fn sheets(rect: Rect, repeat: u32) -> impl Iterator<Item = Rect> {
 
 /// Only equal blocks are multiplied. Those of a stage are counted.
 pub fn badge_text(repeat: u32, blocks: u32) -> Option<String> {
-    (repeat > 1).then(|| format!("× {repeat}")).or_else(|| (blocks > 1).then(|| format!("{blocks} blocks")))
+    match (repeat, blocks) {
+        (2.., _) if blocks > repeat => Some(format!("{repeat} × {} blocks", blocks / repeat)),
+        (2.., _) => Some(format!("× {repeat}")),
+        (_, 2..) => Some(format!("{blocks} blocks")),
+        _ => None,
+    }
 }
 
 pub fn badge_width(text: &str) -> i32 {

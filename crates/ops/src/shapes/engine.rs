@@ -381,7 +381,10 @@ impl<'m> Engine<'m> {
         self.diagnostics.retain(|diagnostic| seen.insert(diagnostic.subject));
         let stops = self.stops.into_iter().map(|(stop, _)| stop).collect();
         let (symbols, diagnostics) = (self.symbols.list, self.diagnostics);
-        Shapes { facts: self.facts, macs: self.macs, stops, reported_stops, symbols, void: self.void, diagnostics }
+        let mut shapes =
+            Shapes { facts: self.facts, macs: self.macs, stops, reported_stops, symbols, void: self.void, diagnostics };
+        super::routing::spread_evenly(self.model, &mut shapes);
+        shapes
     }
 }
 

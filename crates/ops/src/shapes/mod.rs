@@ -17,6 +17,7 @@ mod halt;
 mod inputs;
 mod number;
 mod overrides;
+mod routing;
 pub mod rules;
 mod site;
 mod stored;

@@ -17,6 +17,8 @@ pub struct Symbol {
     pub origin: Option<NodeId>,
     /// A typical size, for estimates.
     pub nominal: f64,
+    /// Whether it counts the tokens that a router sends to one expert.
+    pub is_routed: bool,
 }
 
 impl Symbol {
@@ -54,7 +56,7 @@ impl<'m> Symbols<'m> {
         let value = self.overrides.dim(spelling).or_else(|| self.overrides.dim(&name));
         let symbol = if is_input { Dim::named(&name) } else { Dim::count(&name) };
         self.positions.insert(name.clone(), self.list.len());
-        self.list.push(Symbol { name, value, is_input, origin: self.node, nominal: Symbol::NOMINAL });
+        self.list.push(Symbol { name, value, is_input, origin: self.node, nominal: Symbol::NOMINAL, is_routed: false });
         value.map_or(symbol, Dim::from)
     }
 

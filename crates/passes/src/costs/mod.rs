@@ -29,7 +29,8 @@ pub struct Costs {
     owned: SecondaryMap<NodeId, Weights>,
     /// Whether a value is a weight or a constant, or is made from those alone, and so is no activation.
     is_stored: SecondaryMap<ValueId, bool>,
-    nominal: FxHashMap<String, f64>,
+    /// The nominal size of each length, and whether it is an input's.
+    nominal: FxHashMap<String, (f64, bool)>,
 }
 
 /// An operator's costs with unset dimensions at their nominal sizes, for ranking. What is unknown counts as 0.
@@ -44,8 +45,7 @@ impl Costs {
         let parameters = Parameters::new(model);
         let total = parameters.arrays(model).iter().map(|array| array.size).sum();
         let weights::Attribution { owned, is_stored } = weights::attribute(model, &parameters);
-        let inputs = shapes.symbols().iter().filter(|symbol| symbol.is_input);
-        let nominal = inputs.map(|symbol| (symbol.name.clone(), symbol.nominal)).collect();
+        let nominal = shapes.symbols().iter().map(|it| (it.name.clone(), (it.nominal, it.is_input))).collect();
         Self { parameters, weights: total, owned, is_stored, nominal }
     }
 
@@ -84,7 +84,7 @@ impl Costs {
 
     /// A formula's value with unset dimensions at their nominal sizes; 0 if it is unknown.
     pub fn at_nominal_sizes(&self, dim: &Dim) -> f64 {
-        let size = |name: &str| self.nominal.get(name).copied().unwrap_or(Symbol::NOMINAL);
+        let size = |name: &str| self.nominal.get(name).map_or(Symbol::NOMINAL, |&(size, _)| size);
         dim.fixed().map(|fixed| fixed as f64).or_else(|| dim.estimate(&size)).unwrap_or(0.0).max(0.0)
     }
 

@@ -32,7 +32,7 @@ impl Costs {
 
     /// Sums parts that each occur so many times.
     pub(super) fn weighted_total(&self, parts: &[(Dim, usize)]) -> Total {
-        let from_data = |name: &str| !self.nominal.contains_key(name);
+        let from_data = |name: &str| !self.nominal.get(name).is_some_and(|&(_, is_input)| is_input);
         let symbols = parts.iter().flat_map(|(part, _)| part.symbols());
         let is_readable = symbols.filter(|name| from_data(name)).collect::<FxHashSet<_>>().len() <= READABLE_SYMBOLS;
         let mut total = Total { known: Dim::ZERO, left_out: 0 };

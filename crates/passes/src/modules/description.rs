@@ -1,5 +1,7 @@
 //! What a group is, in a few words.
 
+use std::cmp::Ordering;
+
 use super::{Child, Group, GroupId, GroupKind, Outline};
 use crate::patterns::{
     Description, Part, lengths,
@@ -43,7 +45,8 @@ impl Outline {
         if details.is_empty() {
             details.extend(only_layer(&typical, &group.class));
         }
-        Description { title: group.class.clone(), details }
+        let design = residual_design(&convolutions(&typical)).filter(|_| group.class == "Residual");
+        Description { title: design.map_or_else(|| group.class.clone(), str::to_owned), details }
     }
 
     /// A few layers in a row, such as `LayerNorm + Conv 2×2`, with their widths.
@@ -137,6 +140,18 @@ impl Outline {
             _ => None,
         }));
         details
+    }
+}
+
+/// What papers call a residual block that changes its width around one convolution, and changes it back.
+fn residual_design(layers: &[(&Convolution, usize)]) -> Option<&'static str> {
+    let [(first, 1), (middle, 1), (last, 1)] = *layers else { return None };
+    let is_pointwise = |it: &Convolution| it.kernel.iter().all(|&side| side == 1);
+    (is_pointwise(first) && is_pointwise(last) && !is_pointwise(middle)).then_some(())?;
+    match middle.outputs.cmp(&last.outputs) {
+        Ordering::Less => Some("Bottleneck"),
+        Ordering::Greater => middle.depthwise.then_some("Inverted residual"),
+        Ordering::Equal => None,
     }
 }
 

@@ -3,7 +3,7 @@
 use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, ValueId};
 use opscope_ops::{
     set_of,
-    settings::{Fused, Settings},
+    settings::{Fused, Layout, Settings},
 };
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
@@ -11,6 +11,7 @@ use smallvec::smallvec;
 use super::{
     Part, convolution, embeddings,
     matcher::{Captures, Name},
+    merging,
     network::{Network, Nodes, is_conversion},
     part::{self, Linear},
     spellings::{self, ADD, MUL, SPELLINGS, Spelled},
@@ -35,14 +36,16 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
         }
         let found = match network.kind(node) {
             Kind::MatMul | Kind::Linear => linear(network, node, &tables),
-            Kind::Transpose => windows::regrouping(network, node).or_else(|| convolution::shuffle(network, node)),
+            Kind::Transpose => windows::regrouping(network, node)
+                .or_else(|| convolution::shuffle(network, node))
+                .or_else(|| merging::layer(network, node)),
             Kind::Convolution => convolution::layer(network, node),
             Kind::Gather | Kind::Embedding | Kind::Slice => {
                 embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
             }
-            kind if spellings::may_end(kind) => {
-                spelled(network, node, clues[node]).or_else(|| windows::shift(network, node))
-            }
+            kind if spellings::may_end(kind) => spelled(network, node, clues[node])
+                .or_else(|| windows::shift(network, node))
+                .or_else(|| merging::layer(network, node)),
             _ => single(network, node),
         };
         if let Some((part, nodes, input)) = found {
@@ -82,6 +85,7 @@ fn spelled(network: &Network<'_>, node: NodeId, clues: u8) -> Option<Found> {
             Spelled::Rotation => Part::RotaryEmbedding,
             Spelled::Sinusoid => Part::SinusoidalEmbedding,
             Spelled::Modulation => Part::Modulation,
+            Spelled::UnitLength => Part::Normalization(part::Normalization { method: "L2Norm", groups: None }),
             Spelled::Normalization(method) => Part::Normalization(normalization(network, method, &captures, node)?),
         };
         Some((part, captures.nodes.clone(), captures.value(Name::Input)?))
@@ -111,11 +115,22 @@ fn normalization(
         match (0..mean.len()).filter(reduced).collect::<Vec<_>>()[..] {
             [0, ..] if mean.len() > 1 => method = Normalization::Batch,
             [1, 2] | [2, 3] if mean.len() == 4 => method = Normalization::Instance,
+            [2] if mean.len() == 3 && is_time(network, captures.value(Name::Input)?) => {
+                method = Normalization::Instance
+            }
             [_, _, ..] if mean.len() > 4 => return None,
             _ => {}
         }
     }
     Some(part::Normalization { method: Kind::Normalization(method).title()?, groups })
+}
+
+/// Whether the last axis of a sequence is its length: it is no number, or a convolution has put the channels first.
+fn is_time(network: &Network<'_>, value: ValueId) -> bool {
+    let is_channels_first = |node| matches!(network.shapes.settings(network.model, node), Some(Settings::Convolution(it)) if it.layout != Layout::ChannelsLast);
+    let is_free = |length: &Dim| length.is_known() && length.fixed().is_none();
+    network.shape(value).and_then(<[Dim]>::last).is_some_and(is_free)
+        || network.maker(value).is_some_and(is_channels_first)
 }
 
 fn remainder((whole, divisor): (i64, i64)) -> Option<i64> {

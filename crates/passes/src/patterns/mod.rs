@@ -10,6 +10,7 @@ mod experts;
 mod layers;
 mod masks;
 mod matcher;
+mod merging;
 mod network;
 mod operators;
 pub mod part;
@@ -21,7 +22,7 @@ mod wording;
 
 use std::sync::Arc;
 
-use opscope_ir::{Binary, Category, Kind, Model, NodeId, SecondaryMap, ValueId};
+use opscope_ir::{Binary, Category, DType, Kind, Model, NodeId, SecondaryMap, ValueId, WeightRole};
 use rustc_hash::FxHashSet;
 
 use self::network::{Network, Nodes};
@@ -72,7 +73,7 @@ pub(crate) enum Import {
 pub(crate) struct Patterns {
     /// In the order of their anchors.
     pub matches: Vec<Match>,
-    /// The stored masks and tables of angles, which nobody would call a module's parameters.
+    /// The stored masks, positions and tables of angles, which nobody would call a module's parameters.
     pub tables: FxHashSet<ValueId>,
     imports: SecondaryMap<NodeId, Import>,
     /// One more than the index of the first match at each anchor.
@@ -124,7 +125,7 @@ impl Patterns {
     }
 }
 
-/// Those that an exporter computed. One that the author named is in the state that the framework counts.
+/// Where the file gives no roles, only those that an exporter computed, since one that the author named may be learned.
 fn tables(network: &Network<'_>, matches: &[Match]) -> FxHashSet<ValueId> {
     let model = network.model;
     let operands = |&node: &NodeId| network.fixed(node).filter_map(|value| network.roles.stored(value));
@@ -137,8 +138,14 @@ fn tables(network: &Network<'_>, matches: &[Match]) -> FxHashSet<ValueId> {
     };
     let masked =
         cores.flat_map(|it| &it.nodes).filter(|&&node| !matches!(network.kind(node), Kind::MatMul | Kind::Einsum));
+    let is_unlearned = |&value: &ValueId| match model.weight_roles[value] {
+        Some(role) => matches!(role, WeightRole::Buffer | WeightRole::Unregistered),
+        None => model[value].weight().is_none() || !model[value].name.contains('.'),
+    };
     let all = waves.flat_map(|it| &it.nodes).flat_map(operands).chain(masked.flat_map(operands).filter(is_mask));
-    all.filter(|&value| model[value].weight().is_none() || !model[value].name.contains('.')).collect()
+    let indices = network.layers.iter().filter(|it| it.part.embeds()).flat_map(|it| &it.nodes).flat_map(operands);
+    let is_index = |&value: &ValueId| model.stored_tensor(value).is_some_and(|it| it.dtype == DType::Int64);
+    all.filter(is_unlearned).chain(indices.filter(is_index)).collect()
 }
 
 fn import(network: &Network<'_>, node: NodeId) -> Import {
@@ -148,7 +155,7 @@ fn import(network: &Network<'_>, node: NodeId) -> Import {
     match (op.kind, network.layer_of(node).map(|layer| &*layer.part)) {
         (kind, _) if network::is_layout(kind) || matches!(kind, Kind::Assert | Kind::Pad) => Import::None,
         (_, Some(Part::RotaryEmbedding | Part::Shift | Part::Windows { .. } | Part::Embedding { .. })) => Import::Minor,
-        (_, Some(Part::RelativePositions { .. })) => Import::Minor,
+        (_, Some(Part::RelativePositions { .. } | Part::PatchMerging)) => Import::Minor,
         (_, Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. } | Part::Token { .. })) => Import::Minor,
         (_, Some(_)) => Import::Major,
         (Kind::Binary(Binary::Add), _) if network.data(node).count() == 2 && network.data(node).any(follows_layer) => {

@@ -68,6 +68,8 @@ pub enum Part {
     ChannelShuffle {
         groups: i64,
     },
+    /// Makes one place of each 2×2, with four times the channels.
+    PatchMerging,
     Pool(Pool),
     Upsampling {
         factor: i64,

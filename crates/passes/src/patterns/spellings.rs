@@ -15,6 +15,7 @@ const SUB: Kind = Kind::Binary(Binary::Subtract);
 const DIV: Kind = Kind::Binary(Binary::Divide);
 const POW: Kind = Kind::Binary(Binary::Power);
 pub const MEAN: Kind = Kind::Reduce(Reduction::Mean);
+const SUM: Kind = Kind::Reduce(Reduction::Sum);
 const NEGATE: Kind = Kind::Unary(Unary::Negate);
 const SQRT: Kind = Kind::Unary(Unary::Sqrt);
 const TANH: Kind = Kind::Activation(Activation::Tanh);
@@ -119,6 +120,8 @@ const SINES: Pattern = Op(Kind::Unary(Unary::Sin), &[ANGLES]);
 const COSINES: Pattern = Op(Kind::Unary(Unary::Cos), &[ANGLES]);
 const WAVES: Pattern = AnyOf(&[Op(Kind::Concat, &[SINES, COSINES]), Op(Kind::Concat, &[COSINES, SINES])]);
 const HALF_OF_WAVES: Pattern = Op(Kind::Slice, &[WAVES]);
+const SUM_OF_SQUARES: Pattern = Op(SUM, &[square!(X)]);
+const LENGTH: Pattern = AnyOf(&[Op(SQRT, &[SUM_OF_SQUARES]), Op(POW, &[SUM_OF_SQUARES, Number(0.5)])]);
 const GAIN: Pattern = Rearranged(&Op(ADD, &[Data(Name::First), Number(1.0)]));
 
 #[derive(Clone, Copy)]
@@ -128,6 +131,7 @@ pub enum Spelled {
     Rotation,
     Sinusoid,
     Modulation,
+    UnitLength,
 }
 
 impl Spelled {
@@ -142,6 +146,7 @@ impl Spelled {
                     | clue(Kind::Normalization(Normalization::Instance))
                     | clue(Kind::Normalization(Normalization::Layer))
             }
+            Self::UnitLength => clue(SUM),
             Self::Rotation => clue(Kind::Slice),
         }
     }
@@ -155,6 +160,7 @@ pub fn clue(kind: Kind) -> u8 {
         Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Sin) => 4,
         Kind::Slice | Kind::Split => 8,
         Kind::Normalization(_) => 16,
+        SUM => 32,
         _ => 0,
     }
 }
@@ -174,6 +180,7 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Activation("Snake"), Op(ADD, &[Op(MUL, &[square!(WAVE), Vector]), X])),
     (Spelled::Rotation, Op(ADD, &[Op(MUL, &[QUARTER_TURN, Anything]), Op(MUL, &[X, Anything])])),
     (Spelled::Rotation, AnyOf(&[Op(Kind::Concat, COMPLEX_PRODUCT), Op(Kind::Stack, COMPLEX_PRODUCT)])),
+    (Spelled::UnitLength, Op(DIV, &[X, LENGTH])),
     (Spelled::Sinusoid, AnyOf(&[Op(Kind::Concat, &[HALF_OF_WAVES, HALF_OF_WAVES]), WAVES])),
     (Spelled::Modulation, Op(ADD, &[Op(MUL, &[GAIN, X]), Data(Name::Second)])),
 ];

@@ -58,6 +58,7 @@ impl Part {
             Self::SelectiveScan { .. } => "SelectiveScan".to_owned(),
             Self::StateSpace { .. } => "StateSpaceMixer".to_owned(),
             Self::Queries { .. } => "Queries".to_owned(),
+            Self::PatchMerging => "PatchMerging".to_owned(),
             Self::ChannelShuffle { .. } => "ChannelShuffle".to_owned(),
             Self::SinusoidalEmbedding => "SinusoidalEmbedding".to_owned(),
             Self::Modulation => "Modulation".to_owned(),
@@ -85,7 +86,11 @@ impl Part {
             Self::RotaryEmbedding | Self::SinusoidalEmbedding | Self::Modulation | Self::LayerScale { .. } => {
                 Category::Math
             }
-            Self::Shift | Self::Windows { .. } | Self::Token { .. } | Self::ChannelShuffle { .. } => Category::Tensor,
+            Self::Shift
+            | Self::PatchMerging
+            | Self::Windows { .. }
+            | Self::Token { .. }
+            | Self::ChannelShuffle { .. } => Category::Tensor,
             _ => Category::Layer,
         }
     }
@@ -129,7 +134,7 @@ impl Part {
                 (title.into(), vec![Some(lengths(&[*tokens, *width]))])
             }
             Self::AttentionCore { rotary, bias } => {
-                let formula = if *bias { "softmax(Q·K + bias per head)·V" } else { "softmax(Q·K)·V" };
+                let formula = if *bias { "softmax(QKᵀ + bias per head) V" } else { "softmax(QKᵀ) V" };
                 ("Attention".into(), vec![rotary.then(|| "RoPE".into()), Some(formula.into())])
             }
             Self::RotaryEmbedding => ("RoPE".into(), Vec::new()),
@@ -152,6 +157,7 @@ impl Part {
             Self::Token { index: 0 } => ("First token".into(), Vec::new()),
             Self::Token { index: -1 } => ("Last token".into(), Vec::new()),
             Self::Token { index } => (format!("Token {index}"), Vec::new()),
+            Self::PatchMerging => ("Patch merging".into(), Vec::new()),
             Self::Shift => ("Cyclic shift".into(), Vec::new()),
             Self::SelectiveScan { channels, state } | Self::StateSpace { channels, state } => (
                 if matches!(self, Self::StateSpace { .. }) { "State-space mixer" } else { "Selective scan" }.into(),
@@ -173,9 +179,9 @@ fn counted(count: i64, word: &str) -> String {
 impl Attention {
     pub(crate) fn heads_phrase(&self) -> Option<String> {
         match (self.heads, self.head_size) {
-            (Some(count), Some(size)) => Some(format!("{} of {size}", counted(count, "head"))),
+            (Some(count), Some(size)) => Some(format!("{} × {size}", counted(count, "head"))),
             (Some(count), None) => Some(counted(count, "head")),
-            (None, size) => size.map(|size| format!("heads of {size}")),
+            (None, size) => size.map(|size| format!("head size {size}")),
         }
     }
 
@@ -204,7 +210,9 @@ impl Convolution {
             (false, true) => "Depthwise conv",
             (false, false) => "Conv",
         };
-        let layers = followed_by(&format!("{name} {}", lengths(&self.kernel)), [self.normalization, self.activation]);
+        // A lone number would read as channels.
+        let kernel = if let [length] = self.kernel[..] { format!("k={length}") } else { lengths(&self.kernel) };
+        let layers = followed_by(&format!("{name} {kernel}"), [self.normalization, self.activation]);
         let widths = format!("{} → {}", self.inputs, self.outputs);
         let groups =
             (self.groups > 1 && (self.transposed || !self.depthwise)).then(|| format!("{} groups", self.groups));

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use opscope_ir::{DType, ValueId};
+use opscope_ir::{DType, Kind, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Overview, symbols};
-use crate::{Facts, View};
+use crate::{Facts, Subject, View};
 
 /// A card with no more bundles than this keeps them apart.
 const FEW_BUNDLES: usize = 6;
@@ -40,11 +40,15 @@ pub fn label(overview: &Overview<'_>, view: &mut View) {
             _ if alike => format!("{} of {}", others + 1, wire.label),
             _ => format!("{} and {others} more", wire.label),
         };
+        let joins = |&card: &u32| matches!(view.cards[card as usize].subject, Subject::Node(it) if facts.model.op(it).kind == Kind::Concat);
+        let is_joined = wire.to.iter().any(joins);
         let via = carrier.and_then(|value| twins.quantized[value]).map(|dtype| format!("via {}", dtype.short_name()));
         let returned =
             carrier.and_then(|value| returned.get(&value)).map(|it| format!("returned as {}", it.short_name()));
-        for remark in
-            via.into_iter().chain(returned).chain(carrier.and_then(|value| twins.exits.remark(outline, value)))
+        for remark in via
+            .into_iter()
+            .chain(returned)
+            .chain(carrier.and_then(|value| twins.exits.remark(outline, value, is_joined)))
         {
             wire.label += &format!("{}{remark}", if wire.label.is_empty() { "" } else { " · " });
         }

@@ -9,6 +9,8 @@ use opscope_passes::{
 use super::{Overview, folding::Unit};
 use crate::{Card, Row, Tint, legible, text};
 
+/// What stands before a share of the cost where no name does.
+pub(super) const SHARE_KEY: &str = "MACs";
 /// Phrases share a line while it stays this short.
 const LINE: usize = 44;
 /// How many kinds of operator a group that is nothing known is summed up by.
@@ -42,7 +44,7 @@ impl Overview<'_> {
             let Description { title, mut details } = part.describe();
             details.extend(self.precision(&[node]));
             (card.title, card.tint) = (legible(&title, 44), Tint::Category(part.category()));
-            card.rows.retain(|row| row.key == "cost");
+            card.rows.retain(|row| row.key == SHARE_KEY);
             write(card, details);
         }
     }
@@ -57,7 +59,10 @@ impl Overview<'_> {
             }
             Some(_) => {}
             None if self.outline.describe_row(unit.inner).is_some() => {}
-            None => description.title = self.heading(unit).1,
+            None => match self.heading(unit).1 {
+                class if class == group.class && class == "Residual" => {}
+                class => description.title = class,
+            },
         }
         if group.part.as_ref().is_some_and(|part| !part.is_compound()) {
             description.details.extend(self.precision(self.outline.visible(unit.inner)));

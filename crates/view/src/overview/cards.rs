@@ -26,7 +26,7 @@ impl Overview<'_> {
         card.operators = load.operators;
         card.file_index = card.file_index.filter(|_| load.operators == 1);
         card.share = self.share_bar(load);
-        card.rows.extend(self.share_text(load).map(|value| Row { key: "cost".to_owned(), value }));
+        card.rows.extend(self.share_text(load).map(|value| Row { key: captions::SHARE_KEY.to_owned(), value }));
         card.weight += self.heft(load, 0);
         self.name_part(&mut card, node);
         card
@@ -122,7 +122,7 @@ impl Overview<'_> {
     fn write_small_print(&self, card: &mut Card, mut details: Vec<String>, figures: [Option<String>; 2], load: Load) {
         let figures: Vec<_> = figures.into_iter().flatten().collect();
         match (self.share_text(load), &figures[..]) {
-            (Some(share), []) => card.rows.push(Row { key: "cost".to_owned(), value: share }),
+            (Some(share), []) => card.rows.push(Row { key: captions::SHARE_KEY.to_owned(), value: share }),
             (Some(share), _) => card.rows.push(Row { key: figures.join(" · "), value: share }),
             (None, [name, parameters]) if details.iter().any(|it| !it.is_empty()) => {
                 card.rows.push(Row { key: name.clone(), value: parameters.clone() });
@@ -150,7 +150,7 @@ impl Overview<'_> {
         let is_plain = class.is_empty() && unit.repeat == 1 && self.blocks(unit) == 0;
         details.insert(0, is_plain.then(|| self.main_repeat(unit.inner)).flatten().unwrap_or(class));
         if self.outline[unit.inner].class == "Attention" && !self.has_learned_weights(unit.inner) {
-            details.push("softmax(Q·K)·V".to_owned());
+            details.push("softmax(QKᵀ) V".to_owned());
         }
         if details.iter().all(String::is_empty) {
             // A group without a name is called after its operators already.
@@ -173,6 +173,7 @@ impl Overview<'_> {
         }
         // What is inside speaks for itself, but not a part's settings, nor how a stage's layers differ.
         let is_telling = group.part.is_some() || (group.blocks > 1 && group.category == Category::Attention);
+        let what = Some(what).filter(|what| group.part.is_some() || !what.contains(" + ")).unwrap_or_default();
         let mut lines = captions::lines(std::iter::once(what).chain(details.into_iter().filter(|_| is_telling)));
         let figures = [self.parameters(unit), self.share_text(self.loads[unit.inner])];
         lines.extend(captions::lines(figures.into_iter().flatten()));
@@ -265,6 +266,8 @@ impl Overview<'_> {
         let (each, remark) = match unit.repeat / self.uses(unit) {
             1 => (each, ""),
             repeat if all.saturating_mul(2) <= each.saturating_mul(repeat.into()) => (all, ", shared"),
+            // A table that all of them read would seem to be there several times.
+            repeat if all.saturating_add(all / 50) < each.saturating_mul(repeat.into()) => (all, " in all"),
             _ => (each, " each"),
         };
         (each > 0 && !self.omitted.parameters && self.has_learned_weights(unit.inner))

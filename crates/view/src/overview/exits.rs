@@ -41,8 +41,8 @@ impl Exits {
         exits.and_then(|exits| exits.iter().max()).map_or(carrier, |exit| exit.1)
     }
 
-    /// Names the instances, unless the value leaves from the last or from all, as a reader would assume.
-    pub fn remark(&self, outline: &Outline, carrier: ValueId) -> Option<String> {
+    /// Names the instances, unless the value leaves from the last, or from all to an output, as a reader would assume.
+    pub fn remark(&self, outline: &Outline, carrier: ValueId, is_joined: bool) -> Option<String> {
         let mut instances: Vec<_> = self.leaving.get(&carrier)?.iter().map(|exit| exit.0).collect();
         instances.sort_unstable();
         instances.dedup();
@@ -50,6 +50,9 @@ impl Exits {
         let run = outline[instances[0]].parent;
         instances.retain(|&instance| outline[instance].parent == run);
         let all: Vec<_> = outline.subgroups(outline[instances[0]].parent?).collect();
+        if instances == all && is_joined {
+            return Some("from each".to_owned());
+        }
         if instances == all || instances == all[all.len() - 1..] {
             return None;
         }

@@ -5,6 +5,8 @@ use opscope_passes::{
     modules::{GroupId, Outline, Role},
 };
 
+use rustc_hash::FxHashSet;
+
 use super::surroundings::own_nodes;
 use crate::{
     Facts, legible,
@@ -19,6 +21,8 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
     let whole = &outline[groups[0]];
     let (mut constants, mut sizes, mut quantizers) = (0, 0, 0);
     let (mut has_costs, mut lacks_costs, mut symbols) = (false, false, Vec::new());
+    let routed: FxHashSet<_> = shapes.symbols().iter().filter(|it| it.is_routed).map(|it| it.name.as_str()).collect();
+    let mut is_routed = false;
     for node in groups.iter().flat_map(|&group| own_nodes(outline, group)) {
         match roles.of(node) {
             Role::Constant => constants += 1,
@@ -29,7 +33,8 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
                 has_costs |= macs.is_known() && macs.fixed() != Some(0);
                 lacks_costs |= !macs.is_known();
                 macs.mentions(&mut |name| {
-                    if symbols.len() <= MOST_SIZES && !symbols.contains(&name) {
+                    is_routed |= routed.contains(name);
+                    if symbols.len() <= MOST_SIZES && !routed.contains(name) && !symbols.contains(&name) {
                         symbols.push(name);
                     }
                     false
@@ -48,8 +53,9 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
             1..MOST_SIZES => format!(" at {}", sizes.join(", ")),
             _ => format!(" with unset lengths at {}", opscope_passes::shapes::Symbol::NOMINAL),
         };
+        let spread = if is_routed { ", with tokens spread evenly over the experts" } else { "" };
         let doubt = if lacks_costs { "; at most that, as some are unknown" } else { "" };
-        notes.push(format!("%: share of multiply-accumulates{at}{doubt}"));
+        notes.push(format!("%: share of multiply-accumulates{at}{spread}{doubt}"));
     }
     let hidden = [(sizes, "on shapes"), (constants, "constant or idle"), (quantizers, "quantizing")];
     let hidden: Vec<_> =

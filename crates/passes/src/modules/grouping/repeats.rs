@@ -180,10 +180,29 @@ impl<'a> Finder<'a> {
         if count < 2 || (kind == Repeat::Parallel && (count < NAMELESS_BRANCHES || !self.is_independent(run))) {
             return false;
         }
+        if kind == Repeat::Sequential && !self.hands_on_what_it_takes(run) {
+            return false;
+        }
         let first = &self.siblings.pieces[run.range.start..][..run.period];
         let is_module = run.period == 1 && self.pieces.author_name(first[0]).is_some();
         let has_weights = first.iter().any(|&piece| self.pieces.all[piece].contents.has_weights);
         self.spared(run) >= if is_module { 2 } else { SPARED << u32::from(!has_weights) }
+    }
+
+    /// Whether a path leads through an instance, from the one before to the next. The end of one branch and the start
+    /// of another, as of queries and keys, are no link of a chain.
+    fn hands_on_what_it_takes(&self, run: &Run) -> bool {
+        let (first, second) = (run.range.start, run.range.start + run.period);
+        let (mut is_reached, mut hands_on) = (vec![false; run.period], vec![false; run.period]);
+        for sibling in second..second + run.period {
+            for from in self.siblings.producers(sibling).filter(|&from| from >= first) {
+                match from.checked_sub(second) {
+                    Some(place) => is_reached[sibling - second] |= is_reached[place],
+                    None => (is_reached[sibling - second], hands_on[from - first]) = (true, true),
+                }
+            }
+        }
+        is_reached.iter().zip(hands_on).any(|(&is_reached, hands_on)| is_reached && hands_on)
     }
 
     fn is_independent(&self, run: &Run) -> bool {

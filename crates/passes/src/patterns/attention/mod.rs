@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{
     Level, Match, Part,
     masks::{Masks, Sense, tightest},
-    network::{LONGEST_DETOUR, Layer, Network, Nodes, is_layout},
+    network::{LONGEST_DETOUR, Layer, Network, Nodes, is_conversion, is_layout},
     part::{Attention, Operand},
     spellings::{ADD, MUL},
 };
@@ -314,7 +314,10 @@ fn complete(
         matches.push(found(Level::Chain, part, extent::of_core(network, &core.nodes, core.last, &inner).into()));
     }
     let has_side_branches = settings.cross == Some(false) && output.is_some();
-    let input = low_queries.or(queries).filter(|_| has_side_branches).map(|it| network.before_layout(it.input));
+    let input = low_queries
+        .or(queries)
+        .filter(|_| has_side_branches)
+        .map(|it| network.before(it.input, is_conversion, &mut Nodes::new()));
     let widest = input.and_then(|input| extent::with_side_branches(network, &whole, input));
     let extents = [widest, output.map(|_| whole), Some(inner)].into_iter().flatten().collect();
     matches.push(found(Level::Block, Part::Attention(settings), extents));

@@ -30,15 +30,7 @@ impl Author<'_> {
                 (true, false) => ("Router", Category::Reduction, Part::Experts(mixture.clone()).describe().details),
                 (false, true) => {
                     let stacks = self.stacks(card, mixture).join(", ");
-                    (
-                        "Experts",
-                        Category::Layer,
-                        vec![if stacks.is_empty() {
-                            format!("{} stacked", mixture.experts)
-                        } else {
-                            format!("weights {stacks}")
-                        }],
-                    )
+                    ("Experts", Category::Layer, vec!["weighted sum of the chosen".to_owned(), stacks])
                 }
                 (false, false) if follows_experts && card.form == Form::Module && self.is_light(card) => {
                     ("Weighted sum", Category::Math, vec!["of the chosen experts".to_owned()])

@@ -196,7 +196,8 @@ impl Author<'_> {
                 let facts = self.overview.facts;
                 let rank = |value: Option<ValueId>| Some(facts.ty(value?).shape()?.len());
                 let node = &facts.model[node];
-                node.inputs.len() == 1 && rank(node.input(0)).is_some() && rank(node.input(0)) == rank(node.output(0))
+                let only = node.present_inputs().next().filter(|_| node.present_inputs().count() == 1);
+                rank(only).is_some() && rank(only) == rank(node.output(0))
             }
             Kind::ReshapeLike | Kind::Broadcast | Kind::Tile | Kind::Split | Kind::Slice | Kind::Pad => true,
             Kind::Gather | Kind::Select | Kind::Dropout | Kind::Identity | Kind::Unary(Unary::Not) => true,

@@ -215,7 +215,7 @@ impl Author<'_> {
             sheet.wires.iter_mut().for_each(|wire| (wire.value, wire.label) = (None, String::new()));
         }
         self.overview.title_by_part(&mut sheet.frames[0], block);
-        self.name_ends(&mut sheet, drawn);
+        self.name_ends(&mut sheet, block, drawn);
         self.order_branches(&mut sheet);
         sheet
     }
@@ -251,7 +251,7 @@ impl Author<'_> {
     }
 
     /// The data comes in as `input`. Whatever else comes in or goes out is called as it is in the spine.
-    fn name_ends(&self, sheet: &mut View, drawn: &[Card]) {
+    fn name_ends(&self, sheet: &mut View, block: Unit, drawn: &[Card]) {
         let (Overview { facts, .. }, links) = (self.overview, Links::new(sheet));
         let end = |(index, card): (usize, &Card)| match card.subject {
             Subject::Value(value) if card.form == Form::Pill && card.frame.is_none() => Some((index, value)),
@@ -265,7 +265,7 @@ impl Author<'_> {
             (outputs.iter().any(|output| facts.ty(output.1) == facts.ty(value)), work)
         };
         let data = inputs.iter().rev().max_by_key(is_data).filter(|end| facts.model[end.1].producer().is_some());
-        let input_name = |end: &(usize, ValueId)| self.origin(end.1, drawn).filter(|_| Some(end) != data);
+        let input_name = |end: &(usize, ValueId)| self.origin(end.1, block, drawn).filter(|_| Some(end) != data);
         let mut names: Vec<_> = inputs.iter().map(|end| (end.0, input_name(end), "input")).collect();
         names.extend(
             outputs.iter().map(|end| (end.0, self.model_output(end.1).filter(|_| outputs.len() > 1), "output")),
@@ -289,8 +289,8 @@ impl Author<'_> {
     }
 
     /// The title of the nearest box that a value comes from.
-    fn origin(&self, value: ValueId, drawn: &[Card]) -> Option<String> {
-        let Overview { facts, twins, .. } = self.overview;
+    fn origin(&self, value: ValueId, block: Unit, drawn: &[Card]) -> Option<String> {
+        let Overview { facts, outline, twins, .. } = self.overview;
         let source = |node: NodeId| facts.model.reads(node).find_map(|value| facts.roles.source(value));
         let trail = std::iter::successors(Some(value), |&value| source(facts.model[value].producer()?));
         trail.take(LONGEST_TRAIL).find_map(|value| {
@@ -299,6 +299,15 @@ impl Author<'_> {
                 None => vec![Subject::Value(twins.families.first_input(value))],
             };
             let card = subjects.iter().find_map(|&subject| drawn.iter().find(|card| card.subject == subject))?;
+            // Several frames may end in a box of one title.
+            let around =
+                self.nodes(&card.subject).iter().take(1).flat_map(|&node| outline.ancestors(outline.group_of(node)));
+            let apart = around.take_while(|&group| outline.ancestors(block.inner).all(|own| own != group));
+            if let Some(frame) =
+                apart.filter(|&group| !outline[group].synthetic).last().filter(|_| card.frame.is_some())
+            {
+                return Some(legible(&outline[frame].name, 32));
+            }
             match card.subject {
                 Subject::Group(group) if !self.is_unnamed(&card.subject) => {
                     Some(self.overview.heading(self.unit(group)).0)

@@ -37,6 +37,20 @@ impl Author<'_> {
         }
     }
 
+    /// A model's only output needs no name such as `1161` or `linear_36`, which a tracer gave it.
+    pub(super) fn name_output(&self, card: &mut Card) {
+        let model = self.overview.facts.model;
+        let (Subject::Value(value), &[only]) = (card.subject, &model.main().outputs[..]) else { return };
+        let Some(op) = model[value].producer().filter(|_| value == only).map(|node| &model.op(node).name) else {
+            return;
+        };
+        let name = &model[value].name;
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        if stem.is_empty() || stem.strip_suffix('_').unwrap_or(name) == op {
+            "output".clone_into(&mut card.title);
+        }
+    }
+
     pub(super) fn put_settings_on_one_line(&self, card: &mut Card, is_panel: bool) {
         let (Form::Operator, &[node]) = (card.form, self.nodes(&card.subject)) else { return };
         let op = self.overview.facts.model.op(node);

@@ -12,6 +12,8 @@ use crate::{
 
 /// This many numbered siblings are stages, which stay closed so that they read as a row.
 const ROW_OF_STAGES: usize = 3;
+/// No more stages than this have room to show the layer that starts each.
+const MOST_OPEN_STAGES: usize = 5;
 /// A spine with fewer boxes than this says too little.
 const FEWEST_BOXES: usize = 5;
 /// How much of the model a module of blocks, a plain row of layers, a stack or a body must carry to be opened in place.
@@ -31,6 +33,8 @@ pub enum Place {
     Spine,
     /// In a repeated block that is open.
     Block,
+    /// In one of a row of stages that is open, to show the layer before its blocks.
+    Stage,
     Panel,
 }
 
@@ -92,12 +96,19 @@ impl Author<'_> {
         let doors = self.doors_past_loose_groups(room, opening);
         let stems: Vec<_> = doors.iter().map(|door| door.unit().and_then(|unit| self.stem(unit))).collect();
         let compounds = doors.iter().filter(|door| door.unit().is_some_and(|unit| self.is_compound(unit))).count();
+        let stages = |stem: &Option<String>| -> Vec<Unit> {
+            let kin = doors.iter().zip(&stems).filter(|(_, other)| other.is_some() && *other == stem);
+            kin.filter_map(|(door, _)| door.unit()).take(MOST_OPEN_STAGES + 1).collect()
+        };
         for (&door, stem) in doors.iter().zip(&stems) {
             let (importance, is_wanted) = match door {
                 Door::Bodies(_) => (overview.priority(door, None), overview.priority(door, None) >= LEAST_BODY),
                 Door::Unit(unit) => {
                     let is_too_large = overview.outline[unit.inner].children.len() > MOST_CHILDREN;
                     if is_too_large || self.is_collapsed(unit) {
+                        continue;
+                    }
+                    if place == Place::Stage {
                         continue;
                     }
                     if place != Place::Spine && self.is_half_a_block(unit, room) {
@@ -116,7 +127,12 @@ impl Author<'_> {
                         overview.open_door(opening, door);
                         continue;
                     }
-                    let kin = stems.iter().filter(|other| other.is_some() && *other == stem).take(ROW_OF_STAGES);
+                    let kin = stages(stem);
+                    if place == Place::Spine && self.has_layer_before_blocks(unit) && self.are_plain_stages(&kin) {
+                        overview.open_door(opening, door);
+                        self.enter(unit.inner, Place::Stage, opening, candidates);
+                        continue;
+                    }
                     // A first or last block that differs a little is explained by the stack beside it.
                     let is_stack = |(other, its_stem): (&Door, &Option<String>)| {
                         its_stem.is_some()
@@ -126,12 +142,33 @@ impl Author<'_> {
                                 .is_some_and(|it| it.repeat > 1 && self.traits(it.inner) == self.traits(unit.inner))
                     };
                     let stays_closed =
-                        kin.count() == ROW_OF_STAGES || unit.repeat == 1 && doors.iter().zip(&stems).any(is_stack);
+                        kin.len() >= ROW_OF_STAGES || unit.repeat == 1 && doors.iter().zip(&stems).any(is_stack);
                     (overview.importance(unit.inner), self.opens_in_place(unit, place, stays_closed))
                 }
             };
             candidates.push(Candidate { door, place, is_wanted, importance });
         }
+    }
+
+    /// Whether they are a few, and each is a run of blocks with at most a layer before it.
+    fn are_plain_stages(&self, stages: &[Unit]) -> bool {
+        let is_plain = |&stage: &Unit| self.is_run(stage) || self.has_layer_before_blocks(stage);
+        (ROW_OF_STAGES..=MOST_OPEN_STAGES).contains(&stages.len()) && stages.iter().all(is_plain)
+    }
+
+    fn is_run(&self, unit: Unit) -> bool {
+        self.is_compound(unit) && (unit.repeat > 1 || self.overview.blocks(unit) > 1)
+    }
+
+    /// As where patches are merged or embedded anew, and perhaps with a normalization after the blocks.
+    fn has_layer_before_blocks(&self, stage: Unit) -> bool {
+        let outline = self.overview.outline;
+        let members: Vec<_> = outline.subgroups(stage.inner).map(|inner| self.unit(inner)).collect();
+        let is_layer = |unit: Unit| !self.is_compound(unit) || outline.describe_row(unit.inner).is_some();
+        matches!(members[..], [first, run] | [first, run, _] if is_layer(first) && self.is_run(run))
+            && members.iter().skip(2).all(|&last| !self.is_compound(last))
+            && stage.repeat == 1
+            && !self.has_a_junction(stage.inner)
     }
 
     fn doors_past_loose_groups(&self, room: GroupId, opening: &mut Opening) -> Vec<Door> {

@@ -30,6 +30,7 @@ impl Author<'_> {
         self.drop_frames(&mut view, is_panel, MOST_FRAMED);
         self.draw_symbols(&mut view);
         view.cards.iter_mut().for_each(|card| self.count_blocks(card));
+        view.cards.iter_mut().for_each(|card| self.name_output(card));
         view.cards.iter_mut().for_each(|card| self.put_settings_on_one_line(card, is_panel));
         view
     }
