@@ -63,6 +63,7 @@ def test_json_keys(opscope, fixtures, tmp_path):
         runs += [("info", ["info", model, "--json"], 0), ("info --nodes", ["info", model, "--nodes", "--json"], 0)]
         runs += [(kind, ["export", model, "--format", kind, "-o", "-"], 0) for kind in ("json", "layout")]
     runs += [("info", ["info", fixtures / "torchscript/early-exit-scripted-torch28.pt", "--json"], 0)]
+    runs += [("layout", ["export", fixtures / "zoo/gemma3.onnx.gz", "--format", "layout", "-o", "-"], 0)]
     runs += [("info", ["info", fixtures / "pt2/roles.pt2", "--json"], 0)]
     (config := tmp_path / "config.json").write_text('{"model_type": "llama"}')
     runs += [("info", ["info", config, "--json", *sizes], 0) for sizes in ([], ["--dim=batch=1", "--dim=sequence=2"])]

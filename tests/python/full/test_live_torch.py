@@ -241,7 +241,7 @@ def test_a_graph_is_inlined_in_a_copy():
     assert model.info()["ops"]["aten::batch_norm"] == 20
     assert model.info()["inputs"][0]["shape"] == [2, 3, 64, 64]
     assert "BasicBlock" in model.export()
-    assert ">fc.weight<" in model.export()
+    assert "weight fc.weight" in model.export()
 
 
 def test_a_graph_keeps_its_bodies_and_constants():
