@@ -29,3 +29,8 @@ MEASURES = {
 
 def config(family, **more):
     return json.loads((FOLDER / f"{family}.json").read_text()) | more
+
+
+def besides_defaults(warnings):
+    """These configurations leave out what they can, to test the defaults."""
+    return [warning for warning in warnings if " assumed" not in warning]

@@ -9,7 +9,7 @@ import zipfile
 import gguf_files
 import numpy as np
 import pytest
-from language_models import DIMS, FOLDER, MEASURES, config
+from language_models import DIMS, FOLDER, MEASURES, besides_defaults, config
 
 WIDTHS = {"F32": 4, "I32": 4, "I64": 8, "F16": 2, "BF16": 2, "U8": 1, "F8_E4M3": 1}
 LAYER = "model.layers.1."
@@ -46,7 +46,8 @@ def layout(opscope, path):
 @pytest.mark.parametrize("family", MEASURES)
 def test_each_family_measures_as_in_transformers_also_as_json(opscope, family):
     info = opscope.info(path := FOLDER / f"{family}.json", *DIMS)
-    assert (measures(info), info["warnings"], info["stopped"], info["described"]) == (MEASURES[family], [], [], True)
+    warnings = besides_defaults(info["warnings"])
+    assert (measures(info), warnings, info["stopped"], info["described"]) == (MEASURES[family], [], [], True)
     saved = opscope("export", path, "--format=json", "-o-").stdout
     again = json.loads(opscope("info", "-", "--json", *DIMS, stdin=saved).stdout)
     assert (measures(again), again["described"]) == (MEASURES[family], True)
@@ -200,7 +201,7 @@ def test_what_is_in_doubt_is_named_and_not_wired(opscope, tmp_path, settings, te
 )
 def test_a_setting_that_is_not_modelled_is_named(opscope, tmp_path, settings):
     info = opscope.info(save(tmp_path, config("llama", use_cache=True, is_novel=False, **settings)), *DIMS)
-    [warning], [name] = info["warnings"], settings
+    [warning], [name] = besides_defaults(info["warnings"]), settings
     assert f"'{name}'" in warning and "is_novel" not in warning and measures(info) == MEASURES["llama"]
 
 

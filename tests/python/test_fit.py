@@ -2,8 +2,10 @@
 
 import json
 import random
+import zipfile
 
 import pytest
+from language_models import FOLDER
 
 WIDTH, HIDDEN, LAYERS, HEADS, KV_HEADS, VOCABULARY = 64, 96, 2, 4, 2, 320
 HEAD = WIDTH // HEADS
@@ -129,12 +131,15 @@ def test_a_chunk_bounds_the_activations_and_not_the_cache(fit, described):
     assert fit(windowed, "--chunk=8", "--memory=1GB", batch=1, sequence=9)["largest"]["sequence"] is None
 
 
-def test_the_largest_length_is_one_that_the_model_runs_on(fit, fixtures, tmp_path):
+def test_the_largest_length_is_one_that_the_model_runs_on(fit, opscope, fixtures, tmp_path):
     (gpt2 := tmp_path / "config.json").write_text('{"model_type": "gpt2", "n_layer": 1, "n_positions": 100}')
-    report = fit(gpt2, "--memory=9GB", batch=1, sequence=101)
+    report = fit(gpt2, "--memory=9GB", status=2, batch=1, sequence=101)
     assert (report["largest"]["sequence"], report["context_length"]) == (100, 100)
-    assert report["warnings"] == ["the model has 100 positions, so it cannot run on 101"]
-    assert fit(fixtures / "onnx/bert-base-noweights.onnx.gz", "--memory=9GB")["largest"]["sequence"] == 512
+    assert (report["fits"], report["largest"]["batch"]) == (None, None) and "cannot run" in report["unknown"][0]
+    for told in report, opscope.info(gpt2, "--dim=sequence=101"):
+        assert told["warnings"][-1] == "the model has 100 positions, so it cannot run on 101"
+    assert "cannot run" not in opscope("info", gpt2, "--dim=sequence=100").stderr
+    assert fit(fixtures / "onnx/bert-base-noweights.onnx.gz", "--memory=9GB", status=2)["largest"]["sequence"] == 512
     unet = fixtures / "onnx/unet-legacy-opset13.onnx"
     height = fit(unet, "--memory=1000100", batch=1, height=32, width=32)["largest"]["height"]
     assert fit(unet, "--memory=1000100", batch=1, height=height, width=32)["fits"]
@@ -162,7 +167,8 @@ def test_what_a_branch_holds_counts(fit, graph):
 
 
 def test_unset_dimensions_give_no_total_but_the_longest_sequence(fit, described):
-    report = fit(described(), "--memory=1GB")
+    report = fit(described(), "--memory=1GB", *DEVICE, status=2)
+    assert "the time is unknown until batch, sequence are set" in report["unknown"][-1]
     assert [report[key] for key in ("cache_bytes", "activation_bytes", "total_bytes", "fits")] == [None] * 4
     assert report["least_bytes"] == fit(described(), batch=1, sequence=1)["total_bytes"]
     longest = fit(described(), "--memory=1GB", batch=1, sequence=1)["largest"]["sequence"]
@@ -253,3 +259,139 @@ def test_a_setting_that_changes_nothing_gets_a_warning(opscope, graph):
 def test_sizes_that_overflow_give_no_total(fit, described):
     report = fit(described(), "--memory=1GB", *DEVICE, status=2, batch=1 << 62, sequence=1 << 62)
     assert report["total_bytes"] is None
+
+
+def test_an_amount_without_its_unit_gets_a_hint(fit, described):
+    warnings = fit(described(), "--memory=24", "--flops=165", "--bandwidth=900", status=1)["warnings"]
+    assert len(warnings) == 3 and "only 24 bytes" in warnings[0] and "24GiB" in warnings[0]
+    assert fit(described(), "--memory=64KiB", status=1)["warnings"] == []
+
+
+MATRICES = LAYERS * (MLP + PROJECTIONS)
+INPUTS, OUTPUTS = LAYERS * (6 * WIDTH + HIDDEN), LAYERS * (3 * WIDTH + 2 * KV_HEADS * HEAD + 2 * HIDDEN)
+AWQ = {"quant_method": "awq", "bits": 4, "group_size": 32, "version": "GEMM"}
+NF4 = {"quant_method": "bitsandbytes", "load_in_4bit": True, "llm_int8_skip_modules": None}
+PER_AWQ = 1 / 2 + (2 + 1 / 2) / 32
+
+
+@pytest.mark.parametrize(
+    ("stated", "size"),
+    [
+        (AWQ, MATRICES * PER_AWQ),
+        (AWQ | {"modules_to_not_convert": ["self_attn", "gate"]}, LAYERS * (MLP * PER_AWQ + 2 * PROJECTIONS)),
+        (AWQ | {"modules_to_not_convert": ["model.layers.1.*"]}, (MLP + PROJECTIONS) * (PER_AWQ + 2)),
+        (AWQ | {"modules_to_not_convert": ["model.layers.*.mlp"]}, LAYERS * (2 * MLP + PROJECTIONS * PER_AWQ)),
+        ({"quant_method": "gptq", "bits": 8, "group_size": -1}, MATRICES + 3 * OUTPUTS + 4 * INPUTS),
+        ({"quant_method": "fp8", "weight_block_size": [32, 32]}, MATRICES * (1 + 4 / 32**2)),
+        (NF4, MATRICES * (1 / 2 + 4 / 64) + LAYERS * 7 * 4 * 16),
+        (NF4 | {"bnb_4bit_use_double_quant": True}, MATRICES * (1 / 2 + 1 / 64) + LAYERS * 7 * 4 * (16 + 1 + 256)),
+        ({"quant_method": "bitsandbytes", "load_in_8bit": True}, MATRICES + 4 * OUTPUTS),
+    ],
+)
+def test_a_stated_quantization_is_applied(fit, described, stated, size):
+    report = fit(model := described(quantization_config=stated), batch=1, sequence=8)
+    assert (report["weight_bytes"], report["warnings"]) == (size + 2 * (PARAMETERS - MATRICES), [])
+    assert fit(model, "--weights-as=float32")["weight_bytes"] == 4 * PARAMETERS
+
+
+def test_gpt_oss_has_its_published_size(fit, opscope, tmp_path):
+    stated = {"model_type": "gpt_oss", "num_hidden_layers": 24, "num_local_experts": 32}
+    (model := tmp_path / "config.json").write_text(
+        json.dumps(stated | {"quantization_config": {"quant_method": "mxfp4"}})
+    )
+    report = fit(model, "--memory=24GiB", batch=1, sequence=8192)
+    assert (round(report["weight_bytes"] / 2**30, 1), report["fits"]) == (12.8, True)
+    assert "bfloat16 is assumed" in report["warnings"][-1]
+    # Its makers leave out the table of tokens.
+    assert round((opscope.info(model)["active_parameters"] - 201088 * 2880) / 1e9, 2) == 3.61
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"quantization": {"bits": 4, "group_size": 64}},
+        {"quantization_config": {"quant_method": "hqq"}},
+        {"quantization_config": {"quant_method": "mxfp4"}},
+        {"quantization_config": AWQ | {"group_size": 0}},
+        {"quantization_config": AWQ | {"modules_to_not_convert": ["(q|k)_proj"]}},
+        {"quantization_config": NF4 | {"llm_int8_skip_modules": ["mlp"]}},
+        {"text_config": {"quantization_config": AWQ | {"dynamic": {"-:mlp": {}}}}},
+    ],
+)
+def test_another_quantization_gives_no_verdict(fit, described, changes):
+    report = fit(model := described(**changes), "--memory=100KB", *DEVICE, status=2, batch=1, sequence=1)
+    assert [report["weight_bytes"], report["total_bytes"], report["fits"], report["time"]["run"]] == [None] * 4
+    assert "--weights-as" in report["unknown"][0]
+    report = fit(model, "--memory=100KB", "--weights-as=int4", batch=1, sequence=1)
+    assert (report["weight_bytes"], report["fits"]) == (PARAMETERS / 2, True)
+
+
+def test_guesses_are_named(fit, described, tmp_path):
+    assert fit(described(dtype=None))["warnings"] == [
+        "config.json names no 'dtype' to compute in, so float32 is assumed"
+    ]
+    (model := tmp_path / "config.json").write_text('{"model_type": "gpt2", "n_layer": 1, "n_embd": 24, "dtype": "f16"}')
+    [warning] = fit(model)["warnings"]
+    assert warning.endswith(": vocab_size 50257, num_attention_heads 12, max_position_embeddings 1024")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_chunk_reads_the_weights_and_the_cache(fit, described, seed):
+    chance = random.Random(seed)
+    sequence, chunk, window = chance.randrange(20, 60), chance.randrange(2, 12), [None, 7, 19, 99][seed]
+    model = described(model_type="mistral", sliding_window=window)
+    whole, chunked = (
+        fit(model, *DEVICE, *flags, batch=2, sequence=sequence)["time"]["run"] for flags in ([], [f"--chunk={chunk}"])
+    )
+    ends = [*range(chunk, sequence, chunk), sequence]
+    cached = sum(2 * CACHED * min(end, (window or 99) - 1) for end in ends)
+    assert chunked["bytes"] == 2 * (len(ends) * (PARAMETERS - TABLE) + 2 * sequence * WIDTH + cached)
+    assert chunked["flops"] == whole["flops"]
+
+
+def test_rates_count_the_tokens_of_the_whole_batch(fit, opscope, described):
+    flags = [described(), "--flops=1G", "--dim=batch=2", "--dim=sequence=30"]
+    time, text = fit(*flags)["time"], opscope("fit", *flags).stdout
+    for tokens, bound in (60, time["run"]), (2, time["token"]):
+        assert f"at most {round(tokens / bound['seconds']):,} tokens a second" in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "length"),
+    [
+        ({"max_position_embeddings": None, "text_config": {"max_position_embeddings": 500}}, 500),
+        ({"rope_scaling": {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 50}}, 200),
+        ({"rope_parameters": {"type": "yarn", "factor": 2}}, 128),
+        ({"rope_scaling": {"rope_type": "llama3", "factor": 8, "original_max_position_embeddings": 50}}, 64),
+    ],
+)
+def test_the_context_length(fit, described, changes, length):
+    assert fit(described(**changes))["context_length"] == length
+
+
+def test_blocks_that_do_not_divide_the_rows_get_a_warning(fit, described):
+    [warning] = fit(described(hidden_size=256), "--weights-as=Q4_K")["warnings"]
+    assert warning.startswith(f"{LAYERS * 256 * HIDDEN:,} of ") and f"such as of {HIDDEN}" in warning
+    assert fit(described(), "--weights-as=Q8_0")["warnings"] == []
+    assert f"heads of {HEAD}" in fit(described(), "--cache-as=Q8_0")["warnings"][0]
+
+
+def test_a_missing_shard_is_named_when_a_dimension_is_refused(opscope, tmp_path):
+    zipfile.ZipFile(FOLDER / "mixtral.zip").extractall(tmp_path)
+    names = [weight["name"] for weight in opscope.info(tmp_path)["weights"]]
+    (tmp_path / "model.safetensors").rename(tmp_path / "a.safetensors")
+    shards = dict.fromkeys(names, "a.safetensors") | {"model.layers.9.input_layernorm.weight": "b.safetensors"}
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    settings = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(settings | {"num_hidden_layers": 10}))
+    said = opscope("fit", tmp_path, "--dim=batch=1", status=2).stderr
+    assert "it has no graph" in said and "hint: the shard 'b.safetensors'" in said
+
+
+def test_the_active_parameters_leave_out_the_other_experts(opscope, described):
+    assert opscope.info(described())["active_parameters"] is None
+    active = PARAMETERS + LAYERS * (MLP + 8 * WIDTH)
+    for stated in None, AWQ:
+        model = described(model_type="mixtral", num_local_experts=8, num_experts_per_tok=2, quantization_config=stated)
+        assert opscope.info(model)["active_parameters"] == active
+    assert f"{active:,} parameters for each token" in opscope("info", model).stdout

@@ -67,6 +67,7 @@ def test_json_keys(opscope, fixtures, tmp_path):
     runs += [("info", ["info", fixtures / "pt2/roles.pt2", "--json"], 0)]
     (config := tmp_path / "config.json").write_text('{"model_type": "llama"}')
     runs += [("info", ["info", config, "--json", *sizes], 0) for sizes in ([], ["--dim=batch=1", "--dim=sequence=2"])]
+    runs += [("info", ["info", fixtures / "described/mixtral.json", "--json"], 0)]
     blocks = fixtures / "gguf/types.gguf"
     runs += [("show", ["show", blocks, key, "--json"], 0) for key in ("general.architecture", "long", "shares")]
     runs += [("json", ["export", blocks, "--format", "json", "-o", "-"], 0)]
@@ -77,7 +78,8 @@ def test_json_keys(opscope, fixtures, tmp_path):
         '{"model_type": "llama", "num_hidden_layers": 1, "max_position_embeddings": 9}'
     )
     sizes, device = ["--dim=batch=1", "--dim=sequence=8"], ["--memory=9GB", "--flops=1T", "--bandwidth=1TB"]
-    runs += [("fit", ["fit", tmp_path / "config.json", "--json", *flags], 0) for flags in ([], device, sizes + device)]
+    for flags, status in ([], 0), (device, 2), (sizes + device, 0):
+        runs += [("fit", ["fit", tmp_path / "config.json", "--json", *flags], status)]
     documents = [(title, opscope(*args, status=status).stdout) for title, args, status in runs]
     opscope("lower", resnet, "-o", tmp_path / "program")
     documents.append(("lower", (tmp_path / "program/graph.json").read_text()))

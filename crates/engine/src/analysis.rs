@@ -2,21 +2,28 @@
 
 use std::sync::OnceLock;
 
+use opscope_ir::Severity;
 use opscope_passes::{
     costs::Costs,
+    fit::{Run, position_limits},
     shapes::{self, OverrideError, Overrides, Shapes},
 };
 
-use crate::{Control, Error, Model, Result, progress};
+use crate::{
+    Control, Error, Model, Result, progress,
+    styled::numbers::{counted, grouped},
+};
 
 /// A model with data-dependent lengths may have hundreds of names.
 const NAMES_SHOWN: usize = 20;
+const CAUSES_SHOWN: usize = 5;
 
 #[derive(Debug, Default)]
 pub struct Analysis {
     pub overrides: Overrides,
     shapes: OnceLock<Shapes>,
     costs: OnceLock<Costs>,
+    overrun: OnceLock<Option<String>>,
 }
 
 impl Model {
@@ -31,12 +38,32 @@ impl Model {
         self.analysis.costs.get_or_init(|| Costs::new(&self.ir, self.shapes()))
     }
 
+    /// The warning that the sizes which are set go past a learned table of positions.
+    pub(crate) fn overrun(&self) -> Option<&str> {
+        let find = || {
+            let model = (self.analysis.overrides != Overrides::default()).then(|| self.expanded())?;
+            let run = Run { model: &model.ir, shapes: model.shapes(), costs: model.costs(), reals_as: None };
+            let limits = position_limits(run).into_iter();
+            let mut limits = limits.filter_map(|(needed, rows)| Some((u64::try_from(needed.fixed()?).ok()?, rows)));
+            let (needed, rows) = limits.find(|(needed, rows)| needed > rows)?;
+            Some(format!("the model has {}, so it cannot run on {}", counted(rows, "position"), grouped(needed)))
+        };
+        self.analysis.overrun.get_or_init(find).as_deref()
+    }
+
+    /// The warnings about mere weights say why they have no graph, and so no sizes to set.
+    fn why_unwired(&self) -> Option<String> {
+        let is_unwired = self.ir.nodes.is_empty() && self.ir.main().inputs.is_empty();
+        let mut causes: Vec<_> = self.diagnostics.iter().filter(|_| is_unwired).collect();
+        causes.sort_by_key(|cause| cause.severity != Severity::Error);
+        let causes: Vec<_> = causes.iter().take(CAUSES_SHOWN).map(|cause| cause.message.as_str()).collect();
+        (!causes.is_empty()).then(|| causes.join("; "))
+    }
+
     /// The model at other sizes.
     pub fn with_overrides(mut self, overrides: &Overrides) -> Result<Self> {
-        // The first warning about mere weights says why they have no graph, and so no sizes to set.
-        let cause = self.diagnostics.first().filter(|_| self.ir.nodes.is_empty() && self.ir.main().inputs.is_empty());
-        overrides.check(&self.ir).map_err(|error| match cause {
-            Some(cause) => Error::new(error.to_string()).with_hint(&cause.message),
+        overrides.check(&self.ir).map_err(|error| match self.why_unwired() {
+            Some(causes) => Error::new(format!("{error}, since it has no graph")).with_hint(causes),
             None => explain(error),
         })?;
         self.analysis = Analysis { overrides: overrides.clone(), ..Analysis::default() };

@@ -53,7 +53,8 @@ impl Model {
 
     /// What is wrong with the model. A broken model still opens.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.diagnostics.iter().chain(self.shapes().diagnostics()).map(|diagnostic| diagnostic.message.as_str())
+        let faults = self.diagnostics.iter().chain(self.shapes().diagnostics());
+        faults.map(|diagnostic| diagnostic.message.as_str()).chain(self.overrun())
     }
 
     /// The warning for a report that could be taken to cover the whole file.

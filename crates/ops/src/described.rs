@@ -88,6 +88,9 @@ pub fn operator(name: &str) -> Operator {
     Described.adopt(Operator { category, inputs, outputs, ..Operator::new(DOMAIN, name) })
 }
 
+/// The property of a model whose weights stand for quantized ones of unknown size. Its value says why.
+pub const UNSIZED_QUANTIZATION: &str = "quantization not applied";
+
 /// Whether a model's wiring comes from a description, and not from its file.
 pub fn is_described(model: &Model) -> bool {
     model.operators().values().any(|operator| operator.set == DOMAIN)

@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers
 from huggingface_hub import snapshot_download
-from language_models import BATCH, DIMS, MEASURES, SEQUENCE
+from language_models import BATCH, DIMS, MEASURES, SEQUENCE, besides_defaults
 from language_models import config as written
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -70,6 +70,7 @@ def measured(model):
 
 def assert_measures(opscope, path, want):
     info = opscope.info(path, *DIMS)
+    info["warnings"] = besides_defaults(info["warnings"])
     assert {key: info[key] for key in want} == want
     assert info["described"] and not info["stopped"]
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use opscope_ir::{DType, Kind, ValueId};
-use opscope_ops::settings::Fused;
-use opscope_passes::fit::{Storage, position_limits};
+use opscope_ops::settings::{Attention, Fused};
+use opscope_passes::fit::Storage;
 
 use super::{
-    SEQUENCE,
     memory::{Memory, Question, number},
     time::Times,
 };
@@ -17,18 +16,12 @@ use crate::{
 };
 
 impl Question<'_> {
-    /// As `config.json` or GGUF's metadata has it.
-    pub fn context_length(&self) -> Option<u64> {
-        let is_it =
-            |key: &str| matches!(key, "max_position_embeddings" | "n_positions") || key.ends_with(".context_length");
-        self.model.ir.metadata.properties.iter().find(|(key, _)| is_it(key))?.1.parse().ok()
-    }
-
     /// The types of the weights, the cache and the activations.
     pub fn types(&self) -> [String; 3] {
         let (ir, run) = (&self.model.ir, self.run(self.model.shapes()));
         let arrays = self.model.costs().parameters().arrays(ir);
-        let stored = commonest(arrays.iter().map(|array| (array.type_name, array.size.bytes)));
+        let stored =
+            commonest(arrays.iter().filter(|_| self.knows_weights).map(|array| (array.type_name, array.size.bytes)));
         let layers =
             ir.nodes.keys().filter(|&node| ir.op(node).kind.multiplies()).filter_map(|node| ir[node].output(0));
         let computed = commonest(layers.filter_map(|value| Some((run.dtype(value)?.name(), 1))));
@@ -36,11 +29,21 @@ impl Question<'_> {
         [self.options.weights_as.map_or(stored, |storage| format!("as {}", storage.name())), cache, computed]
     }
 
-    pub fn unset(&self) -> Option<String> {
+    pub fn unknown_weights(&self) -> Option<String> {
+        let advice = "open the folder with the weights, or name their type with --weights-as (weights_as= in Python)";
+        (!self.knows_weights)
+            .then(|| format!("the weights are quantized, and the configuration does not tell their size; {advice}"))
+    }
+
+    fn unset_names(&self) -> Option<String> {
         let unset: Vec<_> =
             self.dimensions().into_iter().filter(|it| it.1.is_none()).map(|it| shortened(&it.0)).collect();
         let verb = if unset.len() == 1 { "is" } else { "are" };
-        (!unset.is_empty()).then(|| format!("{} {verb} not set; the least memory is that at 1", unset.join(", ")))
+        (!unset.is_empty()).then(|| format!("{} {verb}", unset.join(", ")))
+    }
+
+    pub fn unset(&self) -> Option<String> {
+        self.unset_names().map(|names| format!("{names} not set; the least memory is that at 1"))
     }
 
     pub fn unknown_size(&self, value: Option<ValueId>) -> Option<String> {
@@ -66,30 +69,11 @@ impl Question<'_> {
 
     pub fn unknown_time(&self, times: &Option<Times>) -> Option<String> {
         let is_missing = times.as_ref()?.run.is_none();
-        is_missing.then(|| "the time is unknown until the cost of every operator is a number".to_owned())
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if self.options.cache_as.is_some() && self.cache.is_none() {
-            warnings.push("no cache is counted, so its type changes nothing".to_owned());
-        }
-        if self.options.chunk.is_some() && !self.generates() {
-            let subject = "only a language model that is built from its description reads a prompt in chunks";
-            warnings.push(format!("{subject}, and not in training, so the chunk changes nothing"));
-        }
-        let limits = position_limits(self.run(self.model.shapes()));
-        let mut limits = limits.iter().filter_map(|(needed, rows)| Some((number(needed, |_| None)?, *rows)));
-        if let Some((needed, rows)) = limits.find(|(needed, rows)| needed > rows) {
-            warnings.push(format!(
-                "the model has {}, so it cannot run on {}",
-                counted(rows, "position"),
-                grouped(needed)
-            ));
-        } else if let Some(most) = self.context_length().filter(|&most| self.length(SEQUENCE) > Some(most)) {
-            warnings.push(format!("the model was made for sequences of up to {}", counted(most, "token")));
-        }
-        warnings
+        is_missing.then(|| match self.unset_names() {
+            _ if !self.knows_weights => "the time is unknown, as the size of the weights is".to_owned(),
+            Some(names) => format!("the time is unknown until {names} set, with --dim (dims= in Python)"),
+            None => "the time is unknown until the cost of every operator is a number".to_owned(),
+        })
     }
 
     pub fn assumptions(&self, memory: &Memory, times: Option<&Times>) -> Vec<String> {
@@ -115,11 +99,15 @@ impl Question<'_> {
         });
     }
 
-    fn of_cache(&self, all: &mut Vec<String>) {
+    pub fn attention_layers(&self) -> Vec<Attention> {
         let (ir, shapes) = (&self.model.ir, self.model.shapes());
-        let layers: Vec<_> = (ir.main().nodes.iter().filter(|&&node| ir.op(node).kind == Kind::Attention))
+        (ir.main().nodes.iter().filter(|&&node| ir.op(node).kind == Kind::Attention))
             .filter_map(|&node| if let Fused::Attention(it) = shapes.fused(ir, node)? { Some(it) } else { None })
-            .collect();
+            .collect()
+    }
+
+    fn of_cache(&self, all: &mut Vec<String>) {
+        let layers = self.attention_layers();
         match &self.cache {
             None if self.gradients.is_none() && self.count(Kind::Attention) + self.count(Kind::Softmax) > 1 => {
                 all.push("The graph keeps no keys and values from one run to the next, so no cache is counted.".into());
@@ -137,7 +125,7 @@ impl Question<'_> {
                         grouped(window.unsigned_abs())
                     )
                 }));
-                let is_latent = |layer: &opscope_ops::settings::Attention| {
+                let is_latent = |layer: &Attention| {
                     layer.cached < layer.kv_heads.zip(layer.head_size).map(|(heads, size)| heads.saturating_mul(size))
                 };
                 if layers.iter().any(is_latent) {
@@ -192,7 +180,10 @@ impl Question<'_> {
             (None, Some(_)) => "Time counts only reading, since no FLOPs are given.".to_owned(),
             _ => "Each operator takes as long as its arithmetic or its reading, at the full rate.".to_owned(),
         });
-        all.push("A multiply-accumulate is 2 FLOPs. Weights and cache are read once; activations cost no time.".into());
+        let once = if self.chunk().is_some() { "once for each chunk" } else { "once" };
+        all.push(format!(
+            "A multiply-accumulate is 2 FLOPs. Weights and cache are read {once}; activations cost no time."
+        ));
         if self.count(Kind::Experts) > 0 {
             all.push("Only the chosen experts are read, and tokens choose among them evenly.".to_owned());
         }

@@ -20,12 +20,21 @@ pub enum Largest {
     /// A longer one would fit, but the model cannot run on it.
     ByModel(u64),
     Unbounded,
+    /// The model cannot run on the others as they are set.
+    CannotRun,
     /// Another dimension, which is no batch size, is unset.
     NeedsOthers,
     Unknown,
 }
 
 impl Question<'_> {
+    /// Whether the sizes that are set are what keeps the model from running.
+    pub fn cannot_run(&self) -> bool {
+        let (dimensions, found) = (self.dimensions(), faults(self.model.shapes()));
+        let free: Vec<_> = dimensions.iter().map(|(name, _)| (name.as_str(), None)).collect();
+        self.model.overrun().is_some() || found > 0 && found > faults(&self.shapes_with(&free))
+    }
+
     /// The search goes by formulas, which is quick. Inference at its result then tells whether the model runs there.
     pub fn largest(&self, name: &str, memory: u64) -> Largest {
         let symbols = self.model.shapes().symbols().iter();
@@ -69,6 +78,7 @@ impl Question<'_> {
         let near = neighbours.filter(|_| !is_monotonic).find(|&length| runs(length));
         match near.or_else(|| is_monotonic.then(|| last_that(start, by_positions, runs))) {
             Some(length) if length == by_memory => Largest::ByMemory(length),
+            Some(0) => Largest::CannotRun,
             Some(length) => Largest::ByModel(length),
             None => Largest::Unknown,
         }
@@ -94,7 +104,7 @@ impl Largest {
     pub fn length(self) -> Option<u64> {
         match self {
             Self::ByMemory(length) | Self::ByModel(length) => Some(length),
-            Self::Unbounded | Self::NeedsOthers | Self::Unknown => None,
+            Self::Unbounded | Self::CannotRun | Self::NeedsOthers | Self::Unknown => None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The memory that a model needs, at the sizes that are set or at others.
 
 use opscope_ir::{Dim, Kind, Origin, Severity, ValueId, identifier};
+use opscope_ops::described::UNSIZED_QUANTIZATION;
 use opscope_passes::{
     costs::Cache,
     fit::{Activations, Gradients, Run, Storage, StoredParameters},
@@ -36,6 +37,8 @@ pub struct Question<'a> {
     /// At the sizes that are set. Training keeps none.
     pub cache: Option<Cache>,
     pub gradients: Option<Gradients>,
+    /// A configuration may state a quantization that does not tell their size.
+    pub knows_weights: bool,
     /// The bytes of the weights, their gradients and the optimizer's state, which no size changes.
     constant: [u64; 3],
 }
@@ -54,7 +57,9 @@ impl<'a> Question<'a> {
         let trained = parameters.all.iter().filter(|it| options.training.is_some() && it.trained().is_some());
         let gradient_bytes = trained.map(|parameter| parameter.bytes).fold(0, u64::saturating_add);
         let constant = [parameters.bytes(), gradient_bytes, options.training.map_or(0, |it| it.bytes(&parameters))];
-        let mut question = Self { model, options, parameters, cache: None, gradients: None, constant };
+        let is_unsized = model.ir.metadata.properties.iter().any(|(key, _)| key == UNSIZED_QUANTIZATION);
+        let knows_weights = !is_unsized || options.weights_as.is_some();
+        let mut question = Self { model, options, parameters, knows_weights, cache: None, gradients: None, constant };
         question.cache = question.cache_at(model.shapes());
         question.gradients =
             options.training.map(|_| Gradients::new(question.run(model.shapes()), &question.parameters));
@@ -146,7 +151,10 @@ impl<'a> Question<'a> {
         // Without a graph, nothing says what a missing shard held.
         let is_exact = has_graph || self.model.diagnostics.iter().all(|fault| fault.severity != Severity::Error);
         let [weight_bytes, gradient_bytes, optimizer_bytes] =
-            self.constant.map(|least| Bytes { least, is_exact: is_exact || least == 0 });
+            self.constant.map(|least| match self.knows_weights || least == 0 {
+                true => Bytes { least, is_exact: is_exact || least == 0 },
+                false => Bytes { least: 0, is_exact: false },
+            });
         let cache_is_known = cache.is_some() && has_graph || self.options.training.is_some();
         let cache_bytes = Bytes { least: cache.unwrap_or(0), is_exact: cache_is_known };
         let activation_bytes = Bytes { least: activations.bytes, is_exact: activations.unknown.is_none() && has_graph };

@@ -1,10 +1,12 @@
 //! Whether a model fits: its memory, the largest sizes that a given memory holds, and the least time that it takes.
 
 mod assumptions;
+mod context;
 mod largest;
 mod memory;
 mod text;
 mod time;
+mod warnings;
 
 use std::{collections::BTreeMap, fmt};
 
@@ -66,8 +68,6 @@ struct Report {
     /// The types of the weights, the cache and the activations.
     #[serde(skip)]
     types: [String; 3],
-    #[serde(skip)]
-    is_undecidable: bool,
 }
 
 impl Model {
@@ -86,9 +86,10 @@ impl Model {
         let question = Question::new(model, options, parameters);
         let (needed, unknown_value) = question.as_set();
         let (total_bytes, dimensions) = (needed.total(), question.dimensions());
+        let cannot_run = question.cannot_run();
         let fits = options.memory.and_then(|memory| match total_bytes {
             Bytes { least, .. } if least > memory => Some(false),
-            Bytes { is_exact, .. } => is_exact.then_some(true),
+            Bytes { is_exact, .. } => (is_exact && !cannot_run).then_some(true),
         });
         let search =
             |memory| dimensions.iter().map(|(name, _)| (name.clone(), question.largest(name, memory))).collect();
@@ -97,17 +98,22 @@ impl Model {
         let unsearched = (searched != options.memory).then(|| {
             format!("the largest sizes are unknown past {SEARCHED_DIMENSIONS} dimensions, which is opscope's limit")
         });
-        let (time, context_length) = (question.times(), question.context_length());
-        let unknown =
-            [question.unset(), question.unknown_size(unknown_value), unsearched, question.unknown_time(&time)];
-        let is_answered = fits.is_some() || largest.values().any(|largest| largest.length().is_some());
+        let (time, context_length) = (question.times(), context::context_length(&model.ir.metadata));
+        let unknown = [
+            question.unknown_weights(),
+            question.unset(),
+            question.unknown_size(unknown_value),
+            cannot_run.then(|| "the model cannot run at these sizes, whatever the memory; see the warnings".to_owned()),
+            unsearched,
+            question.unknown_time(&time),
+        ];
+        let own_warnings = question.warnings(total_bytes.least, context_length.filter(|_| !cannot_run));
         let report = Report {
             least_bytes: total_bytes.least,
             memory_bytes: options.memory,
-            is_undecidable: options.memory.is_some() && !is_answered,
             unknown: unknown.into_iter().flatten().collect(),
             assumptions: question.assumptions(&needed, time.as_ref()),
-            warnings: self.warnings().map(str::to_owned).chain(question.warnings()).collect(),
+            warnings: self.warnings().map(str::to_owned).chain(own_warnings).collect(),
             types: question.types(),
             needed,
             total_bytes,
@@ -155,10 +161,10 @@ impl Fit {
         document(&self.report)
     }
 
-    /// Whether a memory was given, and nothing can be said of what it holds.
+    /// Whether a memory was given, and it cannot be told whether that is enough.
     #[doc(hidden)]
     pub fn is_undecidable(&self) -> bool {
-        self.report.is_undecidable
+        self.report.memory_bytes.is_some() && self.report.fits.is_none()
     }
 
     /// The text with its styles.

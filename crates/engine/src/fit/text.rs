@@ -88,6 +88,10 @@ fn largest(report: &Report) -> Option<String> {
                 remark += "; more would fit, but the model cannot run on that";
                 (grouped(length), None)
             }
+            Largest::CannotRun => {
+                remark += ", which the model cannot run on";
+                ("none".to_owned(), None)
+            }
             Largest::NeedsOthers => {
                 "until the other dimensions are set".clone_into(&mut remark);
                 ("unknown".to_owned(), None)
@@ -102,7 +106,7 @@ fn largest(report: &Report) -> Option<String> {
     Some(section("Largest that fits", &format!("in {memory}"), table))
 }
 
-fn time(title: &str, Bound { whole, modules }: &Bound) -> String {
+fn time(title: &str, Bound { whole, modules, done: (count, unit) }: &Bound) -> String {
     let mut table = Table::default();
     let limit = |time: &Time| Cell::left(format!("limited by {}", time.limit));
     for module in modules.iter().take(MODULES_SHOWN) {
@@ -115,8 +119,8 @@ fn time(title: &str, Bound { whole, modules }: &Bound) -> String {
     }
     let total = Cell::right(duration(whole.seconds)).styled(HEADING);
     table.row([Cell::left("At least").styled(HEADING), total, limit(whole)]);
-    let rate = 1.0 / whole.seconds;
-    let rate = (rate.is_finite() && rate >= 1.0).then(|| format!("at most {} a second", significant(rate)));
+    let rate = count / whole.seconds;
+    let rate = rate.is_normal().then(|| format!("at most {} {unit} a second", significant(rate)));
     section(title, &rate.unwrap_or_default(), table)
 }
 

@@ -30,6 +30,9 @@ pub struct Bound {
     pub whole: Time,
     /// The slowest first.
     pub modules: Vec<ModuleTime>,
+    /// How many of what are done in that time.
+    #[serde(skip)]
+    pub done: (f64, &'static str),
 }
 
 #[derive(Debug, Serialize)]
@@ -60,22 +63,38 @@ struct Tally {
 impl Question<'_> {
     pub fn times(&self) -> Option<Times> {
         self.options.flops.or(self.options.bandwidth)?;
-        let (step, run_title) = match &self.gradients {
-            Some(gradients) => (Step::Training(gradients), "One step of training"),
-            None if self.generates() => (Step::Forward, "Reading the prompt"),
-            None => (Step::Forward, "One run"),
+        let tokens = |each: u64| (self.length("batch").unwrap_or(1) as f64 * each as f64, "tokens");
+        let sequence = self.length(SEQUENCE).filter(|_| self.generates());
+        let (step, run_title, done) = match &self.gradients {
+            Some(gradients) => (Step::Training(gradients), "One step of training", (1.0, "steps")),
+            None if self.generates() => (Step::Forward, "Reading the prompt", tokens(sequence.unwrap_or(0))),
+            None => (Step::Forward, "One run", (1.0, "runs")),
         };
-        let token = |context| self.bound(&self.shapes_with(&[(SEQUENCE, Some(1))]), Step::Token { context });
-        let token = self.length(SEQUENCE).filter(|_| self.generates()).and_then(token);
-        Some(Times { run: self.bound(self.model.shapes(), step), token, run_title })
+        let work_on = |length, step| self.work(&self.shapes_with(&[(SEQUENCE, Some(length))]), step);
+        let run = match sequence.zip(self.chunk()).filter(|(sequence, chunk)| chunk < sequence) {
+            Some((sequence, chunk)) => {
+                let (count, rest) = (sequence / chunk, sequence % chunk);
+                let last = Step::Chunks { before: sequence - rest, count: 1 };
+                let last = if rest > 0 { work_on(rest, last) } else { Some(Vec::new()) };
+                work_on(chunk, Step::Chunks { before: 0, count }).zip(last).map(|(whole, last)| [whole, last].concat())
+            }
+            None => self.work(self.model.shapes(), step),
+        };
+        let token = sequence.and_then(|context| work_on(1, Step::Token { context }));
+        let (run, token) = (run.map(|work| self.bound(work, done)), token.map(|work| self.bound(work, tokens(1))));
+        Some(Times { run, token, run_title })
     }
 
-    fn bound(&self, shapes: &Shapes, step: Step) -> Option<Bound> {
-        const SAMPLE: u64 = 1 << 20;
+    fn work(&self, shapes: &Shapes, step: Step) -> Option<Vec<(NodeId, Work)>> {
         let kept = self.cache.as_ref().map_or(&[][..], |cache| &cache.outputs);
+        Work::of(self.run(shapes), &self.parameters, kept, step).filter(|_| self.has_graph() && self.knows_weights)
+    }
+
+    fn bound(&self, all: Vec<(NodeId, Work)>, done: (f64, &'static str)) -> Bound {
+        const SAMPLE: u64 = 1 << 20;
         let per_element = self.cache_storage().map_or(0.0, |it| it.bytes_for(SAMPLE) as f64 / SAMPLE as f64);
         let (mut whole, mut modules, mut places) = (Tally::default(), Vec::new(), FxHashMap::default());
-        for (node, work) in Work::of(self.run(shapes), &self.parameters, kept, step).filter(|_| self.has_graph())? {
+        for (node, work) in all {
             let (flops, bytes) = (FLOPS_PER_MAC * work.macs, work.bytes + work.cache_elements * per_element);
             let seconds = |amount: f64, rate: Option<f64>| rate.map_or(0.0, |rate| amount / rate);
             let (computing, reading) = (seconds(flops, self.options.flops), seconds(bytes, self.options.bandwidth));
@@ -91,7 +110,7 @@ impl Question<'_> {
         let modules = modules.into_iter().map(|(path, tally)| ModuleTime { path, time: tally.time() });
         let mut modules: Vec<_> = modules.filter(|module| module.time.seconds > 0.0).collect();
         modules.sort_by(|a, b| b.time.seconds.total_cmp(&a.time.seconds));
-        Some(Bound { whole: whole.time(), modules })
+        Bound { whole: whole.time(), modules, done }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The summary of a model. `report` gathers the facts, which are also its JSON; `text` words them for people.
 
+mod active;
 mod costs;
 pub(crate) mod csv;
 mod modules;

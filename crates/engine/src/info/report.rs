@@ -6,7 +6,7 @@ use opscope_ir::{self as ir, Dim, GraphId, OpId, SecondaryMap, Type};
 use serde::Serialize;
 
 use super::modules::{self, ModuleRow};
-use super::{costs::CostReport, parameters::ParameterReport};
+use super::{active::active_parameters, costs::CostReport, parameters::ParameterReport};
 use crate::Model;
 
 #[derive(Debug, Serialize)]
@@ -35,6 +35,8 @@ pub struct Report {
     pub weights: Vec<WeightRow>,
     #[serde(flatten)]
     pub stored: ParameterReport,
+    /// For each token, in a described mixture of experts.
+    pub active_parameters: Option<u64>,
     pub modules: Vec<ModuleRow>,
     #[serde(flatten)]
     pub costs: CostReport,
@@ -97,6 +99,7 @@ impl Report {
             ops_total: operator_counts(ir, &graphs),
             weights: ir.main().weights.iter().map(|&weight| WeightRow::new(ir, weight)).collect(),
             stored: ParameterReport::new(model),
+            active_parameters: active_parameters(model),
             modules: modules::rows(model),
             costs: CostReport::new(model),
             warnings: model.warnings().map(str::to_owned).collect(),

@@ -47,6 +47,13 @@ fn summary(report: &Report) -> Option<String> {
         ("Wiring", if report.described { "from the architecture's description".into() } else { String::new() }),
         ("Operators", operator_total(report)),
         ("Parameters", report.stored.summary()),
+        (
+            "Active",
+            report
+                .active_parameters
+                .map(|it| format!("{} for each token", counted(it, "parameter")))
+                .unwrap_or_default(),
+        ),
         ("Bits per weight", report.stored.bits().unwrap_or_default()),
     ];
     let name = if report.name.is_empty() { "Model".into() } else { shortened(&report.name) };

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::{
     Doubt, Known,
     families::{Family, Layout, Routing, Windows},
+    quantizer::Quantizer,
     quoted,
     settings::Settings,
 };
@@ -24,6 +25,8 @@ pub struct Architecture {
     /// With the end of its class's name; `None` if no class is named.
     pub head: Option<(&'static str, Head)>,
     pub dtype: Option<DType>,
+    /// Only where there are no weights, which would tell better.
+    pub quantizer: Option<Quantizer>,
     pub vocabulary: i64,
     pub width: i64,
     pub hidden: i64,
@@ -158,6 +161,7 @@ impl Architecture {
             source,
             head: head(settings)?,
             dtype: settings.get("dtype").and_then(Value::as_str).and_then(DType::from_spelling).filter(computes_in),
+            quantizer: None,
             vocabulary: settings.size("vocab_size")?,
             width,
             hidden,

@@ -1,15 +1,19 @@
 //! Hugging Face's `config.json`, by itself or beside weights.
 
-use opscope_ir::{Diagnostic, Model, Subject, limits};
+use opscope_ir::{DType, Model, limits};
+use opscope_ops::described::UNSIZED_QUANTIZATION;
 use serde_json::{Map, Value};
 
 use super::{
-    Doubt, Known, architecture::Architecture, families::Family, settings::Settings, unwired, weights::Weights, wire,
+    Doubt, Known, architecture::Architecture, families::Family, quantizer::Quantizer, settings::Settings, unwired,
+    weights::Weights, wire,
 };
 use crate::{Input, Loaded, ReadError, ReadOptions, checkpoint, json_keys::has_preamble, json_text::quote_non_finite};
 
 pub const FILE: &str = "config.json";
 const FAMILY_KEY: &str = "model_type";
+/// The later ones are those of MLX and of older compressed-tensors.
+const QUANTIZATION_KEYS: &[&str] = &["quantization_config", "quantization", "compression_config"];
 
 type Config = Map<String, Value>;
 
@@ -33,16 +37,40 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
             "open the folder with its weights to list the modules, or load it in Python with transformers installed",
         )
     };
-    let architecture = architecture(&config).map_err(refusal)?;
-    let mut loaded = wire(&empty, &architecture, Weights::absent()).map_err(refusal)?;
-    if config.get("quantization_config").is_some_and(Value::is_object) {
-        let message = format!(
-            "'quantization_config' is not applied without the weights, so their sizes are those of {}",
-            architecture.dtype.unwrap_or(opscope_ir::DType::Float32)
-        );
-        loaded.diagnostics.push(Diagnostic::warning(Subject::Model, message));
+    let settings = settings(&config).map_err(refusal)?;
+    let mut architecture = Architecture::new(&settings).map_err(refusal)?;
+    if let Some((key, stated)) = quantization(&config) {
+        match Quantizer::new(stated, &architecture) {
+            Ok(quantizer) => architecture.quantizer = Some(quantizer),
+            Err(Doubt(reason)) => {
+                architecture.remarks.push(format!("'{key}' is not applied without the weights, since {reason}"));
+                empty.model.metadata.properties.push((UNSIZED_QUANTIZATION.to_owned(), reason));
+            }
+        }
     }
-    Ok(loaded)
+    name_guesses(&settings, &mut architecture);
+    wire(&empty, &architecture, Weights::absent()).map_err(refusal)
+}
+
+fn quantization(config: &Config) -> Option<(&'static str, &Value)> {
+    let parts = [Some(config), config.get("text_config").and_then(Value::as_object)];
+    let stated = |key: &str| parts.iter().flatten().find_map(|part| part.get(key).filter(|it| it.is_object()));
+    QUANTIZATION_KEYS.iter().find_map(|&key| Some((key, stated(key)?)))
+}
+
+/// No weight confirms them.
+fn name_guesses(settings: &Settings, architecture: &mut Architecture) {
+    let has_windows = architecture.layers.iter().any(|layer| layer.window.is_some());
+    let sizes: Vec<_> = settings.defaulted_sizes(has_windows).map(|(key, value)| format!("{key} {value}")).collect();
+    if !sizes.is_empty() {
+        let (stem, sizes) = (architecture.family.stem, sizes.join(", "));
+        architecture.remarks.push(format!("{FILE} leaves out sizes, so the defaults of {stem} are assumed: {sizes}"));
+    }
+    if architecture.dtype.is_none() {
+        let dtype = architecture.quantizer.as_ref().map_or(DType::Float32, Quantizer::usual_dtype);
+        architecture.dtype = Some(dtype);
+        architecture.remarks.push(format!("{FILE} names no 'dtype' to compute in, so {dtype} is assumed"));
+    }
 }
 
 /// Finishes a file of mere weights, with the graph that a `config.json` beside it describes.
@@ -75,10 +103,14 @@ fn parse(input: &Input) -> Known<Config> {
 }
 
 fn architecture(config: &Config) -> Known<Architecture> {
+    Architecture::new(&settings(config)?)
+}
+
+fn settings(config: &Config) -> Known<Settings> {
     let name = config.get(FAMILY_KEY).and_then(Value::as_str).unwrap_or_default();
     let family = Family::named(name)
         .ok_or_else(|| Doubt(format!("{FILE} names the family '{name}', of which opscope has no description")))?;
-    Architecture::new(&Settings::new(family, FILE, config))
+    Ok(Settings::new(family, FILE, config))
 }
 
 fn add_properties(model: &mut Model, config: &Config) {

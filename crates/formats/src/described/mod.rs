@@ -10,6 +10,7 @@ mod families;
 pub(crate) mod gguf;
 mod graph;
 pub(crate) mod order;
+mod quantizer;
 mod settings;
 mod weights;
 

@@ -49,6 +49,12 @@ const DECISIVE: &[&str] = &[
     "moe_layer_freq",
 ];
 
+/// Those that decide the size of a weight, of the cache or of the work for a token.
+const SIZES: &str = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads \
+    num_key_value_heads head_dim max_position_embeddings type_vocab_size num_experts num_experts_per_tok \
+    moe_intermediate_size shared_expert_intermediate_size n_shared_experts first_k_dense_replace q_lora_rank \
+    kv_lora_rank qk_rope_head_dim qk_nope_head_dim v_head_dim";
+
 pub struct Settings {
     pub family: &'static Family,
     /// Where they are from, as messages say it.
@@ -141,6 +147,14 @@ impl Settings {
         let is_fit = |number: &f64| number.fract() == 0.0 && (least as f64..=most as f64).contains(number);
         let wanted = format!("a whole number from {least} to opscope's limit of {most}");
         self.read(key, &wanted, |value| value.as_f64().filter(is_fit).map(|number| number as i64))
+    }
+
+    /// The sizes that are left out, each with the default that takes its place.
+    pub fn defaulted_sizes(&self, has_windows: bool) -> impl Iterator<Item = (&'static str, &Value)> {
+        let is_given = |key: &&str| spellings(key).unwrap_or(&[key]).iter().any(|&name| self.given.contains_key(name));
+        let left_out =
+            SIZES.split(' ').chain(has_windows.then_some("sliding_window")).filter(move |key| !is_given(key));
+        left_out.filter_map(|key| Some((key, self.defaults.get(key).filter(|value| !value.is_null())?)))
     }
 
     /// The settings that are given and have no effect here, though they may have one in the model's own code.

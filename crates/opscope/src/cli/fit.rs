@@ -6,7 +6,7 @@ use crate::{Error, FitOptions, Optimizer, Result, output, terminal};
 const DETAILS: &str = "\
 Examples:
   opscope fit hf://Qwen/Qwen3-8B --dim batch=1 --dim sequence=8192 --memory 24GiB
-  opscope fit model.gguf --memory 16GiB --chunk 512        The longest context
+  opscope fit model.gguf --dim batch=1 --dim sequence=4096 --memory 16GiB --chunk 512
   opscope fit model.gguf --dim batch=1 --dim sequence=2048 --flops 165T --bandwidth 1TB
   opscope fit model.onnx --dim batch=32 --training adamw
 
@@ -55,7 +55,7 @@ impl Args {
         if self.json { output::print_json(&fit.to_json()) } else { output::print(&fit.styled()) }?;
         if fit.is_undecidable() {
             return Err(Error::new("opscope cannot tell whether the model fits")
-                .with_hint("the report says what is not known; --dim and --input-shape set sizes"));
+                .with_hint("the report says what is not known; --dim and --input-shape set sizes, and --weights-as the weights' type"));
         }
         Ok(if fit.fits() == Some(false) { EXIT_FOUND } else { EXIT_DONE })
     }

@@ -11,6 +11,11 @@ pub enum Step<'a> {
     Forward,
     /// Forward and backward.
     Training(&'a Gradients),
+    /// The run is that of one chunk of a prompt. It stands for `count` in a row, which follow `before` tokens.
+    Chunks {
+        before: u64,
+        count: u64,
+    },
     /// The run is that of one token, and so many have come before it.
     Token {
         context: u64,
@@ -41,6 +46,9 @@ impl Work {
         let mut all = Vec::new();
         for &node in &model.main().nodes {
             let mut work = Self { macs: number(run.shapes.macs(node))?, bytes: meter.read(node), cache_elements: 0.0 };
+            if let Step::Chunks { count, .. } = step {
+                work = Self { macs: work.macs * count as f64, bytes: work.bytes * count as f64, ..work };
+            }
             let is_attention = model.op(node).kind == Kind::Attention;
             if let Some(Fused::Attention(attention)) = is_attention.then(|| run.shapes.fused(model, node)).flatten() {
                 work = attending(run, node, &attention, step, work).unwrap_or(work);
@@ -65,15 +73,28 @@ fn attending(run: Run, node: NodeId, attention: &Attention, step: Step, whole: W
     };
     let ((batch, queries), (_, keys)) = (lengths(0)?, lengths(1)?);
     let window = attention.window.map_or(f64::INFINITY, |window| window.max(1) as f64);
-    let (tokens, seen_by_each) = match step {
-        Step::Token { context } if attention.cached.is_some() => (context as f64, window.min(context as f64 + 1.0)),
-        _ if attention.is_causal == Some(true) && !attention.projects && queries == keys && keys > 0.0 => {
-            let most = window.min(keys);
-            (keys, most - most * (most - 1.0) / (2.0 * keys))
+    let pairs_within = |tokens: f64| {
+        let most = window.min(tokens);
+        most * tokens - most * (most - 1.0) / 2.0
+    };
+    let is_masked = attention.is_causal == Some(true) && !attention.projects && queries == keys && keys > 0.0;
+    let (kept, seen_by_each) = match step {
+        Step::Token { context } if attention.cached.is_some() => {
+            ((window - 1.0).min(context as f64), window.min(context as f64 + 1.0))
         }
+        // Each chunk reads the cache as it is at its end, which grows until the window is full.
+        Step::Chunks { before, count } if is_masked => {
+            let (before, count) = (before as f64, count as f64);
+            let end = before + count * keys;
+            let most = end.min(window - 1.0);
+            let growing = ((most - before) / keys).floor().max(0.0);
+            let kept = growing * (before + keys * (growing + 1.0) / 2.0) + (count - growing) * most;
+            (kept, (pairs_within(end) - pairs_within(before)) / (count * keys))
+        }
+        _ if is_masked => (keys.min(window - 1.0), pairs_within(keys) / keys),
         _ => return None,
     };
-    let cache_elements = batch * tokens.min(window - 1.0) * attention.cached.unwrap_or(0) as f64;
+    let cache_elements = batch * kept * attention.cached.unwrap_or(0) as f64;
     Some(Work { macs: whole.macs * seen_by_each / keys, cache_elements, ..whole })
 }
 

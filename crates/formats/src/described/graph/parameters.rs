@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{Data, GraphId, Tensor, ValueId, WeightRole};
+use opscope_ir::{DType, Data, GraphId, Quantization, Tensor, ValueId, WeightRole};
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -37,8 +37,7 @@ impl Builder<'_> {
         let (path, source) = (self.path_of(name), self.architecture.source);
         let dims: Vec<_> = shape.iter().map(|length| length.unsigned_abs()).collect();
         if !self.weights.are_stored() {
-            let tensor = Tensor::without_data(self.dtype, dims, "only the architecture's description was read");
-            return Ok(vec![self.model.add_weight(GraphId::MAIN, path, Arc::new(tensor))]);
+            return Ok(self.without_values(name, path, dims));
         }
         let lacking = || Doubt(format!("{source} describes the weight '{path}', which is not stored"));
         let (weight, mut tensors) = self.weights.take(&path).ok_or_else(lacking)?;
@@ -54,6 +53,31 @@ impl Builder<'_> {
         tensors.iter().for_each(|&companion| self.model.weight_roles[companion] = Some(WeightRole::Quantization));
         tensors.insert(0, weight);
         Ok(tensors)
+    }
+
+    /// The tensors that a file would have for a parameter.
+    fn without_values(&mut self, name: &str, path: String, mut dims: Vec<u64>) -> Stored {
+        const REASON: &str = "only the architecture's description was read";
+        let architecture = self.architecture;
+        let module = self.path.rsplit('.').next();
+        let is_router = architecture.family.mixture.as_ref().is_some_and(|mixture| Some(mixture.router) == module);
+        let quantizer = architecture.quantizer.as_ref().filter(|_| !is_router && !name.ends_with("bias"));
+        let mut add = |path: String, dtype, dims| {
+            self.model.add_weight(GraphId::MAIN, path, Arc::new(Tensor::without_data(dtype, dims, REASON)))
+        };
+        let Some((packing, companions)) = quantizer.and_then(|quantizer| quantizer.convert(&path, &dims)) else {
+            return vec![add(path, self.dtype, dims)];
+        };
+        dims.pop();
+        dims.push(packing.row_bits.div_ceil(8));
+        let mut stored = vec![add(path.clone(), if packing.bits == 8 { packing.code } else { DType::Uint8 }, dims)];
+        for (ending, dtype, length) in companions {
+            stored.push(add(format!("{path}_{ending}"), dtype, vec![length]));
+        }
+        stored[1..].iter().for_each(|&companion| self.model.weight_roles[companion] = Some(WeightRole::Quantization));
+        self.model
+            .set_quantization(stored[0], Quantization { packing: Some(packing), ..Quantization::unknown(REASON) });
+        stored
     }
 
     /// The weight itself, if a layer can read it as it is.
