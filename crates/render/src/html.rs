@@ -12,8 +12,8 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = modules! {
     "address" "app" "camera" "catalog" "details" "dom" "files" "gestures" "inspector" "main" "markers" "minimap"
-    "numbers" "offline" "overview" "painter" "place" "save" "scene" "search" "served" "shortcuts" "sketch" "stage"
-    "theme" "toolbar" "tree" "weight"
+    "numbers" "offline" "overview" "painter" "place" "rankings" "save" "scene" "search" "served" "shortcuts" "sketch" "stage"
+    "theme" "toolbar" "trace" "tree" "weight"
 };
 const UNPACK: &str = include_str!("../web/unpack.js");
 const PAGE: &str = include_str!("../web/index.html");

@@ -1,9 +1,10 @@
-// A place as the fragment of a URL. It holds names, not ids, so that a link outlasts changes to the model.
+// A place and its spot as the fragment of a URL. It holds names, not ids, so that a link outlasts changes to the model.
 
 import { GROUP, indexOf, kindOf, NODE, ofGroup, VALUE } from "./catalog.js";
 import { COLOURS, HOME, TRACES } from "./place.js";
 
 /**
+ * @import { Spot } from "./camera.js"
  * @import { Catalog } from "./catalog.js"
  * @import { Place } from "./place.js"
  */
@@ -17,8 +18,9 @@ const KEYS = new Map([
 /**
  * @param {Place} place
  * @param {Catalog} catalog
+ * @param {Spot | null} spot
  */
-export function toAddress(place, catalog) {
+export function toAddress(place, catalog, spot) {
   const group = (/** @type {number} */ group) => spell(catalog, ofGroup(group));
   const pairs = [
     place.selection ? [KEYS.get(kindOf(place.selection)), spell(catalog, place.selection)] : null,
@@ -30,6 +32,7 @@ export function toAddress(place, catalog) {
     ...place.dims.map(([name, length]) => ["dim", `${name}:${length}`]),
     ...place.shown.map((instance) => ["show", group(instance)]),
     ...place.edits.map(([edited, isOpen]) => [isOpen ? "open" : "close", group(edited)]),
+    spot && ["at", [spot.x.toFixed(1), spot.y.toFixed(1), spot.zoom.toPrecision(5)].map(Number).join(":")],
   ];
   const encode = (/** @type {string} */ text = "") => encodeURIComponent(text).replace(/%2F|%3A/g, decodeURIComponent);
   return pairs.flatMap((pair) => (pair ? [pair.map((text) => encode(text)).join("=")] : [])).join("&");
@@ -38,14 +41,21 @@ export function toAddress(place, catalog) {
 /**
  * @param {string} address
  * @param {Catalog} catalog
- * @returns {{ place: Place, missing: string | null }} with the name of the selection, if the model has no such thing
+ * @returns {{ place: Place, spot: Spot | null, missing: string[] }} with the names that the model does not have
  */
 export function fromAddress(address, catalog) {
   // A plus in a name is a plus.
   const pairs = new URLSearchParams(address.replace(/^#/, "").replaceAll("+", "%2B"));
+  /** @type {Set<string>} */ const missing = new Set();
+  const miss = (/** @type {string} */ name) => {
+    missing.add(name);
+    return 0;
+  };
+  const [x, y, zoom] = (pairs.get("at") ?? "").split(":").map(Number);
+  const spot = Number.isFinite(x + y + zoom) && zoom > 0 ? { x, y, zoom } : null;
   const groups = (/** @type {string[]} */ ...names) =>
     names
-      .map((name) => lookUp(catalog, GROUP, name))
+      .map((name) => lookUp(catalog, GROUP, name) || miss(name))
       .filter(Boolean)
       .map(indexOf);
   const among = (/** @type {string} */ key, /** @type {string[]} */ choices) =>
@@ -60,7 +70,9 @@ export function fromAddress(address, catalog) {
     trace: among("trace", TRACES),
     dims: pairs.getAll("dim").flatMap((text) => {
       const [, name, length] = /^(.*):(\d{1,15})$/.exec(text) ?? [];
-      return catalog.summary.dimensions.some((known) => known.name === name) ? [[name, Number(length)]] : [];
+      if (catalog.summary.dimensions.some((known) => known.name === name)) return [[name, Number(length)]];
+      miss(name ?? text);
+      return [];
     }),
     shown: groups(...pairs.getAll("show")).filter((group) => catalog.repeatOf(group) !== null),
     edits: [...pairs]
@@ -73,9 +85,10 @@ export function fromAddress(address, catalog) {
     const name = pairs.get(key);
     if (name === null) continue;
     const selection = [kind, ...KEYS.keys()].reduce((found, kind) => found || lookUp(catalog, kind, name), 0);
-    return { place: { ...place, selection }, missing: selection ? null : name };
+    place.selection = selection || miss(name);
+    break;
   }
-  return { place, missing: null };
+  return { place, spot, missing: [...missing] };
 }
 
 /**

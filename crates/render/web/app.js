@@ -1,12 +1,13 @@
 // Where the user is, and how to get elsewhere. It announces the events `catalog` and `place`.
 
 import { fromAddress, toAddress } from "./address.js";
-import { anchored, focused, toStage } from "./camera.js";
-import { entry, indexOf, kindOf, NODE, ofGroup, VALUE } from "./catalog.js";
+import { anchored, focused, over, toStage } from "./camera.js";
+import { entry, GROUP, indexOf, kindOf, NODE, ofGroup, VALUE } from "./catalog.js";
 import { notify, setState } from "./dom.js";
 import { Offline } from "./offline.js";
-import { doorOf, edited, HOME, locate, showing, stepped, viewOf } from "./place.js";
+import { doorOf, edited, firstCardIn, HOME, locate, showing, stepped, viewOf } from "./place.js";
 import { Served, Stale } from "./served.js";
+import { traced } from "./trace.js";
 
 /**
  * @import { Camera, Point } from "./camera.js"
@@ -21,17 +22,19 @@ import { Served, Stale } from "./served.js";
  * @property {boolean} [replaces] whether the place takes over the present entry of the history
  */
 
+/** The address follows the camera once that has rested this long. Browsers limit how often it may change. */
+const REST_MS = 300;
+
 export class App extends EventTarget {
   /** @type {Place} */ place = HOME;
-  /** @type {Box | null} what stands for the selection */ box = null;
 
   /** The place that was last asked for, which quick commands build on. */
   #goal = HOME;
   #journey = 0;
   /** Which scene is on the stage, if it is still of use. */
   #sceneKey = "";
-  /** Marks the entries of the history whose ids belong to the present model. */
-  #edition = Math.random();
+  #isTravelling = false;
+  #restTimer = 0;
 
   /**
    * @param {Served | Offline} source
@@ -46,38 +49,79 @@ export class App extends EventTarget {
     this.stage = stage;
     this.catalog = catalog;
     if (stage.scene) this.#sceneKey = sceneKey(HOME);
-    addEventListener("popstate", ({ state }) => {
-      if (state?.edition === this.#edition) this.go(state.place, { replaces: true, aim: () => state.camera });
-      else this.follow(location.hash);
+    addEventListener("popstate", () => this.follow(location.hash));
+    stage.addEventListener("draw", () => {
+      clearTimeout(this.#restTimer);
+      this.#restTimer = setTimeout(() => this.#isTravelling || this.#record(this.place, true), REST_MS);
     });
   }
 
-  /**
-   * @param {string} address
-   * @param {Travel} [travel]
-   */
-  async follow(address, travel = { reveal: "centred" }) {
-    const { place, missing } = fromAddress(address, this.catalog);
-    const possible = this.server ? place : { ...place, flat: false, dims: [], edits: [] };
-    const scoped = possible.scope === null ? possible : showing(possible, this.catalog, possible.scope);
-    await this.go(scoped, { ...travel, replaces: true });
-    if (missing !== null) notify(`The model has nothing named “${missing}”.`);
+  /** What stands for the selection. */
+  get box() {
+    return this.stage.box;
   }
 
-  /** @param {boolean} keepsView whether the server's new model is a later state of the old one */
+  /** @param {string} address */
+  async follow(address) {
+    const { catalog, stage } = this;
+    const { place, spot, missing } = fromAddress(address, catalog);
+    const possible = this.server ? place : { ...place, flat: false, dims: [], edits: [] };
+    const scoped = possible.scope === null ? possible : showing(possible, catalog, possible.scope);
+    /** @type {Travel} */
+    const travel = spot ? { aim: () => over(spot, stage) } : { reveal: "centred", aim: () => undefined };
+    await this.go(scoped, { ...travel, replaces: true });
+    if (missing.length) notify(`The model has nothing named ${missing.map((name) => `“${name}”`).join(" or ")}.`);
+  }
+
+  /** Brings the first of the ranked places into view. */
+  showWorst() {
+    const { catalog, stage } = this;
+    const subject = catalog.overlay.rankings[0]?.[1][0][0];
+    const { box } = stage.scene ? locate(stage.scene, catalog, subject) : {};
+    if (!box || stage.shows(box)) return;
+    stage.move(focused(box, stage, stage.camera.zoom));
+    stage.draw();
+  }
+
+  /**
+   * Turns to the server's newest model. Nothing on the page changes until all of it can.
+   * @param {boolean} keepsView whether that may be a later state of the old one
+   */
   async reload(keepsView) {
-    const [address, camera] = [keepsView ? toAddress(this.place, this.catalog) : "", this.stage.camera];
-    const journey = ++this.#journey;
-    setState("loading");
+    const { server, stage } = this;
+    if (!server) return;
+    const [address, { camera }] = [keepsView ? toAddress(this.place, this.catalog, null) : "", stage];
+    const [journey, { revision, name }] = [this.#depart(), server.status];
     try {
-      const catalog = await this.source.catalog([]);
+      const unsized = await server.catalog([], revision);
+      const { place } = fromAddress(address, unsized);
+      const catalog = place.dims.length ? await server.catalog(place.dims, revision) : unsized;
+      const scene = await server.scene(place, revision);
       if (journey !== this.#journey) return;
-      [this.catalog, this.place, this.box, this.#sceneKey, this.#edition] = [catalog, HOME, null, "", Math.random()];
-      this.dispatchEvent(new Event("catalog"));
-      await this.follow(address, { aim: () => (keepsView ? camera : undefined) });
+      const isOther = keepsView && name !== server.shown.name;
+      [this.catalog, server.shown] = [catalog, { revision, name }];
+      this.#arrive(place, scene, { replaces: true, aim: () => (keepsView && !isOther ? camera : undefined) });
+      this.#announce(true);
+      if (isOther) notify(`The server has another model now, so this page shows ${name || "that one"}.`);
     } catch (error) {
-      await this.#fail(error);
+      if (journey === this.#journey) await this.#fail(error);
     }
+  }
+
+  #depart() {
+    this.#isTravelling = true;
+    setState("loading");
+    return ++this.#journey;
+  }
+
+  /** @param {boolean} hasNewCatalog */
+  #announce(hasNewCatalog) {
+    this.#isTravelling = false;
+    if (hasNewCatalog) this.dispatchEvent(new Event("catalog"));
+    this.dispatchEvent(new Event("place"));
+    this.stage.draw();
+    notify(this.server?.status.problem);
+    setState("ready");
   }
 
   /**
@@ -85,36 +129,40 @@ export class App extends EventTarget {
    * @param {Travel} [travel]
    */
   async go(changes, travel = {}) {
-    const journey = ++this.#journey;
+    const journey = this.#depart();
     let place = { ...this.#goal, ...changes };
     this.#goal = place;
-    setState("loading");
     try {
       const isResized = String(place.dims) !== String(this.place.dims);
-      const catalog = isResized ? await this.source.catalog(place.dims) : this.catalog;
+      const isOutdated = isResized || (this.catalog.summary.unchecked && Boolean(this.server?.isThorough));
+      const catalog = isOutdated ? await this.source.catalog(place.dims) : this.catalog;
       if (travel.reveal && place.selection) place = await this.#revealing(place);
       const scene = await this.#sceneOf(place);
       if (journey !== this.#journey) return;
       this.catalog = catalog;
       this.#arrive(place, scene, travel);
-      if (isResized) this.dispatchEvent(new Event("catalog"));
-      this.dispatchEvent(new Event("place"));
-      this.stage.draw();
-      notify(this.server?.status.problem);
-      setState("ready");
+      this.#announce(isOutdated);
     } catch (error) {
       if (journey === this.#journey) await this.#fail(error);
     }
   }
 
+  /**
+   * Tells of an error, or turns to the server's new model if that was the cause.
+   * @param {unknown} error
+   */
+  async report(error) {
+    if (!(error instanceof Stale && this.server)) return notify(error);
+    await this.server.refresh().then(() => this.reload(true), notify);
+  }
+
   /** @param {unknown} error */
   async #fail(error) {
+    const journey = this.#journey;
     this.#goal = this.place;
-    if (error instanceof Stale && this.server) {
-      await this.server.refresh().catch(notify);
-      return this.reload(true);
-    }
-    notify(error);
+    await this.report(error);
+    if (journey !== this.#journey) return;
+    this.#isTravelling = false;
     setState(this.#sceneKey ? "ready" : "error");
   }
 
@@ -144,20 +192,33 @@ export class App extends EventTarget {
    */
   #arrive(place, scene, { reveal, aim, replaces }) {
     const { stage } = this;
-    const { box } = locate(scene, this.catalog, place.selection);
+    const box = this.#boxOf(place, scene);
     const isNew = scene !== stage.scene;
+    const isOtherPicture = place.scope !== this.place.scope || place.flat !== this.place.flat;
+    const mustBeSeen = isNew && !aim && (isOtherPicture || (this.box && stage.shows(this.box)));
     if (!replaces) this.#record(this.place, true);
     if (isNew || aim) stage.show(scene, aim ? aim(scene) : this.#steadyCamera(place, box));
-    if (reveal && box && (reveal === "centred" || !stage.sees(box))) {
+    if (box && (reveal === "centred" || (reveal ? !stage.sees(box) : mustBeSeen && !stage.shows(box)))) {
       const camera = focused(box, stage, stage.camera.zoom);
       if (isNew || replaces) stage.move(camera);
       else stage.fly(camera);
     }
     const isSame = JSON.stringify(place) === JSON.stringify(this.place);
-    [this.place, this.#goal, this.box, this.#sceneKey] = [place, place, box, sceneKey(place)];
+    [this.place, this.#goal, stage.box, this.#sceneKey] = [place, place, box, sceneKey(place)];
     stage.highlight =
-      place.trace && box ? scene.trace(box, place.trace === "upstream") : scene.wiresOf(box, place.selection);
+      place.trace && place.selection
+        ? traced(scene, this.catalog, place.selection, place.trace === "upstream")
+        : scene.wiresOf(box, place.selection);
     this.#record(place, replaces || isSame);
+  }
+
+  /**
+   * @param {Place} place
+   * @param {Scene} scene
+   */
+  #boxOf({ selection, flat }, scene) {
+    const { box } = locate(scene, this.catalog, selection);
+    return box ?? (flat && kindOf(selection) === GROUP ? firstCardIn(scene, this.catalog, indexOf(selection)) : null);
   }
 
   /**
@@ -185,10 +246,9 @@ export class App extends EventTarget {
   #record(place, replaces) {
     // A notebook's frame has no address of its own, and its history is the notebook's.
     if (!/^(https?|file):$/.test(location.protocol) || (origin === "null" && location.protocol !== "file:")) return;
-    const address = toAddress(place, this.catalog);
+    const address = toAddress(place, this.catalog, this.stage.spot);
     const url = location.href.split("#")[0] + (address && `#${address}`);
-    const state = { edition: this.#edition, place, camera: this.stage.destination };
-    history[replaces ? "replaceState" : "pushState"](state, "", url);
+    if (url !== location.href) history[replaces ? "replaceState" : "pushState"](null, "", url);
   }
 
   /**
@@ -228,11 +288,46 @@ export class App extends EventTarget {
 
   /** @param {number} group becomes the whole picture */
   enter(group) {
-    const { source, catalog } = this;
-    const own = group === catalog.summary.main ? null : group;
-    const scope = source instanceof Offline ? source.pageOf(catalog, group) : own;
+    const scope = this.#scopeOf(group);
     const selection = scope === null ? 0 : ofGroup(group);
-    return this.go({ ...showing(this.#goal, catalog, group), scope, selection, trace: null });
+    return this.go({ ...showing(this.#goal, this.catalog, group), scope, selection, trace: null });
+  }
+
+  /** Goes up one level, and keeps the selection. */
+  leave() {
+    const { catalog } = this;
+    const { scope, selection } = this.#goal;
+    if (scope === null) return;
+    const around = catalog.ancestors(scope);
+    const outer = around[around.findIndex((group) => !catalog.isWrapped(group)) + 1] ?? catalog.summary.main;
+    return this.go({ scope: this.#scopeOf(outer), selection: selection || ofGroup(scope) });
+  }
+
+  /** @param {number} group */
+  #scopeOf(group) {
+    const { source, catalog } = this;
+    if (source instanceof Offline) return source.pageOf(catalog, group);
+    return group === catalog.summary.main ? null : group;
+  }
+
+  /** @param {boolean} flat */
+  setFlat(flat) {
+    return this.go({ flat }, { reveal: flat ? undefined : "seen" });
+  }
+
+  /**
+   * @param {string} name
+   * @param {number | null} length
+   */
+  setDimension(name, length) {
+    const others = this.#goal.dims.filter(([other]) => other !== name);
+    return this.go({ dims: length === null ? others : [...others, [name, length]] });
+  }
+
+  /** Looks for faults in weights that were too large to read unasked. */
+  checkWeights() {
+    if (this.server) this.server.isThorough = true;
+    return this.go({});
   }
 
   /**
@@ -240,8 +335,12 @@ export class App extends EventTarget {
    * @param {number} steps
    */
   step(repeat, steps) {
-    const { camera } = this.stage;
-    return this.go(stepped(this.#goal, this.catalog, repeat, steps), { aim: () => camera });
+    const { catalog, stage } = this;
+    const [goal, { camera }] = [this.#goal, stage];
+    // A flat picture has all instances, so the selection says which one is meant.
+    const from = goal.flat ? showing(goal, catalog, catalog.groupOf(goal.selection)) : goal;
+    const place = stepped(from, catalog, repeat, steps);
+    return this.go(place, goal.flat && kindOf(goal.selection) !== GROUP ? { reveal: "seen" } : { aim: () => camera });
   }
 
   /** @param {string} direction */

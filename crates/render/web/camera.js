@@ -6,9 +6,11 @@ import { clamp } from "./numbers.js";
  * @import { Rect } from "./scene.js"
  * @typedef {{ x: number, y: number, zoom: number }} Camera
  * @typedef {{ x: number, y: number }} Point
+ * @typedef {Point & { zoom: number }} Spot the point of the scene in the middle of a stage of any size
  * @typedef {{ width: number, height: number }} Size
  */
 
+const SMALLEST_ZOOM = 1e-7;
 const LARGEST_ZOOM = 6;
 /** A small picture is enlarged no further than this to fill the stage. */
 const LARGEST_FIT = 1.3;
@@ -37,6 +39,14 @@ function fittingZoom(content, stage) {
 export function centred(rect, stage, zoom) {
   const x = stage.width / 2 - (rect.x + rect.width / 2) * zoom;
   return { x, y: stage.height / 2 - (rect.y + rect.height / 2) * zoom, zoom };
+}
+
+/**
+ * @param {Spot} spot
+ * @param {Size} stage
+ */
+export function over({ x, y, zoom }, stage) {
+  return centred({ x, y, width: 0, height: 0 }, stage, clamp(zoom, SMALLEST_ZOOM, LARGEST_ZOOM));
 }
 
 /**

@@ -19,12 +19,15 @@
  *   reasons: Shared<string>, tensors: Record<number, [number, number]>, originals: Record<number, number> }} Values
  * @typedef {{ name: string, path: string, class: string, synthetic: boolean, colours: string[], parent: number | null,
  *   owner: number | null, folded: boolean, opens: boolean, nodes: number[], weights: number[], operators: number,
- *   parameters: number, bytes: number, macs: number, description?: string }} Group
+ *   parameters: number, bytes: number, macs: number, copies: number, share: number | null, description?: string }} Group
  * @typedef {{ format: string, properties: Properties, main: number, plain: boolean, inputs: number[],
  *   outputs: number[], operators: number, parameters: number, bytes: number, macs: Amount, uncounted: number,
  *   parts: [string, number][],
- *   shares: boolean,
- *   dimensions: { name: string, value: number | null, nominal: number }[], warnings: [string, number][] }} Summary
+ *   shares: boolean, families: number[][], unchecked: boolean,
+ *   dimensions: { name: string, value: number | null, nominal: number }[],
+ *   warnings: [message: string, subject: number, isError: boolean][] }} Summary
+ * @typedef {{ title: string, adds: boolean, figures: Record<number, string>,
+ *   rankings: [title: string, rows: [subject: number, name: string, figure: string, detail: string][]][] }} Overlay
  */
 
 export const [NODE, VALUE, GROUP] = [1, 2, 3];
@@ -48,8 +51,19 @@ export class Catalog {
   /** @type {Map<number, number[]>} the roots of each node's bodies */ #bodies = new Map();
   /** @type {number[][] | undefined} */ #consumers;
 
-  /** @param {{ summary: Summary, operators: Operator[], nodes: Nodes, values: Values, groups: Group[] }} columns */
-  constructor({ summary, operators, nodes, values, groups }) {
+  /** @type {Map<number, number[]>} */ #families = new Map();
+
+  /**
+   * @param {{ summary: Summary, operators: Operator[], nodes: Nodes, values: Values, groups: Group[],
+   *   flows: [number, number][], overlay: Overlay }} columns
+   */
+  constructor({ summary, operators, nodes, values, groups, flows, overlay }) {
+    /** Around bodies, pairs of subjects of which the second depends on the first. */
+    this.flows = flows;
+    this.overlay = overlay;
+    for (const members of summary.families.map((family) => family.map(ofValue))) {
+      for (const member of members) this.#families.set(member, members);
+    }
     this.summary = summary;
     this.operators = operators;
     this.nodes = nodes;
@@ -73,6 +87,22 @@ export class Catalog {
   /** @param {number} node */
   operator(node) {
     return this.operators[this.nodes.operators[node]];
+  }
+
+  /**
+   * Whether a node works on the model's data.
+   * @param {number} node
+   */
+  computes(node) {
+    return entry(this.nodes.roles, node) === "compute";
+  }
+
+  /**
+   * The inputs or outputs with which a subject shares a pill, if any. The pill goes by the first.
+   * @param {number} subject
+   */
+  family(subject) {
+    return this.#families.get(subject) ?? [];
   }
 
   /** @param {number} node */
@@ -139,7 +169,7 @@ export class Catalog {
     const { parent, parameters } = this.groups[group];
     if (parent === null) return false;
     const outer = this.groups[parent];
-    const hasNodes = () => outer.nodes.some((node) => entry(this.nodes.roles, node) === "compute");
+    const hasNodes = () => outer.nodes.some((node) => this.computes(node));
     return outer.folded || (this.subgroups[parent].length === 1 && outer.parameters === parameters && !hasNodes());
   }
 

@@ -26,6 +26,26 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
 }
 
+/**
+ * Fills an element again. Children that stay are not touched, so typing goes on. The focus passes from a control that
+ * goes to the new one of its name, or else to `heir`.
+ * @param {Element} element
+ * @param {Child[]} children
+ * @param {HTMLElement} heir
+ */
+export function refill(element, children, heir) {
+  const active = element.contains(document.activeElement) ? document.activeElement : null;
+  const namesakes = () => [...element.querySelectorAll("button")].filter((it) => it.ariaLabel === active?.ariaLabel);
+  const position = active instanceof HTMLButtonElement && active.ariaLabel ? namesakes().indexOf(active) : -1;
+  for (const old of [...element.childNodes]) if (!children.includes(old)) old.remove();
+  let next = element.firstChild;
+  for (const child of children) {
+    if (next && child === next) next = next.nextSibling;
+    else if (child) element.insertBefore(child instanceof Node ? child : new Text(child), next);
+  }
+  if (active && !active.isConnected) (namesakes()[position] ?? heir).focus({ preventScroll: true });
+}
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));

@@ -8,6 +8,7 @@ import { byId, notify, setState } from "./dom.js";
  */
 
 const WATCH_INTERVAL_MS = 250;
+const RETRY_INTERVAL_MS = 1000;
 
 /**
  * @param {Served} server
@@ -53,15 +54,18 @@ export function acceptFiles(server, reload) {
  */
 export async function watch(server, reload) {
   byId("watching").hidden = !server.status.watching;
-  try {
-    while (server.status.watching) {
-      await new Promise((resolve) => setTimeout(resolve, WATCH_INTERVAL_MS));
-      const { problem } = server.status;
+  let isLost = false;
+  while (server.status.watching) {
+    await new Promise((resolve) => setTimeout(resolve, isLost ? RETRY_INTERVAL_MS : WATCH_INTERVAL_MS));
+    const { problem } = server.status;
+    try {
       if (await server.refresh()) await reload(true);
-      else if (server.status.problem !== problem) notify(server.status.problem);
+      else if (isLost || server.status.problem !== problem) notify(server.status.problem);
+      isLost = false;
+    } catch (error) {
+      if (!isLost) notify(error);
+      isLost = true;
     }
-  } catch (error) {
-    notify(error);
   }
   byId("watching").hidden = true;
 }

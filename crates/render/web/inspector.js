@@ -2,10 +2,11 @@
 
 import { entry, GROUP, indexOf, kindOf, NODE, ofGroup, ofNode, ofValue, VALUE } from "./catalog.js";
 import { amount, heading, link, list, neighbour, properties, section, stepper, valueRow } from "./details.js";
-import { bar, byId, fill, icon, make } from "./dom.js";
+import { bar, byId, icon, make, refill } from "./dom.js";
 import { bytes, compact, counted, grouped, percent } from "./numbers.js";
 import { modelPage } from "./overview.js";
 import { TRACES } from "./place.js";
+import { PHONE, showPanel } from "./toolbar.js";
 import { weightSection } from "./weight.js";
 
 /**
@@ -19,18 +20,16 @@ const FIRST_CONSUMERS = 4;
 
 /** @param {App} app */
 export function startInspector(app) {
-  const panel = byId("inspector");
+  const panel = byId("details");
   let shown = 0;
   app.addEventListener("place", () => {
     const { selection } = app.place;
     const { scrollTop } = panel;
-    const label = panel.contains(document.activeElement) && document.activeElement?.ariaLabel;
-    fill(panel, ...PAGES[kindOf(selection)](app, indexOf(selection)));
+    refill(panel, PAGES[kindOf(selection)](app, indexOf(selection)), panel);
     panel.scrollTop = selection === shown ? scrollTop : 0;
+    // On a phone it starts hidden, and a tap is the way to ask for it.
+    if (selection && selection !== shown && PHONE.matches) showPanel("inspector", true);
     shown = selection;
-    // The control that was in use has been made anew.
-    const control = label && [...panel.querySelectorAll("input, button")].find((other) => other.ariaLabel === label);
-    if (control instanceof HTMLElement) control.focus({ preventScroll: true });
   });
 }
 
@@ -59,7 +58,7 @@ function nodePage(app, node) {
   return [
     heading(operator.name, kind.filter(Boolean).join(" · "), operator.colours, nodes.names[node]),
     actions(app, documentation),
-    warnings(app, ofNode(node)),
+    ...findings(app, ofNode(node)),
     section("Attributes", attributes(app, node)),
     section("Bodies", ...catalog.bodies(node).map((body) => bodyRow(app, body))),
     section("Inputs", ports(app, nodes.inputs[node], operator.inputs, "input", source)),
@@ -68,7 +67,7 @@ function nodePage(app, node) {
       "Cost",
       properties([
         ["MACs", ...amount(macs, compact)],
-        ["share", share(app, macs[0])],
+        ["share", ...ownShare(app, node)],
         ["parameters", nodes.parameters[node] > 0 && grouped(nodes.parameters[node])],
         ["results", ...amount(entry(nodes.memory, node), bytes)],
       ]),
@@ -91,7 +90,7 @@ function valuePage(app, value) {
   return [
     heading(kind[0].toUpperCase() + kind.slice(1), "", null, values.names[value]),
     actions(app),
-    warnings(app, ofValue(value)),
+    ...findings(app, ofValue(value)),
     section(
       "Type",
       properties([
@@ -102,7 +101,7 @@ function valuePage(app, value) {
         ["unknown since", reason],
       ]),
     ),
-    size && app.server && weightSection(app.server, value, values.names[value]),
+    size && app.server && weightSection(app, app.server, value),
     section("Connections", app.catalog.producers[value] >= 0 && source(app, value), readers(app, value)),
     size && whereabouts(app, app.catalog.groupOf(ofValue(value))),
     section("Notes", properties(entry(values.notes, value))),
@@ -138,6 +137,7 @@ function groupPage(app, index) {
       door && chip(door.isOpen ? "minus" : "plus", door.isOpen ? "Close" : "Open", toggle),
       group.opens && app.place.scope !== index && chip("enter", "Enter", () => app.enter(index)),
     ),
+    ...findings(app, ofGroup(index)),
     section(
       "Size",
       properties([
@@ -145,7 +145,7 @@ function groupPage(app, index) {
         ["parameters", group.parameters > 0 && grouped(group.parameters)],
         ["weights", group.bytes > 0 && bytes(group.bytes)],
         ["MACs", group.macs > 0 && `${catalog.summary.macs[1] ? "≈ " : ""}${compact(group.macs)}`],
-        ["share", share(app, group.macs)],
+        ["share", ...share(group.share ?? 0, group.copies > 1 && `all ${grouped(group.copies)} instances together`)],
       ]),
     ),
     section(
@@ -179,15 +179,26 @@ function actions(app, ...others) {
 }
 
 /**
+ * What the overlay and the check say of a subject.
  * @param {App} app
  * @param {number} subject
  */
-function warnings(app, subject) {
-  const own = app.catalog.summary.warnings.filter((warning) => warning[1] === subject);
-  return section(
-    "Warnings",
-    list(own, ([message]) => make("div", "warning", message)),
-  );
+function findings({ catalog: { summary, overlay } }, subject) {
+  const own = summary.warnings.filter((warning) => warning[1] === subject);
+  const rows = overlay.rankings.flatMap(([, rows]) => rows.filter((row) => row[0] === subject && row[3]));
+  const figure = overlay.figures[subject];
+  const isWorst = kindOf(subject) === GROUP && !overlay.adds;
+  return [
+    section(
+      overlay.title,
+      figure && make("b", {}, isWorst ? `worst: ${figure}` : figure),
+      list(rows, (row) => make("div", "sentence", row[3])),
+    ),
+    section(
+      "Faults",
+      list(own, ([message, , isError]) => make("div", isError ? "warning error" : "warning", message)),
+    ),
+  ];
 }
 
 /**
@@ -256,11 +267,21 @@ function bodyRow(app, body) {
 
 /**
  * @param {App} app
- * @param {number} macs
+ * @param {number} node
  */
-function share({ catalog }, macs) {
-  const whole = catalog.summary.shares ? catalog.groups[catalog.summary.main].macs : 0;
-  return macs > 0 && whole > 0 && make("span", "share", percent(macs / whole), bar(macs / whole));
+function ownShare({ catalog: { groups, homes, nodes, summary } }, node) {
+  const { share: known, copies } = groups[homes[node]];
+  const part = known === null ? 0 : entry(nodes.macs, node)[0] / groups[summary.main].macs;
+  return share(part, copies > 1 && "this instance alone");
+}
+
+/**
+ * @param {number} part
+ * @param {string | false} whose
+ * @returns {Child[]}
+ */
+function share(part, whose) {
+  return part > 0 ? [make("span", "share", percent(part), bar(part)), whose && make("span", "faint", whose)] : [];
 }
 
 /**

@@ -8,6 +8,7 @@ import { Markers } from "./markers.js";
 import { Minimap } from "./minimap.js";
 import { Offline } from "./offline.js";
 import { HOME } from "./place.js";
+import { startRankings } from "./rankings.js";
 import { Search } from "./search.js";
 import { Served } from "./served.js";
 import { listenToKeys, listShortcuts } from "./shortcuts.js";
@@ -39,6 +40,7 @@ async function loadFont(name, weight) {
 
 async function start() {
   document.body.classList.remove("empty");
+  if (source instanceof Served) source.shown = { revision: source.status.revision, name: source.status.name };
   // Until there is a catalog to search, Enter is remembered.
   let isSearchWaiting = false;
   byId("query").onkeydown = ({ key }) => {
@@ -53,16 +55,20 @@ async function start() {
   const [catalog, first] = await Promise.all([source.catalog([]), firstScene, fonts]);
   showModel(catalog, source.status.name);
   if (first && !stage.scene) stage.show(first[0]);
+  // A picture that came before its catalog may have been moved since.
+  const isMoved = first && stage.spot;
   const started = new App(source, stage, catalog);
   app = started;
   started.addEventListener("catalog", () => showModel(started.catalog, source.status.name));
   startToolbar(started);
   startInspector(started);
+  startRankings(started);
   new Tree(started);
   new Markers(started);
   listenToKeys(started);
   const search = new Search(started);
-  await started.follow(location.hash);
+  await (first ? started.go({}, { replaces: true }) : started.follow(location.hash));
+  if (first && !isMoved) started.showWorst();
   if (isSearchWaiting) search.choose(0);
 }
 

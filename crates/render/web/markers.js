@@ -1,11 +1,12 @@
-// What lies over the picture and follows the camera: rings, the tooltip, and the buttons that open and step.
+// What lies over the picture and follows the camera: rings, flags on faults, the tooltip, and the buttons that open and step.
 
 import { toScene, toStage } from "./camera.js";
 import { entry, GROUP, indexOf, kindOf, VALUE } from "./catalog.js";
 import { stepper } from "./details.js";
-import { byId, fill, icon, make } from "./dom.js";
+import { byId, fill, icon, make, refill } from "./dom.js";
 import { listenToGestures, pointOf } from "./gestures.js";
 import { clamp } from "./numbers.js";
+import { locate, shownMember } from "./place.js";
 
 /**
  * @import { App } from "./app.js"
@@ -19,6 +20,7 @@ const WIRE_REACH = 5;
 /** The height of the band at a frame's top that stands for it. */
 const TITLE_BAND = 44;
 const MOST_STEPPERS = 40;
+const MOST_FLAGS = 200;
 const NARROW_FRAME = 320;
 /** A ring is cut this far outside the stage. */
 const OFFSTAGE = 20;
@@ -27,6 +29,7 @@ export class Markers {
   /** @type {Box | null} */ #hovered = null;
   /** @type {Box | null} */ #doorBox = null;
   /** @type {{ box: Box, element: HTMLElement }[]} */ #steppers = [];
+  /** @type {{ box: Box, element: HTMLElement }[]} */ #flags = [];
   #door = byId("door");
 
   /** @param {App} app */
@@ -55,9 +58,11 @@ export class Markers {
     const { scene, camera } = this.app.stage;
     const { x, y } = toScene(camera, point);
     const card = scene?.boxAt(false, x, y);
-    if (card) return { box: card, subject: card.subject, isDirect: true };
+    const meant = (/** @type {number} */ subject) =>
+      scene ? shownMember(this.app.place, this.app.catalog, scene, subject) : subject;
+    if (card) return { box: card, subject: meant(card.subject), isDirect: true };
     const wire = camera.zoom >= BUTTON_ZOOM && scene?.wireAt(x, y, WIRE_REACH / camera.zoom);
-    if (wire) return { box: null, subject: wire, isDirect: true };
+    if (wire) return { box: null, subject: meant(wire), isDirect: true };
     const box = scene?.boxAt(true, x, y) ?? null;
     return { box, subject: box?.subject ?? 0, isDirect: box !== null && y - box.y < TITLE_BAND };
   }
@@ -90,7 +95,12 @@ export class Markers {
     const door = box && this.app.door(box);
     const type = kindOf(subject) === VALUE && entry(catalog.values.types, indexOf(subject));
     const remark = type || (door && `Double-click to ${door.isOpen ? "close" : "open"}`);
-    return [make("div", {}, catalog.name(subject) || "(unnamed)"), remark && make("div", "faint", remark)];
+    const figure = catalog.overlay.figures[subject];
+    return [
+      make("div", {}, catalog.name(subject) || "(unnamed)"),
+      figure && make("b", {}, figure),
+      remark && make("div", "faint", remark),
+    ];
   }
 
   #rebuild() {
@@ -104,7 +114,27 @@ export class Markers {
       const repeat = app.catalog.wrapped(indexOf(box.subject)).find((group) => app.catalog.groups[group].folded);
       if (repeat !== undefined) this.#steppers.push({ box, element: stepper(app, repeat) });
     });
-    fill(byId("steppers"), ...this.#steppers.map(({ element }) => element));
+    refill(
+      byId("steppers"),
+      this.#steppers.map(({ element }) => element),
+      app.stage.canvas,
+    );
+    this.#flag();
+  }
+
+  /** Marks each box that has a fault in it. */
+  #flag() {
+    const { catalog, stage } = this.app;
+    this.#flags = [];
+    for (const [message, subject, isError] of catalog.summary.warnings.slice(0, MOST_FLAGS)) {
+      const found = stage.scene && locate(stage.scene, catalog, subject);
+      const box = found?.box ?? found?.frame;
+      if (!box || this.#flags.some((flag) => flag.box.subject === box.subject)) continue;
+      const onclick = () => this.app.select(subject, "seen");
+      const properties = { className: isError ? "flag error" : "flag", title: message, tabIndex: -1, onclick };
+      this.#flags.push({ box, element: make("button", properties, icon("warning")) });
+    }
+    fill(byId("flags"), ...this.#flags.map(({ element }) => element));
   }
 
   #place() {
@@ -112,6 +142,10 @@ export class Markers {
     byId("selection").hidden = !box;
     if (box) this.#ring(byId("selection"), box);
     if (this.#hovered) this.#ring(byId("hover"), this.#hovered);
+    for (const { box, element } of this.#flags) {
+      const { x, y } = toStage(stage.camera, box);
+      element.style.translate = `${Math.round(x)}px ${Math.round(y)}px`;
+    }
     const isNear = stage.camera.zoom >= BUTTON_ZOOM;
     for (const { box, element } of this.#steppers) this.#placeStepper(element, box, isNear);
     this.#placeDoor(isNear ? [this.#hovered, box] : []);

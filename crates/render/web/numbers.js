@@ -44,13 +44,6 @@ export function percent(share) {
   return `${hundredths.toFixed(hundredths < 9.95 ? 1 : 0)}%`;
 }
 
-/** @param {number} number */
-export function significant(number) {
-  const rounded = Number(number.toPrecision(4));
-  const size = Math.abs(rounded);
-  return size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : String(rounded);
-}
-
 /**
  * @param {number} number
  * @param {number} least

@@ -1,29 +1,23 @@
 // The inspector's page for the model as a whole.
 
-import { amount, heading, link, list, properties, section, valueRow } from "./details.js";
+import { amount, heading, list, properties, section, valueRow } from "./details.js";
 import { bar, byId, make, swatch } from "./dom.js";
 import { bytes, compact, counted, grouped } from "./numbers.js";
 
 /** @import { App } from "./app.js" */
 
+/** @type {{ key: string, element: HTMLElement | false } | undefined} kept, so that no answer disturbs the typing */
+let fields;
+
 /** @param {App} app */
 export function modelPage(app) {
   const { summary } = app.catalog;
   const values = (/** @type {number[]} */ values) => list(values, (value) => valueRow(app, value, ""), 4);
-  const warnings = section(
-    "Warnings",
-    list(
-      summary.warnings,
-      ([message, subject]) => make("div", "warning", subject ? link(app, subject, message) : message),
-      5,
-    ),
-  );
-  if (warnings) warnings.id = "warnings";
   return [
     heading(app.source.status.name || "Model", "", null, ""),
     figures(app),
-    warnings,
-    section("Dimensions", dimensions(app)),
+    summary.unchecked && unchecked(app),
+    dimensions(app),
     section("Inputs", values(summary.inputs)),
     section("Outputs", values(summary.outputs)),
     section("Weights", !summary.operators && values(app.catalog.groups[summary.main].weights)),
@@ -59,25 +53,55 @@ function figures({ catalog: { summary } }) {
 }
 
 /** @param {App} app */
+function unchecked(app) {
+  const button = make("button", { className: "chip", onclick: () => app.checkWeights() }, "Check the weights");
+  const remark = "The weights have not been searched for NaN and infinities.";
+  return section("Check", make("div", "stack", make("span", "faint", remark), app.server && button));
+}
+
+/** @param {App} app */
 function dimensions(app) {
   const { dimensions } = app.catalog.summary;
-  if (!app.server) return properties(dimensions.map(({ name, value }) => [name, String(value ?? "not set")]));
-  return list(dimensions, ({ name, value, nominal }) => {
-    const input = make("input", {
-      type: "number",
-      min: "1",
-      max: "1000000000000",
-      value: String(value ?? ""),
-      placeholder: `≈ ${nominal}`,
-      ariaLabel: name,
-      onchange: () => {
-        if (!input.reportValidity()) return;
-        const others = app.place.dims.filter(([other]) => other !== name);
-        app.go({ dims: input.value ? [...others, [name, input.valueAsNumber]] : others });
-      },
-    });
-    return make("label", "split", make("code", {}, name), input);
-  });
+  if (!app.server) {
+    return section("Dimensions", properties(dimensions.map(({ name, value }) => [name, String(value ?? "not set")])));
+  }
+  const key = JSON.stringify(dimensions.map(({ name }) => name));
+  if (fields?.key !== key) {
+    const rows = list(dimensions, ({ name }) => make("label", "split", make("code", {}, name), field(app, name)));
+    fields = { key, element: section("Dimensions", rows) };
+  }
+  for (const input of fields.element ? fields.element.querySelectorAll("input") : []) {
+    if (input !== document.activeElement) showLength(app, input);
+  }
+  return fields.element;
+}
+
+/**
+ * @param {App} app
+ * @param {string} name
+ */
+function field(app, name) {
+  const onchange = async () => {
+    if (!input.reportValidity()) return;
+    const typed = input.value;
+    await app.setDimension(name, typed ? input.valueAsNumber : null);
+    // A length that was refused does not stay.
+    if (document.body.dataset.state === "ready" && typed && input.value === typed) showLength(app, input);
+  };
+  const input = make("input", { type: "number", min: "0", max: "1000000000000", ariaLabel: name, onchange });
+  showLength(app, input);
+  return input;
+}
+
+/**
+ * @param {App} app
+ * @param {HTMLInputElement} input
+ */
+function showLength({ catalog }, input) {
+  const { value, nominal } = catalog.summary.dimensions.find(({ name }) => name === input.ariaLabel) ?? {};
+  const text = String(value ?? "");
+  input.placeholder = `≈ ${nominal}`;
+  if (input.value !== text) input.value = text;
 }
 
 /** @param {App} app */

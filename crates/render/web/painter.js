@@ -26,7 +26,7 @@ const SKETCH_ZOOM = 0.14;
 const DETAIL_ZOOM = 0.24;
 /** In CSS pixels. */
 const SMALLEST_TEXT = 3.6;
-const VEIL_OPACITY = 0.78;
+export const VEIL_OPACITY = 0.78;
 /** Strokes and glyphs reach this far past their boxes. */
 const OVERHANG = 8;
 /** A rectangle is cut this far from what is painted. */
@@ -128,12 +128,8 @@ class Painter {
   /** @param {Highlight} highlight */
   highlight({ cards, wires }) {
     if (cards) this.veil(cards);
-    const isLit = (/** @type {number} */ at) => wires[this.scene.items[at + 6]] === 1;
-    const stroke = { colours: ACCENT, width: 1.8, dashes: [] };
-    for (const batch of this.scene.batches) {
-      if (batch.role === "wire") this.shapes({ ...batch, stroke }, isLit);
-      if (batch.role === "arrow") this.shapes({ ...batch, fill: ACCENT, stroke: { ...stroke, width: 0.8 } }, isLit);
-    }
+    const { batches, isLit } = lit(this.scene, wires);
+    for (const batch of batches) this.shapes(batch, isLit);
   }
 
   /** @param {Uint8Array} spared the cards that stay clear */
@@ -151,6 +147,21 @@ class Painter {
     context.fill("evenodd");
     context.globalAlpha = 1;
   }
+}
+
+/**
+ * The batches of wires and arrowheads in the colour of a highlight, and which of their items to draw.
+ * @param {Scene} scene
+ * @param {Uint8Array} wires
+ */
+export function lit(scene, wires) {
+  const stroke = { colours: ACCENT, width: 1.8, dashes: [] };
+  /** @type {Batch[]} */
+  const batches = scene.batches.flatMap((batch) => {
+    if (batch.role === "wire") return [{ ...batch, stroke }];
+    return batch.role === "arrow" ? [{ ...batch, fill: ACCENT, stroke: { ...stroke, width: 0.8 } }] : [];
+  });
+  return { batches, isLit: (/** @type {number} */ at) => wires[scene.items[at + 6]] === 1 };
 }
 
 /**

@@ -64,7 +64,7 @@ export function shownInstance(place, catalog, repeat) {
 }
 
 /**
- * Draws the instances that hold a group.
+ * Draws the instances that hold a group. A scope in another instance goes along.
  * @param {Place} place
  * @param {Catalog} catalog
  * @param {number} group
@@ -75,7 +75,13 @@ export function showing(place, catalog, group) {
   const repeats = instances.map((instance) => catalog.repeatOf(instance));
   const others = place.shown.filter((instance) => !repeats.includes(catalog.repeatOf(instance)));
   const later = instances.filter((instance) => catalog.repeatOf(instance) !== instance - 1);
-  return { ...place, shown: [...others, ...later].sort((a, b) => a - b) };
+  let { scope } = place;
+  for (const instance of instances.toReversed()) {
+    if (scope === null) break;
+    const left = catalog.ancestors(scope).find((outer) => catalog.repeatOf(outer) === catalog.repeatOf(instance));
+    if (left !== undefined) scope = indexOf(catalog.counterpart(ofGroup(scope), left, instance));
+  }
+  return { ...place, scope, shown: [...others, ...later].sort((a, b) => a - b) };
 }
 
 /**
@@ -96,22 +102,55 @@ export function stepped(place, catalog, repeat, steps) {
 }
 
 /**
+ * Of the values that share a pill, the one that belongs to the instances that are drawn.
+ * @param {Place} place
+ * @param {Catalog} catalog
+ * @param {Scene} scene
+ * @param {number} subject of a pill or a wire
+ */
+export function shownMember(place, catalog, scene, subject) {
+  const family = catalog.family(subject);
+  if (family[0] !== subject || !scene.isFamily(family)) return subject;
+  const isShown = (/** @type {number} */ group) => {
+    const repeat = catalog.repeatOf(group);
+    return repeat === null || shownInstance(place, catalog, repeat) === group;
+  };
+  return family.find((member) => catalog.ancestors(catalog.groupOf(member)).every(isShown)) ?? subject;
+}
+
+/**
  * The box that stands for a subject, and whether it is the subject's own rather than a closed group's around it.
  * @param {Scene} scene
  * @param {Catalog} catalog
  * @param {number} subject
- * @returns {{ box: Box | null, isOwn: boolean }}
+ * @returns {{ box: Box | null, isOwn: boolean, frame?: Box }} with no box, the frame around where it would be
  */
 export function locate(scene, catalog, subject) {
   if (!subject) return { box: null, isOwn: false };
-  const own = scene.find(subject) ?? ownBox(scene, catalog, catalog.host(subject));
+  const family = catalog.family(subject);
+  const pill = scene.isFamily(family) ? scene.find(family[0]) : null;
+  const own = scene.find(subject) ?? pill ?? ownBox(scene, catalog, catalog.host(subject));
   if (own) return { box: own, isOwn: true };
   for (const group of catalog.ancestors(catalog.groupOf(subject))) {
     const { owner } = catalog.groups[group];
     const box = scene.find(owner === null ? ofGroup(group) : ofNode(owner));
-    if (box) return { box: box.isFrame ? null : box, isOwn: false };
+    if (box) return box.isFrame ? { box: null, isOwn: false, frame: box } : { box, isOwn: false };
   }
   return { box: null, isOwn: false };
+}
+
+/**
+ * Where a group begins in a scene that has no box for it.
+ * @param {Scene} scene
+ * @param {Catalog} catalog
+ * @param {number} group
+ */
+export function firstCardIn(scene, catalog, group) {
+  const isInside = (/** @type {Box} */ { subject }) =>
+    kindOf(subject) === NODE &&
+    catalog.computes(indexOf(subject)) &&
+    catalog.ancestors(catalog.homes[indexOf(subject)]).includes(group);
+  return scene.boxes(false).find(isInside) ?? null;
 }
 
 /**
@@ -139,11 +178,7 @@ function ownBox(scene, catalog, subject) {
  * @param {number} owner
  */
 function bodyFrame(scene, catalog, body, owner) {
-  /** @type {Box[]} */ const frames = [];
-  scene.visitBoxes(true, { left: 0, top: 0, right: scene.width, bottom: scene.height }, (index) => {
-    const frame = scene.box(true, index);
-    if (frame.subject === ofNode(owner)) frames.push(frame);
-  });
+  const frames = scene.boxes(true).filter((frame) => frame.subject === ofNode(owner));
   return frames[catalog.bodies(owner).indexOf(body)] ?? null;
 }
 

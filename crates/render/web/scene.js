@@ -212,37 +212,38 @@ export class Scene {
   }
 
   /**
-   * All that leads to a box, or follows from it.
-   * @param {Box} box
-   * @param {boolean} isUpstream
+   * Whether these values are drawn as one pill.
+   * @param {number[]} family
+   */
+  isFamily([first, second]) {
+    return this.find(first) !== null && this.find(second) === null;
+  }
+
+  /**
+   * A wire is lit only on its way to a card that is.
+   * @param {(subject: number) => boolean} isLit
    * @returns {Highlight}
    */
-  trace(box, isUpstream) {
+  highlight(isLit) {
     const { links } = this;
-    const [near, far] = isUpstream ? [2, 1] : [1, 2];
-    const cards = new Uint8Array(this.cards.length / BOX);
+    const cards = new Uint8Array(this.cards.length / BOX).map((_, card) => Number(isLit(this.cards[card * BOX + 4])));
     const wires = new Uint8Array(this.wires.length);
-    // The links of each card, as chains.
-    const first = new Int32Array(cards.length).fill(-1);
-    const next = new Int32Array(links.length);
     for (let at = 0; at < links.length; at += LINK) {
-      next[at] = first[links[at + near]];
-      first[links[at + near]] = at;
-    }
-    /** @type {number[]} */ const waiting = [];
-    const reach = (/** @type {number} */ card) => {
-      if (!cards[card]) waiting.push(card);
-      cards[card] = 1;
-    };
-    const inside = { left: box.x + 1, top: box.y + 1, right: box.x + box.width - 1, bottom: box.y + box.height - 1 };
-    this.visitBoxes(false, inside, reach);
-    for (const card of waiting) {
-      for (let at = first[card]; at >= 0; at = next[at]) {
-        wires[links[at]] = 1;
-        reach(links[at + far]);
-      }
+      const value = this.wires[links[at]];
+      if (cards[links[at + 2]] && (value ? isLit(value) : cards[links[at + 1]])) wires[links[at]] = 1;
     }
     return { cards, wires };
+  }
+
+  /**
+   * @param {boolean} isFrame
+   * @param {Rect} [rect] that they touch
+   */
+  boxes(isFrame, { x, y, width, height } = { x: 0, y: 0, width: this.width, height: this.height }) {
+    /** @type {Box[]} */ const found = [];
+    const area = { left: x, top: y, right: x + width, bottom: y + height };
+    this.visitBoxes(isFrame, area, (index) => found.push(this.box(isFrame, index)));
+    return found;
   }
 }
 

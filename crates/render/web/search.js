@@ -1,4 +1,4 @@
-// Finds nodes, values, weights and modules by name, operator or class.
+// Finds nodes, values, weights and modules by name, operator, class or the path of their module.
 
 import { entry, GROUP, indexOf, kindOf, NODE, ofGroup, ofNode, ofValue } from "./catalog.js";
 import { byId, fill, make, swatch } from "./dom.js";
@@ -14,20 +14,28 @@ const MOST_RESULTS = 100;
 const FILTER = /^(node|value|weight|op|module):(?!:)\s*(.*)$/is;
 const SPECIAL = /[\\^$.*+?()[\]{}|]/g;
 /** The order of results. */
-const Rank = { NAME: 0, KIND: 1, MODULE: 2, NODE: 3, WEIGHT: 4, HIDDEN_NODE: 5, VALUE: 6 };
+const Rank = { NAME: 0, KIND: 1, MODULE: 2, NODE: 3, GENERATED_GROUP: 4, WEIGHT: 5, HIDDEN_NODE: 6, VALUE: 7 };
 
 /**
- * Words must all occur, in any case. A query that finds nothing like that is tried as a regular expression.
+ * Words must all occur, in any case, and numbers whole. A query that finds nothing like that is tried with parts of
+ * numbers, and then as a regular expression.
  * @param {Catalog} catalog
  * @param {string} query
  * @returns {Results}
  */
 function search(catalog, query) {
   const [, filter = "", text = query] = FILTER.exec(query) ?? [];
-  const words = text.split(/\s+/).map((word) => new RegExp(word.replace(SPECIAL, "\\$&"), "i"));
-  const results = collect(catalog, filter.toLowerCase(), text, words);
-  const pattern = results.count === 0 && regularExpression(text);
-  return pattern ? collect(catalog, filter.toLowerCase(), text, [pattern]) : results;
+  const words = text.split(/\s+/).map((word) => word.replace(SPECIAL, "\\$&"));
+  const whole = words.map((word) => (/^\d+$/.test(word) ? `(?<!\\d)${word}(?!\\d)` : word));
+  const attempts = (String(whole) === String(words) ? [words] : [whole, words]).map((sources) =>
+    sources.map((source) => new RegExp(source, "i")),
+  );
+  const expression = regularExpression(text);
+  for (const patterns of expression ? [...attempts, [expression]] : attempts) {
+    const results = collect(catalog, filter.toLowerCase(), text, patterns);
+    if (results.count) return results;
+  }
+  return { subjects: [], count: 0, patterns: [] };
 }
 
 /** @param {string} text with or without slashes around it */
@@ -48,7 +56,7 @@ function regularExpression(text) {
  * @param {RegExp[]} patterns
  * @returns {Results}
  */
-function collect({ nodes, values, groups, operators, summary }, filter, text, patterns) {
+function collect({ nodes, values, groups, operators, summary, homes }, filter, text, patterns) {
   /** @type {number[][]} */ const ranks = Object.keys(Rank).map(() => []);
   let count = 0;
   const add = (/** @type {number} */ rank, /** @type {number} */ subject) => {
@@ -57,23 +65,31 @@ function collect({ nodes, values, groups, operators, summary }, filter, text, pa
   };
   const allows = (/** @type {string} */ kind) => !filter || filter === kind;
   const matches = (/** @type {string} */ name) => patterns.every((pattern) => pattern.test(name));
-  const isExactly = (/** @type {string} */ name) => name.toLowerCase() === text.toLowerCase();
 
-  const exact = operators.map(({ name, key }) => isExactly(name) || isExactly(key));
-  const isOnlyExact = filter === "op" && exact.includes(true);
-  const alike = operators.map(({ name, key }) => !isOnlyExact && (matches(name) || matches(key)));
   if (allows("node") || allows("op")) {
+    const words = text.toLowerCase().split(/\s+/);
+    const exact = operators.map(({ name, key }) => [name, key].some((it) => words.includes(it.toLowerCase())));
+    const isOnlyExact = filter === "op" && exact.includes(true);
+    const lacking = (/** @type {string[]} */ ...names) => patterns.filter((it) => !names.some((name) => it.test(name)));
+    // For each operator and group, the patterns that must be found elsewhere.
+    const afterOperator = operators.map(({ name, key }) => lacking(name, key));
+    const afterPath = groups.map(({ path }) => lacking(path));
     nodes.names.forEach((name, node) => {
       const operator = nodes.operators[node];
-      if (!exact[operator] && !alike[operator] && (filter === "op" || !matches(name))) return;
-      const rank = entry(nodes.roles, node) !== "compute" ? Rank.HIDDEN_NODE : exact[operator] ? Rank.KIND : Rank.NODE;
+      const [own, path] = [afterOperator[operator], afterPath[homes[node]]];
+      if (filter === "op" && (isOnlyExact ? !exact[operator] : own.length === patterns.length)) return;
+      if (!own.every((pattern) => !path.includes(pattern) || pattern.test(name))) return;
+      // What its path alone matches is found as a module.
+      if (!path.length && own.length === patterns.length && !matches(name)) return;
+      const isOfKind = exact[operator] && !own.some((pattern) => path.includes(pattern));
+      const rank = entry(nodes.roles, node) !== "compute" ? Rank.HIDDEN_NODE : isOfKind ? Rank.KIND : Rank.NODE;
       add(name === text ? Rank.NAME : rank, ofNode(node));
     });
   }
   if (allows("module")) {
     groups.forEach(({ path, class: kind, synthetic }, group) => {
       if (group === summary.main || (synthetic && summary.plain) || !(matches(path) || (kind && matches(kind)))) return;
-      add(path === text ? Rank.NAME : Rank.MODULE, ofGroup(group));
+      add(path === text ? Rank.NAME : synthetic ? Rank.GENERATED_GROUP : Rank.MODULE, ofGroup(group));
     });
   }
   if (allows("value") || allows("weight")) {
@@ -135,13 +151,28 @@ export class Search {
     const group = kindOf(subject) === GROUP ? catalog.groups[index] : null;
     const colours = (node ?? group)?.colours;
     const kind = node?.name ?? (group ? group.class || "module" : entry(catalog.values.kinds, index));
+    const path = node && this.#modulePath(index);
+    const figure = catalog.overlay.figures[subject];
     return make(
       "div",
       { role: "option", id: `result-${position}`, onclick: () => this.choose(position) },
       colours ? swatch(colours) : make("span", "swatch hollow"),
       make("span", "tail", make("bdi", {}, ...marked(catalog.name(subject) || "(unnamed)", patterns))),
-      make("span", "faint", kind),
+      path && make("span", "path", make("bdi", {}, ...marked(path, patterns))),
+      make("span", "faint", figure ? `${figure} · ${kind}` : kind),
     );
+  }
+
+  /**
+   * The path of a node's module, unless its name has that already.
+   * @param {number} node
+   */
+  #modulePath(node) {
+    const { catalog } = this.app;
+    const { groups } = catalog;
+    const module = catalog.ancestors(catalog.homes[node]).find((group) => !groups[group].synthetic);
+    const [path, name] = [module === undefined ? "" : groups[module].path, catalog.name(ofNode(node))];
+    return path.split(".").every((part) => name.includes(part)) ? "" : path;
   }
 
   /** @param {KeyboardEvent} event */

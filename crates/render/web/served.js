@@ -17,6 +17,10 @@ export class Served {
   /** @param {Status} status */
   constructor(status) {
     this.status = status;
+    /** The model that the page shows, and whose ids it sends. The server may be ahead of it. */
+    this.shown = { revision: status.revision, name: status.name };
+    /** Whether catalogs come with the faults of even large weights. */
+    this.isThorough = false;
   }
 
   /** @param {string} name */
@@ -24,14 +28,20 @@ export class Served {
     return (await fetch(name)).arrayBuffer();
   }
 
-  /** @param {Place["dims"]} dims */
-  async catalog(dims) {
-    return new Catalog(await this.#ask("catalog", { dims }));
+  /**
+   * @param {Place["dims"]} dims
+   * @param {number} [revision]
+   */
+  async catalog(dims, revision) {
+    return new Catalog(await this.#ask("catalog", { dims, thorough: this.isThorough }, revision));
   }
 
-  /** @param {Place} place */
-  async scene(place) {
-    return new Scene(await this.#ask("scene", { dims: place.dims, view: viewOf(place) }));
+  /**
+   * @param {Place} place
+   * @param {number} [revision]
+   */
+  async scene(place, revision) {
+    return new Scene(await this.#ask("scene", { dims: place.dims, view: viewOf(place) }, revision));
   }
 
   /**
@@ -79,18 +89,17 @@ export class Served {
 
   /** @returns {Promise<boolean>} whether the server has another model now */
   async refresh() {
-    const status = await request("api/status");
-    const isNew = status.revision !== this.status.revision;
-    this.status = status;
-    return isNew;
+    this.status = await request("api/status");
+    return this.status.revision !== this.shown.revision;
   }
 
   /**
    * @param {string} topic
    * @param {object} question
+   * @param {number} [revision]
    */
-  #ask(topic, question) {
-    const body = JSON.stringify({ revision: this.status.revision, ...question });
+  #ask(topic, question, revision = this.shown.revision) {
+    const body = JSON.stringify({ revision, ...question });
     return request(`api/${topic}`, { method: "POST", body });
   }
 }
@@ -110,6 +119,11 @@ async function request(address, options) {
   }
   const answer = await response.json();
   if (answer.stale) throw new Stale(answer.error);
-  if (answer.error) throw new Error(answer.hint ? `${answer.error}: ${answer.hint}` : answer.error);
-  return answer;
+  if (!answer.error) return answer;
+  // A hint that names a flag is for the command line.
+  const hint = answer.hint
+    ?.split("; ")
+    .filter((/** @type {string} */ clause) => !/--\w/.test(clause))
+    .join("; ");
+  throw new Error((hint ? `${answer.error}: ${hint}` : answer.error).replace(/`([^`]*)`/g, "“$1”"));
 }

@@ -5,6 +5,7 @@ import { ZOOM_STEP } from "./toolbar.js";
 
 /**
  * @import { App } from "./app.js"
+ * @import { Box } from "./scene.js"
  *
  * @typedef {object} Shortcut
  * @property {string} meaning
@@ -14,6 +15,9 @@ import { ZOOM_STEP } from "./toolbar.js";
  */
 
 const PAN_STEP = 80;
+
+/** @type {number[]} the subjects among which the last step along the wires chose, from left to right */
+let branches = [];
 
 const press = (/** @type {string} */ id) => () => byId(id).checkVisibility() && byId(id).click();
 const pan = (/** @type {number} */ dx, /** @type {number} */ dy) => (/** @type {App} */ app) =>
@@ -48,12 +52,13 @@ const SHORTCUTS = {
       labels: ["Double-click", "Enter"],
       keys: { Enter: (app) => app.box && app.toggle(app.box) },
     },
-    { meaning: "Go up one level", labels: ["Backspace"], keys: { Backspace: leave } },
+    { meaning: "Go up one level", labels: ["Backspace"], keys: { Backspace: (app) => app.leave() } },
     { meaning: "Previous or next instance", keys: { "[": (app) => step(app, -1), "]": (app) => step(app, 1) } },
     {
       meaning: "Select what comes before or after",
       keys: { k: (app) => walk(app, true), j: (app) => walk(app, false) },
     },
+    { meaning: "Select another branch", keys: { h: (app) => branch(app, -1), l: (app) => branch(app, 1) } },
     {
       meaning: "Highlight upstream or downstream",
       keys: { u: (app) => app.toggleTrace("upstream"), d: (app) => app.toggleTrace("downstream") },
@@ -96,7 +101,8 @@ export function listenToKeys(app) {
     const isAmong = (/** @type {string} */ selector) => target instanceof Element && target.closest(selector) !== null;
     // AltGr, which some keyboards need for brackets, comes as Ctrl and Alt.
     const isCommand = event.metaKey || event.ctrlKey !== event.altKey;
-    const isTaken = isAmong("input, select, dialog") || (key === "Enter" && isAmong("button, a"));
+    const closesMenu = key === "Escape" && byId("save-menu").matches(":popover-open");
+    const isTaken = closesMenu || isAmong("input, select, dialog") || (key === "Enter" && isAmong("button, a"));
     const scrollsPanel = /^(Arrow|Page)/.test(key) && isAmong("aside, nav");
     const plain =
       isTaken || scrollsPanel || event.defaultPrevented
@@ -113,15 +119,6 @@ function focusSearch() {
   const box = /** @type {HTMLInputElement} */ (byId("query"));
   box.focus();
   box.select();
-}
-
-/** @param {App} app */
-function leave(app) {
-  const { catalog, place } = app;
-  if (place.scope === null) return;
-  const around = catalog.ancestors(place.scope);
-  const outermost = around.findIndex((group) => !catalog.isWrapped(group));
-  app.enter(around[outermost + 1] ?? catalog.summary.main);
 }
 
 /**
@@ -145,10 +142,38 @@ function step(app, steps) {
 function walk(app, isUpstream) {
   const { box, stage } = app;
   if (!stage.scene?.cards.length) return;
-  if (!box || box.isFrame) return app.select(stage.scene.box(false, 0).subject, "seen");
-  const centre = (/** @type {typeof box} */ { x, width }) => x + width / 2;
-  const distance = (/** @type {typeof box} */ other) =>
-    4 * Math.abs(centre(other) - centre(box)) + Math.abs(other.y - box.y);
-  const [next] = stage.scene.neighbours(box, isUpstream).sort((a, b) => distance(a) - distance(b));
-  if (next?.subject) app.select(next.subject, "seen");
+  const { scene } = stage;
+  if (!box) return app.select(scene.box(false, 0).subject, "seen");
+  const centre = (/** @type {Box} */ { x, width }) => x + width / 2;
+  const distance = (/** @type {Box} */ other) => 4 * Math.abs(centre(other) - centre(box)) + Math.abs(other.y - box.y);
+  const inside = box.isFrame ? scene.boxes(false, box) : [];
+  const isOutside = (/** @type {Box} */ card) => !inside.some(({ index }) => index === card.index);
+  const sources = (/** @type {Box} */ card) => scene.neighbours(card, true);
+  const ofFrame = () =>
+    isUpstream ? inside.flatMap(sources).filter(isOutside) : inside.filter((card) => sources(card).every(isOutside));
+  const choices = (box.isFrame ? ofFrame() : scene.neighbours(box, isUpstream)).filter(({ subject }) => subject);
+  if (!choices.length) return;
+  branches = subjectsAcross(choices);
+  app.select(choices.sort((a, b) => distance(a) - distance(b))[0].subject, "seen");
+}
+
+/**
+ * Goes to another card that the last step could have led to, or else to one with the same source.
+ * @param {App} app
+ * @param {number} steps
+ */
+function branch(app, steps) {
+  const { box, stage } = app;
+  const { scene } = stage;
+  if (!scene || !box || box.isFrame) return;
+  if (!branches.includes(box.subject)) {
+    branches = subjectsAcross(scene.neighbours(box, true).flatMap((source) => scene.neighbours(source, false)));
+  }
+  const next = branches.at((branches.indexOf(box.subject) + steps) % branches.length);
+  if (next) app.select(next, "seen");
+}
+
+/** @param {Box[]} cards */
+function subjectsAcross(cards) {
+  return [...new Set(cards.toSorted((a, b) => a.x - b.x).map(({ subject }) => subject))];
 }

@@ -1,25 +1,28 @@
 // The canvas, with the scene and the camera that it shows. It announces each frame with the event `draw`.
 
-import { confined, fitted, opening, toScene, toStage, zoomed } from "./camera.js";
+import { confined, fitted, focused, opening, toScene, toStage, zoomed } from "./camera.js";
 import { byId } from "./dom.js";
 import { paint } from "./painter.js";
 import { onTheme, theme } from "./theme.js";
 
 /**
- * @import { Camera, Point } from "./camera.js"
+ * @import { Camera, Point, Spot } from "./camera.js"
  * @import { Look } from "./painter.js"
- * @import { Area, Highlight, Rect, Scene } from "./scene.js"
+ * @import { Area, Box, Highlight, Rect, Scene } from "./scene.js"
  */
 
 const FLIGHT_MS = 220;
 /** Farther than this many stages, a flight would be only a blur. */
 const LONGEST_FLIGHT = 3;
+/** From farther away than this, the middle of the stage may be far from any card. */
+const FAR_ZOOM = 0.3;
 
 export class Stage extends EventTarget {
   canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
   /** @type {Scene | null} */ scene = null;
   /** @type {Camera} */ camera = { x: 0, y: 0, zoom: 1 };
   /** @type {Highlight | null} */ highlight = null;
+  /** @type {Box | null} what stands for the selection, which zooming and resizing keep in view */ box = null;
   width = 0;
   height = 0;
 
@@ -51,8 +54,10 @@ export class Stage extends EventTarget {
     const { width, height } = canvas.getBoundingClientRect();
     const [across, down] = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)];
     if (width === this.width && height === this.height && across === canvas.width) return false;
+    const wasSeen = this.box && this.shows(this.box);
     this.camera = { ...this.camera, x: this.camera.x + (width - this.width) / 2 };
     Object.assign(this, { width, height });
+    if (wasSeen && this.box && !this.shows(this.box)) this.camera = focused(this.box, this, this.camera.zoom);
     Object.assign(canvas, { width: across, height: down });
     this.#painted = null;
     return true;
@@ -63,6 +68,7 @@ export class Stage extends EventTarget {
    * @param {Camera} [camera] by default, a first look at it
    */
   show(scene, camera) {
+    this.box = null;
     this.#measure();
     this.scene = scene;
     this.highlight = this.#painted = this.#flight = null;
@@ -93,6 +99,13 @@ export class Stage extends EventTarget {
     return this.#flight?.to ?? this.camera;
   }
 
+  /** @returns {Spot | null} none for the first look at the scene */
+  get spot() {
+    const { scene, destination } = this;
+    const isFirstLook = scene && JSON.stringify(destination) === JSON.stringify(opening(scene, this, start(scene)));
+    return isFirstLook && !this.box ? null : { ...toScene(destination, this.centre), zoom: destination.zoom };
+  }
+
   get centre() {
     return { x: this.width / 2, y: this.height / 2 };
   }
@@ -107,6 +120,15 @@ export class Stage extends EventTarget {
   sees(rect) {
     const { x, y, width, height } = toStage(this.camera, rect);
     return x >= 0 && y >= 0 && x + width <= this.width && y + height <= this.height;
+  }
+
+  /**
+   * Whether all of a card is seen, or some of a frame.
+   * @param {Box} box
+   */
+  shows(box) {
+    const { x, y, width, height } = toStage(this.camera, box);
+    return box.isFrame ? x < this.width && y < this.height && x + width > 0 && y + height > 0 : this.sees(box);
   }
 
   /**
@@ -127,7 +149,23 @@ export class Stage extends EventTarget {
 
   /** @param {number} factor */
   zoomBy(factor) {
-    if (this.scene) this.fly(zoomed(this.destination, factor, this.centre, this.scene, this));
+    if (!this.scene) return;
+    const anchor = this.#anchor(this.scene, factor > 1);
+    const point = anchor ? middle(toStage(this.destination, anchor)) : this.centre;
+    this.fly(zoomed(this.destination, factor, point, this.scene, this));
+  }
+
+  /**
+   * The card that stays where it is in a zoom without a pointer.
+   * @param {Scene} scene
+   * @param {boolean} isApproach
+   */
+  #anchor(scene, isApproach) {
+    if (this.box && !this.box.isFrame && this.sees(this.box)) return this.box;
+    if (!isApproach || this.destination.zoom > FAR_ZOOM || !scene.cards.length) return null;
+    const { x, y } = toScene(this.destination, this.centre);
+    const distance = (/** @type {Box} */ box) => Math.hypot(box.x - x, box.y - y);
+    return scene.boxes(false).reduce((nearest, box) => (distance(box) < distance(nearest) ? box : nearest));
   }
 
   fit() {
@@ -188,7 +226,10 @@ export class Stage extends EventTarget {
  * @param {Scene} scene
  */
 function start(scene) {
-  if (!scene.cards.length) return { x: 0, y: 0 };
-  const { x, y, width, height } = scene.box(false, 0);
+  return scene.cards.length ? middle(scene.box(false, 0)) : { x: 0, y: 0 };
+}
+
+/** @param {Rect} rect */
+function middle({ x, y, width, height }) {
   return { x: x + width / 2, y: y + height / 2 };
 }

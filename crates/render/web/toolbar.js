@@ -1,7 +1,7 @@
 // The controls around the picture: the bar at the top, the breadcrumb, the legend and the zoom buttons.
 
 import { stepper } from "./details.js";
-import { byId, download, fill, icon, make, notify, themed } from "./dom.js";
+import { byId, download, fill, icon, make, notify, refill, themed } from "./dom.js";
 import { counted, grouped } from "./numbers.js";
 import { savePng, saveSvg } from "./save.js";
 import { toggleTheme } from "./theme.js";
@@ -13,6 +13,8 @@ import { toggleTheme } from "./theme.js";
  */
 
 export const ZOOM_STEP = 1.4;
+/** As in the style sheet. */
+export const PHONE = matchMedia("(width < 720px)");
 
 /** @param {App} app */
 export function startToolbar(app) {
@@ -22,7 +24,7 @@ export function startToolbar(app) {
   const name = () => (app.source.status.name || "model").replace(/\.[^.]*$/, "");
   const save = (/** @type {typeof savePng} */ saver) => () => {
     byId("save-menu").hidePopover();
-    if (stage.scene) saver(stage.scene, name()).catch(notify);
+    if (stage.scene) saver(stage.scene, name(), app).catch((error) => app.report(error));
   };
   const saveFigure = async () => {
     const svg = await app.source.figure(app.place);
@@ -30,10 +32,10 @@ export function startToolbar(app) {
   };
   const actions = {
     home: () => app.enter(app.catalog.summary.main),
-    modules: () => app.go({ flat: false }),
-    flat: () => app.go({ flat: true }),
+    modules: () => app.setFlat(false),
+    flat: () => app.setFlat(true),
     arithmetic: () => app.go({ arithmetic: !app.place.arithmetic }),
-    "show-warnings": () => showWarnings(app),
+    "show-warnings": showWarnings,
     "save-svg": save(saveSvg),
     "save-png": save(savePng),
     "save-figure": save(saveFigure),
@@ -82,14 +84,20 @@ export function startFrame() {
     ["modules-panel", 1100],
     ["inspector", 720],
   ])) {
-    const button = byId(`toggle-${panel}`);
-    const show = (/** @type {boolean} */ isShown) => {
-      byId(panel).hidden = !isShown;
-      button.ariaPressed = String(isShown);
-    };
-    show(innerWidth >= leastWidth);
-    button.onclick = () => show(button.ariaPressed !== "true");
+    showPanel(panel, innerWidth >= leastWidth);
+    byId(`toggle-${panel}`).onclick = () => showPanel(panel, Boolean(byId(panel).hidden));
   }
+}
+
+/**
+ * @param {"modules-panel" | "inspector"} panel
+ * @param {boolean} isShown
+ */
+export function showPanel(panel, isShown) {
+  byId(panel).hidden = !isShown;
+  byId(`toggle-${panel}`).ariaPressed = String(isShown);
+  // A phone has room for one.
+  if (isShown && PHONE.matches) showPanel(panel === "inspector" ? "modules-panel" : "inspector", false);
 }
 
 /**
@@ -103,10 +111,8 @@ export function showModel({ summary, groups }, fileName) {
   document.body.classList.toggle("no-modules", summary.plain || groups.length < 2);
 }
 
-/** @param {App} app */
-async function showWarnings(app) {
-  if (byId("inspector").hidden) byId("toggle-inspector").click();
-  await app.select(0);
+function showWarnings() {
+  showPanel("inspector", true);
   document.getElementById("warnings")?.scrollIntoView({ block: "nearest" });
 }
 
@@ -124,7 +130,7 @@ function showBreadcrumb(app) {
     return [group !== main && icon("right"), make("button", { ariaCurrent, onclick: () => app.enter(group) }, name)];
   };
   const breadcrumb = byId("breadcrumb");
-  fill(breadcrumb, ...[main, ...around.reverse()].flatMap(crumb));
+  refill(breadcrumb, [main, ...around.reverse()].flatMap(crumb), app.stage.canvas);
   breadcrumb.scrollLeft = breadcrumb.scrollWidth;
 }
 

@@ -1,6 +1,6 @@
 // The module tree, with each module's parameters and its share of the cost.
 
-import { ofGroup } from "./catalog.js";
+import { GROUP, kindOf, ofGroup } from "./catalog.js";
 import { bar, byId, fill, icon, make, swatch } from "./dom.js";
 import { compact, grouped, percent } from "./numbers.js";
 import { shownInstance } from "./place.js";
@@ -19,6 +19,8 @@ export class Tree {
   /** @type {{ group: number, depth: number }[]} */ #rows = [];
   /** Which model the unfolded groups belong to. */
   #outline = "";
+  /** Whether the overlay has figures for modules, which take the place of their costs. */
+  #hasFigures = false;
 
   /** @param {App} app */
   constructor(app) {
@@ -29,6 +31,10 @@ export class Tree {
 
   #follow() {
     const { catalog, place, source } = this.app;
+    const { title, figures } = catalog.overlay;
+    this.#hasFigures = Object.keys(figures).some((subject) => kindOf(Number(subject)) === GROUP);
+    byId("cost-columns").hidden = this.#hasFigures;
+    byId("overlay-column").textContent = !this.#hasFigures ? "" : catalog.overlay.adds ? title : "Worst";
     const outline = `${source.status.name} ${catalog.groups.length}`;
     if (outline !== this.#outline) this.#unfoldFirstLevels();
     this.#outline = outline;
@@ -107,12 +113,14 @@ export class Tree {
    * @param {number} depth
    */
   #row(index, depth) {
-    const { groups, subgroups, summary } = this.app.catalog;
+    const { groups, subgroups, overlay } = this.app.catalog;
     const group = groups[index];
-    // Like a card, a row counts the cost of all the instances that it stands for.
-    const repeats = this.app.catalog.ancestors(index).filter((outer) => outer !== index && groups[outer].folded);
-    const macs = repeats.reduce((macs, repeat) => macs * subgroups[repeat].length, group.macs);
-    const share = summary.shares ? macs / groups[summary.main].macs : 0;
+    const share = group.share ?? 0;
+    const whose = group.copies > 1 ? `, all ${grouped(group.copies)} instances together` : "";
+    const costs = () => [
+      make("span", "figure first", group.parameters > 0 && compact(group.parameters)),
+      make("span", "figure", share > 0 && percent(share), share > 0 && bar(share)),
+    ];
     const hasChildren = this.#children(index).length > 0;
     const fold = (/** @type {Event} */ event) => {
       event.stopPropagation();
@@ -124,7 +132,12 @@ export class Tree {
         role: "treeitem",
         ariaLevel: String(depth + 1),
         ariaExpanded: hasChildren ? String(this.#unfolded.has(this.#key(index))) : null,
-        title: [group.path, group.description ?? group.class, `${grouped(group.parameters)} parameters`]
+        title: [
+          group.path,
+          group.description ?? group.class,
+          `${grouped(group.parameters)} parameters`,
+          share > 0 && `${percent(share)} of the MACs${whose}`,
+        ]
           .filter(Boolean)
           .join("\n"),
         onclick: () => this.app.select(ofGroup(index), "seen"),
@@ -133,8 +146,7 @@ export class Tree {
       swatch(group.colours),
       make("span", "label", group.name),
       group.folded && make("span", "tag", `×${subgroups[index].length}`),
-      make("span", "figure first", group.parameters > 0 && compact(group.parameters)),
-      make("span", "figure", share > 0 && percent(share), share > 0 && bar(share)),
+      ...(this.#hasFigures ? [make("span", "amount", overlay.figures[ofGroup(index)])] : costs()),
     );
     row.style.paddingLeft = `${depth * INDENT}px`;
     return row;
@@ -157,8 +169,11 @@ export class Tree {
     if (next !== undefined) /** @type {HTMLElement | null} */ (next)?.focus();
     else if (event.key === "ArrowRight" || event.key === "ArrowLeft")
       this.#setUnfolded(group, event.key === "ArrowRight");
-    else if (event.key === "Enter" || event.key === " ") row.click();
-    else return;
+    else if (event.key === " ") row.click();
+    else if (event.key === "Enter") {
+      row.click();
+      this.#setUnfolded(group, row.ariaExpanded === "false");
+    } else return;
     event.preventDefault();
   }
 }

@@ -1,55 +1,61 @@
 // A weight's statistics, histogram and first values. They are read from the file only when they are shown.
 
 import { properties } from "./details.js";
-import { download, fill, icon, make, makeSvg, notify } from "./dom.js";
-import { grouped, percent, significant } from "./numbers.js";
+import { download, fill, icon, make, makeSvg } from "./dom.js";
+import { grouped, percent } from "./numbers.js";
+import { Stale } from "./served.js";
 
 /**
+ * @import { App } from "./app.js"
  * @import { Served } from "./served.js"
- * @typedef {{ min: number, max: number, mean: number, deviation: number }} Statistics
- * @typedef {{ statistics: Statistics | null, count: number, zeros: number, notFinite: number, histogram: number[],
- *   values: string | null }} Description
+ * @typedef {{ statistics: [string, string][], count: number, zeros: number, notFinite: number, histogram: number[],
+ *   edges: string[], values: string | null }} Description
  */
 
 const HEIGHT = 100;
 
 /**
+ * @param {App} app
  * @param {Served} server
  * @param {number} value
- * @param {string} name
  */
-export function weightSection(server, value, name) {
+export function weightSection(app, server, value) {
+  const name = app.catalog.values.names[value];
   const content = make("div", "stack", make("span", "faint", "Reading…"));
-  const onclick = () => server.npy(value).then((blob) => download(blob, `${name || "tensor"}.npy`), notify);
-  const show = (/** @type {Description} */ { statistics, count, zeros, notFinite, histogram, values }) =>
+  const onclick = () =>
+    server.npy(value).then(
+      (blob) => download(blob, `${name || "tensor"}.npy`),
+      (error) => app.report(error),
+    );
+  const show = (/** @type {Description} */ { statistics, count, zeros, notFinite, histogram, edges, values }) =>
     fill(
       content,
-      statistics && statistics.min < statistics.max && chart(histogram, statistics),
+      histogram.length > 0 && chart(histogram, edges),
       properties([
-        ...Object.entries(statistics ?? {}).map(
-          ([key, number]) => /** @type {[string, string]} */ ([key, significant(number)]),
-        ),
+        ...statistics,
         ["zeros", count > 0 && percent(zeros / count)],
         ["NaN or ∞", notFinite > 0 && make("b", "fault", grouped(notFinite))],
       ]),
       values && make("pre", {}, values),
       make("button", { className: "chip", onclick }, icon("save"), "Save as .npy"),
     );
-  server.weight(value).then(show, (error) => fill(content, make("div", "warning", `No values: ${error.message}`)));
+  server.weight(value).then(show, (error) => {
+    fill(content, make("div", "warning", `No values: ${error.message}`));
+    if (error instanceof Stale) app.report(error);
+  });
   return make("section", {}, make("h3", {}, "Values"), content);
 }
 
 /**
  * @param {number[]} counts
- * @param {Statistics} statistics
+ * @param {string[]} edges
  */
-function chart(counts, { min, max }) {
+function chart(counts, edges) {
   const tallest = Math.max(...counts);
-  const edge = (/** @type {number} */ bin) => significant(min + ((max - min) * bin) / counts.length);
   const bars = counts.map((count, bin) => {
     // An outlier must not vanish.
     const height = count && Math.max(2, (count / tallest) * HEIGHT);
-    const title = makeSvg("title", {}, `${grouped(count)} from ${edge(bin)} to ${edge(bin + 1)}`);
+    const title = makeSvg("title", {}, `${grouped(count)} from ${edges[bin]} to ${edges[bin + 1]}`);
     return makeSvg("rect", { x: bin + 0.08, y: HEIGHT - height, width: 0.84, height }, title);
   });
   const viewBox = `0 0 ${counts.length} ${HEIGHT}`;
@@ -62,6 +68,6 @@ function chart(counts, { min, max }) {
     "div",
     "histogram",
     picture,
-    make("div", "split faint", make("span", {}, edge(0)), make("span", {}, edge(counts.length))),
+    make("div", "split faint", make("span", {}, edges[0]), make("span", {}, edges.at(-1))),
   );
 }

@@ -7,7 +7,7 @@ use opscope_passes::modules::{GroupId, GroupKind, Outline};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Folding, Form, Legend, Opening, Overlay, Overview, Quantity, Row, Subject, Tint, View, Wire, legible,
+    Folding, Form, Legend, Opening, Overlay, Overview, Quantity, Rankings, Row, Subject, Tint, View, Wire, legible,
     numbers::{grouped, percent},
 };
 
@@ -38,6 +38,14 @@ pub struct Layers {
     pub closed: Vec<GroupId>,
     /// The positions of the marks by the group that holds their subject, so that a part costs only what is in it.
     pub marks_by_group: OnceLock<FxHashMap<Option<GroupId>, Vec<usize>>>,
+    /// How many operators have an amount of the quantity, and the sum of their sizes, which each part needs.
+    pub measured: OnceLock<(usize, f64)>,
+    /// For the viewer's lists.
+    pub rankings: Rankings,
+    /// What a page that is sent on alone must say, such as what was not compared.
+    pub warnings: Vec<String>,
+    /// Whether the model is put together from two.
+    pub is_comparison: bool,
 }
 
 /// Tints for some cards, which leaves the others grey.
@@ -112,7 +120,7 @@ impl Layers {
                 overview.map_or_else(|| Overlay::flat(model, quantity), |overview| overview.overlay(quantity));
             overlay.apply(&mut view);
             if self.states_amounts {
-                state_amounts(quantity, &overlay, &cards, &mut view);
+                self.state_amounts(quantity, &overlay, &cards, &mut view);
             }
         }
         if let Some(marking) = &self.marking {
@@ -129,6 +137,70 @@ impl Layers {
         }
         view.footnotes.extend(self.footnotes.iter().map(|note| legible(note, LONGEST_FOOTNOTE)));
         view
+    }
+
+    /// Gives frames their totals, and closed modules the worst figure in them, in a view that has these layers.
+    pub fn sum_up(&self, model: &Model, overview: &Overview<'_>, view: &mut View) {
+        if let Some(quantity) = self.quantity.as_ref().filter(|_| self.states_amounts) {
+            let (overlay, title) = (overview.overlay(quantity), legible(&quantity.title, 22));
+            for frame in view.frames.iter_mut().filter(|frame| !frame.is_body && overlay.of(frame.subject) != 0.0) {
+                frame.lines.push(format!("{title} {}", self.figure(model, quantity, overlay.of(frame.subject))));
+            }
+            view.footnotes.push(format!("%: share of the whole model's {title}"));
+        }
+        for card in &mut view.cards {
+            let Subject::Group(group) = card.subject else { continue };
+            let is_new = |worst: &&String| !card.rows.iter().any(|row| row.value.contains(*worst));
+            let worst = self.rankings.worst.get(&group).filter(is_new);
+            card.rows.extend(worst.map(|worst| centred(format!("worst: {worst}"))));
+        }
+    }
+
+    /// An amount of the quantity with its share: `12 ms · 30%`.
+    pub fn figure(&self, model: &Model, quantity: &Quantity, amount: f64) -> String {
+        let share = (amount.abs() / self.total(model, quantity)).min(1.0);
+        format!("{} · {}", (quantity.spell)(amount), percent(share))
+    }
+
+    fn measured(&self, model: &Model, quantity: &Quantity) -> (usize, f64) {
+        let nodes = model.nodes.keys().filter(|&node| is_measured(model, quantity, node));
+        *self.measured.get_or_init(|| count_and_sum(quantity, nodes))
+    }
+
+    fn total(&self, model: &Model, quantity: &Quantity) -> f64 {
+        let modules: f64 = quantity.of_modules.iter().map(|(_, amount)| amount.abs()).sum();
+        self.measured(model, quantity).1 + modules + quantity.unplaced
+    }
+
+    /// The bar that showed a card's part of the cost now shows its part of the quantity.
+    fn state_amounts(&self, quantity: &Quantity, overlay: &Overlay<'_>, cards: &Cards<'_>, view: &mut View) {
+        let model = cards.model;
+        let total = self.total(model, quantity);
+        for (amount, card) in overlay.amounts(view).into_iter().zip(&mut view.cards) {
+            let amount = amount.unwrap_or_default();
+            let share = (amount.abs() / total).min(1.0);
+            card.share = (amount != 0.0 && card.form == Form::Module).then_some(share as f32);
+            if amount != 0.0 {
+                card.rows.push(Row { key: legible(&quantity.title, 22), value: self.figure(model, quantity, amount) });
+            }
+        }
+        let is_drawn = |&node: &NodeId| is_measured(model, quantity, node) && cards.of(Subject::Node(node)).is_some();
+        let drawn = match cards.overview {
+            Some(overview) => count_and_sum(quantity, overview.nodes().filter(is_drawn)),
+            None => count_and_sum(quantity, model.nodes.keys().filter(is_drawn)),
+        };
+        let all = self.measured(model, quantity);
+        if drawn.0 < all.0 {
+            let share = percent((all.1 - drawn.1) / total);
+            view.footnotes.push(format!("Operators that have no box here account for {share}"));
+        }
+        let is_closed =
+            |module| cards.overview.is_some_and(|it| cards.of(Subject::Group(it.drawn_for(module))).is_some());
+        let unshown: f64 = quantity.of_modules.iter().filter(|it| !is_closed(it.0)).map(|it| it.1.abs()).sum();
+        if unshown > 0.0 {
+            view.footnotes
+                .push(format!("Modules that have no box of their own here account for {}", percent(unshown / total)));
+        }
     }
 
     /// The positions of the marks that a view could show, in order.
@@ -204,34 +276,13 @@ fn centred(text: String) -> Row {
     Row { key: String::new(), value: legible(&text, LONGEST_NOTE) }
 }
 
-/// The bar that showed a card's part of the cost now shows its part of the quantity.
-fn state_amounts(quantity: &Quantity, overlay: &Overlay<'_>, cards: &Cards<'_>, view: &mut View) {
-    let model = cards.model;
-    let counts = |node: NodeId| !quantity.includes_bodies || model[model[node].graph].owner == Owner::Model;
-    let measured = || quantity.amounts.iter().filter(|&(node, &amount)| amount != 0.0 && counts(node));
-    let modules = || quantity.of_modules.iter().map(|&(module, amount)| (module, amount.abs()));
-    let placed: f64 = measured().map(|(_, amount)| amount.abs()).chain(modules().map(|(_, amount)| amount)).sum();
-    let total = placed + quantity.unplaced;
-    for (amount, card) in overlay.amounts(view).into_iter().zip(&mut view.cards) {
-        let amount = amount.unwrap_or_default();
-        let share = (amount.abs() / total).min(1.0);
-        card.share = (amount != 0.0 && card.form == Form::Module).then_some(share as f32);
-        if amount != 0.0 {
-            let value = format!("{} · {}", (quantity.spell)(amount), percent(share));
-            card.rows.push(Row { key: legible(&quantity.title, 22), value });
-        }
-    }
-    let undrawn: f64 =
-        measured().filter(|&(node, _)| cards.of(Subject::Node(node)).is_none()).map(|(_, a)| a.abs()).sum();
-    if undrawn > 0.0 {
-        view.footnotes.push(format!("Operators that have no box here account for {}", percent(undrawn / total)));
-    }
-    let is_closed = |module| cards.overview.is_some_and(|it| cards.of(Subject::Group(it.drawn_for(module))).is_some());
-    let unshown: f64 = modules().filter(|&(module, _)| !is_closed(module)).map(|(_, amount)| amount).sum();
-    if unshown > 0.0 {
-        view.footnotes
-            .push(format!("Modules that have no box of their own here account for {}", percent(unshown / total)));
-    }
+/// Whether an operator has an amount that no other's includes.
+fn is_measured(model: &Model, quantity: &Quantity, node: NodeId) -> bool {
+    quantity.amounts[node] != 0.0 && (!quantity.includes_bodies || model[model[node].graph].owner == Owner::Model)
+}
+
+fn count_and_sum(quantity: &Quantity, nodes: impl Iterator<Item = NodeId>) -> (usize, f64) {
+    nodes.fold((0, 0.0), |(count, sum), node| (count + 1, sum + quantity.amounts[node].abs()))
 }
 
 fn add_former_edge(cards: &Cards<'_>, value: ValueId, reader: NodeId, view: &mut View) {

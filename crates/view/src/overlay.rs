@@ -67,6 +67,15 @@ impl<'a> Overlay<'a> {
         overlay
     }
 
+    /// What a closed card for an operator or a group would count.
+    pub fn of(&self, subject: Subject) -> f64 {
+        match subject {
+            Subject::Node(node) => self.closed[node],
+            Subject::Group(group) => self.groups[group],
+            Subject::Value(_) | Subject::None => 0.0,
+        }
+    }
+
     /// Each card's amount, unless it shows a value.
     pub(crate) fn amounts(&self, view: &View) -> Vec<Option<f64>> {
         let owner = |frame: &crate::Frame| if let Subject::Node(node) = frame.subject { Some(node) } else { None };

@@ -62,7 +62,7 @@ def visit(browser, tab):
     viewers = []
 
     def visit(url, **options):
-        viewers.append(Viewer(browser.new_page(**SCREEN, **options) if options or viewers else tab, url))
+        viewers.append(Viewer(browser.new_page(**SCREEN | options) if options or viewers else tab, url))
         return viewers[-1]
 
     yield visit

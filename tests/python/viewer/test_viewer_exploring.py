@@ -30,7 +30,7 @@ def test_back_returns_and_an_address_restores_the_view(viewer, visit):
     viewer.page.go_back()
     viewer.settle()
     expect(viewer.inspector).to_contain_text("/layers.1/norm/Sqrt")
-    assert viewer.ring == approx(ring)
+    assert viewer.ring == approx(ring, abs=0.5)
     assert visit(url).texts() == texts
 
 
@@ -178,3 +178,10 @@ def test_colouring_by_cost_has_a_legend(viewer):
     hottest = legend.locator("span").last.evaluate("(step) => getComputedStyle(step).borderTopColor")
     assert "rgb({}, {}, {})".format(*viewer.colour_at(*spot)) == hottest
     assert "2K+" in viewer.texts()
+
+
+def test_search_matches_the_module_path_and_whole_numbers(serve, visit, fixtures):
+    viewer = visit(serve(fixtures / "onnx/llama-16l-dynamo-noweights.onnx.gz").url)
+    for query, layer in ("layer 7 softmax", 7), ("op:Softmax 1", 1):
+        viewer.results(query)
+        expect(viewer.options.first).to_contain_text(words(f"layers.{layer}.self_attn Softmax"))

@@ -1,5 +1,7 @@
 """Other files, watching, and the offline file."""
 
+import re
+
 import onnx
 from playwright.sync_api import expect
 from pytest import approx
@@ -86,3 +88,10 @@ def test_the_offline_page_works_in_a_sandboxed_frame(browser, urls, model):
     expect(frame.get_by_role("complementary")).to_contain_text(SOFTMAX)
     page.close()
     assert errors == []
+
+
+def test_an_error_in_the_page_names_no_flag(serve, visit):
+    viewer = visit(serve().url)
+    viewer.page.locator("#file").set_input_files({"name": "notes.bin", "mimeType": "", "buffer": b"\x07\x07 no model"})
+    expect(viewer.page.get_by_role("alert")).to_contain_text("notes.bin")
+    expect(viewer.page.get_by_role("alert")).not_to_contain_text(re.compile("`|--"))

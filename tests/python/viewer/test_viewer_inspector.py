@@ -61,7 +61,7 @@ def test_a_weight_is_read_on_demand(served, model):
     served.go("value=head.weight")
     values = served.section("Values")
     figures = {"min": weight.min(), "max": weight.max(), "mean": weight.mean(), "deviation": weight.std()}
-    expect(values).to_contain_text(words(" ".join(f"{name} {figure:.4g}" for name, figure in figures.items())))
+    expect(values).to_contain_text(words(" ".join(f"{name} {figure:#.4g}" for name, figure in figures.items())))
     expect(values).to_contain_text(str(weight[0, 0]))
     counts = [int(title.split()[0]) for title in values.locator("rect").all_text_contents()]
     assert counts == np.histogram(weight.astype(float), len(counts))[0].tolist()
@@ -119,4 +119,4 @@ def test_a_quantized_weight(serve, visit, tmp_path):
     expect(viewer.section("Size")).to_contain_text(words("parameters 136 scales and zero points 8"))
     viewer.go("value=codes")
     expect(viewer.inspector).to_contain_text("uint4[16, 8], transposed and packed")
-    expect(viewer.section("Values")).to_contain_text(words("min 0.25 max 0.75"))
+    expect(viewer.section("Values")).to_contain_text(words("min 0.2500 max 0.7500"))

@@ -1,6 +1,7 @@
 """The server, as a program and over HTTP."""
 
 import http.client
+import json
 import signal
 import socket
 from urllib.parse import urlsplit
@@ -71,8 +72,9 @@ def test_no_file_is_served(start, model):
 def test_a_bad_request_leaves_the_server_running(urls):
     url = urls["served"]
     assert ask(url, "/api/scene", "POST", "{").status == 400
-    assert "no group" in ask(url, "/api/scene", "POST", '{"revision": 1, "view": {"scope": 99999999999}}').text
-    assert "not stored" in ask(url, "/api/weight", "POST", '{"revision": 1, "value": 99999999999}').text
+    now = {"revision": json.loads(ask(url, "/api/status").text)["revision"]}
+    assert "no group" in ask(url, "/api/scene", "POST", json.dumps(now | {"view": {"scope": 99999999999}})).text
+    assert "not stored" in ask(url, "/api/weight", "POST", json.dumps(now | {"value": 99999999999})).text
     assert ask(url).status == 200
 
 

@@ -63,7 +63,24 @@ class Viewer:
 
     @property
     def address(self):
-        return unquote(self.page.evaluate("location.hash"))[1:]
+        """Without the camera."""
+        return re.sub(r"(^|&)at=[^&]*", "", unquote(self.page.evaluate("location.hash"))[1:])
+
+    @property
+    def selected(self):
+        return re.match(r"(?:node|value|module)=([^&]*)", self.address)[1]
+
+    def shows_selection(self):
+        return self.ring is not None and contains(self.canvas.bounding_box(), *centre(self.ring))
+
+    def ranked(self, title):
+        """The names and figures of a list's first rows."""
+        rows = self.section(title).locator(".ranked")
+        return list(zip(rows.locator(".tail").all_text_contents(), rows.locator(".amount").all_text_contents()))
+
+    def lit(self):
+        """The names of the boxes that a trace leaves clear in the saved picture."""
+        return {title.text for title in ElementTree.parse(self.save("SVG").path()).iterfind(".//{*}mask//{*}title")}
 
     @property
     def ring(self):
@@ -103,12 +120,23 @@ def contains(box, x, y):
     return box["x"] <= x <= box["x"] + box["width"] and box["y"] <= y <= box["y"] + box["height"]
 
 
+def depending(graph, value, is_upstream):
+    """The names of the nodes that lead to a value, or follow from it."""
+    values, names = {value}, set()
+    for node in reversed(graph.node) if is_upstream else graph.node:
+        near, far = (node.output, node.input) if is_upstream else (node.input, node.output)
+        if values.intersection(near):
+            values.update(filter(None, far))
+            names.add(node.name)
+    return names
+
+
 def words(text):
     """Matches these words, whatever space is between them."""
     return re.compile(r"\s*".join(map(re.escape, text.split())))
 
 
-def decoder(layers=4):
+def decoder(layers=4, cached=False):
     """Equal layers with named modules, weights, a symbolic batch and some arithmetic on shapes."""
     nodes, weights, random = [], [], np.random.default_rng(0)
 
@@ -133,6 +161,8 @@ def decoder(layers=4):
     for layer in (f"layers.{index}" for index in range(layers)):
         attn, normed = f"{layer}/attn", norm(f"{layer}/norm", x)
         query, key = (linear(f"{attn}/{name}", normed, 16, 16) for name in ("query", "key"))
+        if cached:
+            key = op(attn, "Add", key, f"past.{layer.split('.')[1]}")
         scores = op(attn, "MatMul", query, op(attn, "Transpose", key, perm=[0, 2, 1]))
         mixed = op(attn, "MatMul", op(attn, "Softmax", scores), normed, suffix="_1")
         x = op(layer, "Add", x, op(attn, "Reshape", mixed, op(attn, "Shape", normed)))
@@ -145,5 +175,7 @@ def decoder(layers=4):
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 8, width])]
         for name, width in (("tokens", 4), ("logits", 10))
     ]
+    for index in range(layers if cached else 0):
+        ends[0].append(helper.make_tensor_value_info(f"past.{index}", TensorProto.FLOAT, ["batch", "length", 16]))
     graph = helper.make_graph(nodes, "decoder", *ends, weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], producer_name="tests")

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use opscope_formats::Loaded;
 use opscope_ir::{self as ir, GraphId, Node, NodeId, Owner, Scope, ScopeId, SecondaryMap, Uses, ValueId};
 use opscope_passes::diff::{Change, Comparison, Kind, Part, is_checkpoint};
-use opscope_view::{Layers, Mark, Marking, Subject, Tint};
+use opscope_passes::modules::GroupId;
+use opscope_view::{Layers, Mark, Marking, Ranked, Subject, Tint};
 use rustc_hash::FxHashMap;
 
 use super::{Diff, KINDS, word};
@@ -21,10 +22,22 @@ impl Diff<'_> {
         let mut model = Model::new(Loaded { model: union.model, diagnostics: Vec::new() });
         (model.file_name, model.analysis.overrides) = (self.title(), new.analysis.overrides.clone());
 
-        let marks = marks(&model, self.comparison.changes.iter().zip(parts));
-        let mut layers =
-            Layers { former_edges, footnotes: vec![self.tally()], closes_others: true, ..Layers::default() };
-        let outline = model.outline();
+        let (outline, holders) = (model.outline(), holders(&model));
+        let changes = || self.comparison.changes.iter().zip(parts.iter().copied());
+        let marks = marks(&holders, changes());
+        let mut layers = Layers {
+            former_edges,
+            footnotes: vec![self.tally()],
+            closes_others: true,
+            warnings: self.warnings.clone(),
+            is_comparison: true,
+            ..Layers::default()
+        };
+        for (title, of_weights) in [("Changed weights, noisiest first", true), ("Changes of structure", false)] {
+            let listed = changes().filter(|(change, _)| matches!(change.part, Part::Weight(..)) == of_weights);
+            let rows = listed.map(|(change, part)| ranked(&model, &holders, change, part));
+            layers.rankings.add(outline, title, rows.collect());
+        }
         let focus = marks.iter().filter_map(|mark| match mark.subject {
             Subject::Node(node) => Some(outline.group_of(node)),
             Subject::Group(group) => Some(group),
@@ -38,14 +51,33 @@ impl Diff<'_> {
     }
 }
 
-/// One mark for each operator, on which the changes of its weights show too.
-fn marks<'a>(model: &Model, changes: impl Iterator<Item = (&'a Change, Option<Part>)>) -> Vec<Mark> {
-    let mut holders = FxHashMap::<ValueId, _>::default();
-    if is_checkpoint(&model.ir) {
-        holders.extend(
-            model.outline().groups().flat_map(|(id, group)| group.weights.iter().map(move |&weight| (weight, id))),
-        );
+type Holders = FxHashMap<ValueId, GroupId>;
+
+/// The module of each weight of a checkpoint.
+fn holders(model: &Model) -> Holders {
+    let groups = is_checkpoint(&model.ir).then(|| model.outline().groups()).into_iter().flatten();
+    groups.flat_map(|(id, group)| group.weights.iter().map(move |&weight| (weight, id))).collect()
+}
+
+fn ranked(model: &Model, holders: &Holders, change: &Change, part: Option<Part>) -> Ranked {
+    let (subject, group) = match part {
+        Some(Part::Input(value) | Part::Output(value)) => (Subject::Value(value), None),
+        Some(Part::Operator(node)) => (Subject::Node(node), None),
+        Some(Part::Weight(weight, Some(reader))) => (Subject::Value(weight), Some(model.outline().group_of(reader))),
+        Some(Part::Weight(weight, None)) => (Subject::Value(weight), holders.get(&weight).copied()),
+        Some(Part::Opset) | None => (Subject::None, None),
+    };
+    Ranked {
+        subject,
+        group: group.filter(|_| change.distance.is_some()),
+        name: change.subject.clone(),
+        figure: noise(change).unwrap_or_else(|| word(change.kind).to_owned()),
+        detail: change.sentence(),
     }
+}
+
+/// One mark for each operator, on which the changes of its weights show too.
+fn marks<'a>(holders: &Holders, changes: impl Iterator<Item = (&'a Change, Option<Part>)>) -> Vec<Mark> {
     let (mut places, mut marks) = (FxHashMap::default(), Vec::<Mark>::new());
     for (change, part) in changes {
         let (subject, kind) = match part {
@@ -69,13 +101,17 @@ fn marks<'a>(model: &Model, changes: impl Iterator<Item = (&'a Change, Option<Pa
     marks
 }
 
-fn notes(change: &Change) -> Vec<String> {
-    let distance = change.distance.map(|distance| match distance.snr() {
+fn noise(change: &Change) -> Option<String> {
+    change.distance.map(|distance| match distance.snr() {
         _ if distance.not_finite > 0 => "NaN or infinite values".to_owned(),
         Some(snr) => format!("SNR {snr:.1} dB"),
         None => "other values".to_owned(),
-    });
-    let phrases = change.message.split("; ").filter(|phrase| !phrase.is_empty()).map(str::to_owned).chain(distance);
+    })
+}
+
+fn notes(change: &Change) -> Vec<String> {
+    let phrases =
+        change.message.split("; ").filter(|phrase| !phrase.is_empty()).map(str::to_owned).chain(noise(change));
     match change.part {
         Part::Weight(..) => {
             let role = change.subject.rsplit_once('.').map_or("weight", |(_, last)| last);

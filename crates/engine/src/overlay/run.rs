@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use opscope_formats::numpy::{ElementType, Header};
 use opscope_ir::{DType, GraphId, NodeId, SecondaryMap, ValueId};
 use opscope_passes::weights::Statistics;
-use opscope_view::{Layers, Mark, Marking, Subject, Tint};
+use opscope_view::{Layers, Mark, Marking, Ranked, Subject, Tint};
 use zip::ZipArchive;
 
 use super::{
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Attachment, Error, Model, Result,
+    info::node_name,
     styled::numbers::{counted, grouped},
 };
 
@@ -75,6 +76,15 @@ fn mark_nans(model: &Model, run: &Run, layers: &mut Layers) -> Option<String> {
         Subject::Group(_) | Subject::None => return None,
     };
     let kinds = vec![(Tint::Fault, "first NaN"), (Tint::Changed, "with NaN")];
+    let ranked = |&Mark { subject, kind, .. }: &Mark| {
+        let (name, group) = match subject {
+            Subject::Node(node) => (node_name(ir, node), Some(model.outline().group_of(node))),
+            Subject::Value(value) => (ir[value].name.as_str(), None),
+            Subject::Group(_) | Subject::None => ("", None),
+        };
+        Ranked { subject, group, name: name.to_owned(), figure: kinds[kind].1.to_owned(), detail: String::new() }
+    };
+    layers.rankings.add(model.outline(), "NaN, in the order of the run", marks.iter().map(ranked).collect());
     layers.marking = Some(Marking { title: "The run".to_owned(), kinds, unmarked: "no NaN seen", partly: None, marks });
     layers.footnotes.push(format!("The first NaN comes from {origin}"));
     Some(format!("the first NaN comes from {origin}"))

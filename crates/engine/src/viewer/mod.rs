@@ -16,6 +16,9 @@ use crate::{Error, ExportOptions, Model, OverlayOptions, ReadOptions, Result};
 /// Lengths for symbolic dimensions.
 type Dims = Vec<(String, u64)>;
 
+/// A request for a scene, with its answer.
+type KeptScene = ((Dims, scenes::Request), Vec<u8>);
+
 /// What the page asks, as JSON such as `{"weight": {"value": 7}}`.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,6 +32,9 @@ pub enum Request {
     Catalog {
         #[serde(default)]
         dims: Dims,
+        /// Whether to look for faults in the weights, however large they are.
+        #[serde(default)]
+        thorough: bool,
     },
     /// The default picture as SVG.
     Figure {
@@ -56,13 +62,16 @@ pub struct Explorer {
     /// The model at the sizes that were last asked for.
     sized: Mutex<Option<(Dims, Arc<Model>)>>,
     first_openings: FirstOpenings,
+    /// The last picture of every operator. Only one is laid out at a time, and equal requests share it.
+    flat: Mutex<Option<KeptScene>>,
 }
 
 impl Explorer {
     pub fn new(stored: Arc<Model>, overlay: OverlayOptions) -> Result<Self> {
         let mut warnings = Vec::new();
         let options = stored.with_layers(&ExportOptions { overlay, ..ExportOptions::default() }, &mut warnings)?;
-        Ok(Self { stored, options, warnings, sized: Mutex::default(), first_openings: FirstOpenings::default() })
+        let (sized, first_openings, flat) = Default::default();
+        Ok(Self { stored, options, warnings, sized, first_openings, flat })
     }
 
     pub fn has_overlay(&self) -> bool {
@@ -76,17 +85,29 @@ impl Explorer {
 
     pub fn answer(&self, request: &Request) -> Result<Response> {
         Ok(match request {
-            Request::Scene { dims, view } => {
-                Response::Binary(Scenes::new(&*self.at(dims)?, &self.options).answer(view, &self.first_openings)?)
-            }
-            Request::Catalog { dims } => {
+            Request::Scene { dims, view } if view.flat => Response::Binary(self.flat_scene(dims, view)?),
+            Request::Scene { dims, view } => Response::Binary(self.scene(dims, view)?),
+            Request::Catalog { dims, thorough } => {
                 let model = self.at(dims)?;
-                Response::Json(catalog::to_json(&model, &Scenes::new(&model, &self.options)))
+                Response::Json(catalog::to_json(&model, &Scenes::new(&model, &self.options), *thorough))
             }
             Request::Figure { dims } => Response::Binary(self.at(dims)?.default_figure()?),
             Request::Weight { value } => Response::Json(weight::describe(self.stored.expanded(), *value)?.into()),
             Request::Npy { value } => Response::Binary(weight::npy(self.stored.expanded(), *value)?),
         })
+    }
+
+    fn scene(&self, dims: &Dims, view: &scenes::Request) -> Result<Vec<u8>> {
+        Scenes::new(&*self.at(dims)?, &self.options).answer(view, &self.first_openings)
+    }
+
+    fn flat_scene(&self, dims: &Dims, view: &scenes::Request) -> Result<Vec<u8>> {
+        let (mut flat, key) = (self.flat.lock().unwrap_or_else(PoisonError::into_inner), (dims.clone(), view.clone()));
+        let packet = match flat.take().filter(|known| known.0 == key) {
+            Some((_, packet)) => packet,
+            None => self.scene(dims, view)?,
+        };
+        Ok(flat.insert((key, packet)).1.clone())
     }
 
     /// Groups depend on structure alone, so their ids hold at all sizes.

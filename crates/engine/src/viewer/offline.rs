@@ -29,7 +29,7 @@ impl Model {
         progress::phase("drawing");
         let mut parts: Vec<_> = parts?.into_iter().flatten().collect();
         parts.push(("figure".to_owned(), html::pack(&figure?)));
-        parts.push(("catalog".to_owned(), html::pack(&catalog::to_json(self, &scenes))));
+        parts.push(("catalog".to_owned(), html::pack(&catalog::to_json(self, &scenes, false))));
         let boot = json!({
             "name": self.file_name,
             "operators": scenes.model.ir.nodes.len(),
@@ -76,7 +76,7 @@ impl Book<'_> {
             let quantities = [None].into_iter().chain(self.quantities.iter().map(Some));
             return Ok(vec![(name, self.pack(quantities.map(|quantity| scenes.flat(root, quantity))))]);
         };
-        let part = (root != scenes.main()).then(|| main.of(root));
+        let part = (root != scenes.main()).then(|| main.of(root).omitting(scenes.omitted()));
         let overview = part.as_ref().unwrap_or(main);
         let opening = if part.is_none() { self.main_opening(overview)? } else { Opening::default() };
         let overlays = self.quantities.each_ref().map(|quantity| overview.overlay(quantity));

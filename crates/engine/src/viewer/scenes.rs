@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use opscope_ir::{EntityRef, GraphId};
 use opscope_passes::modules::{GroupId, Outline};
 use opscope_render::Scene;
-use opscope_view::{Folding, Hidden, Opening, Overlay, Overview, Quantity, View};
+use opscope_view::{Folding, Hidden, Layers, Omitted, Opening, Overlay, Overview, Quantity, View, legible};
 use serde::Deserialize;
 
 use crate::{
@@ -16,11 +16,10 @@ use crate::{
     },
 };
 
-/// Groups times operators: what it takes to give every instance of every repeat a page.
-const MOST_UNROLLED_WORK: usize = 50_000_000;
+const LONGEST_WARNING: usize = 140;
 
 /// What the viewer wants to see. Groups go by their index.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Request {
     /// The group that fills the picture, if not the whole model.
@@ -68,24 +67,35 @@ impl<'a> Scenes<'a> {
             && self.outline.groups().all(|(_, group)| group.synthetic || group.parent.is_none())
     }
 
+    /// Whether every cost is known, so that parts have a share of the whole.
+    pub fn has_shares(&self) -> bool {
+        self.model.ir.main().nodes.iter().all(|&node| self.model.shapes().macs(node).is_known())
+    }
+
+    pub fn layers(&self) -> &'a Layers {
+        &self.options.layers
+    }
+
     pub fn folding(&self) -> Folding {
-        let layers = &self.options.layers;
-        let work = self.outline.groups().count().saturating_mul(self.model.ir.nodes.len());
         // Under layers, the instances of a repeat differ.
-        if self.is_small() || (!layers.is_empty() && work <= MOST_UNROLLED_WORK) {
-            return Folding::unrolled();
-        }
-        let mut folding = Folding::default();
-        layers.unfold(self.outline, &mut folding);
-        folding
+        if self.is_small() || !self.layers().is_empty() { Folding::unrolled() } else { Folding::default() }
     }
 
     pub fn layered(&self, overview: Option<&Overview<'_>>, view: View) -> View {
-        self.options.layers.apply(&self.model.ir, overview, view)
+        let mut view = self.layers().apply(&self.model.ir, overview, view);
+        overview.inspect(|overview| self.layers().sum_up(&self.model.ir, overview, &mut view));
+        view.footnotes.extend(self.layers().warnings.iter().map(|warning| legible(warning, LONGEST_WARNING)));
+        view
     }
 
+    /// Where cards state shares of a measurement, they state none of the cost.
     pub fn overview(&self, root: GroupId, folding: Folding) -> Overview<'a> {
         Overview::new(self.model.facts(), self.outline, self.model.costs(), root, folding, Hidden::default())
+            .omitting(self.omitted())
+    }
+
+    pub fn omitted(&self) -> Omitted {
+        Omitted { shares: self.layers().states_amounts, ..Omitted::default() }
     }
 
     pub fn first_opening(&self, overview: &Overview<'_>) -> Opening {

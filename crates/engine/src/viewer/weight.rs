@@ -4,7 +4,10 @@ use opscope_ir::{DType, DataError, EntityRef, ValueId, Weight};
 use opscope_passes::weights::{Statistics, histogram};
 use serde_json::json;
 
-use crate::{Error, Model, Result, weights::numpy};
+use crate::{
+    Error, Model, Result,
+    weights::{numpy, text},
+};
 
 const FIRST_VALUES: usize = 64;
 const BINS: usize = 40;
@@ -15,15 +18,18 @@ pub fn describe(model: &Model, value: usize) -> Result<String> {
     let has_numbers = weight.dtype() != DType::String;
     let found = if has_numbers { Statistics::of(weight).map_err(explain)? } else { Statistics::default() };
     let figures =
-        json!({ "min": found.min(), "max": found.max(), "mean": found.mean(), "deviation": found.deviation() });
-    let counts = if found.finite > 0 { histogram(weight, &found, BINS).map_err(explain)? } else { Vec::new() };
+        [("min", found.min()), ("max", found.max()), ("mean", found.mean()), ("deviation", found.deviation())];
+    let range = found.min().zip(found.max()).filter(|(low, high)| low < high);
+    let counts = if range.is_some() { histogram(weight, &found, BINS).map_err(explain)? } else { Vec::new() };
+    let edges = range.iter().flat_map(|&(low, high)| (0..=BINS).map(move |bin| text::edge(low, high, bin, BINS)));
     let not_finite = found.nans + found.infinities();
     let description = json!({
-        "statistics": (found.finite > 0).then_some(figures),
+        "statistics": figures.map(|(name, figure)| (name, text::number(figure))),
         "count": found.finite.saturating_add(not_finite),
         "zeros": found.zeros,
         "notFinite": not_finite,
         "histogram": counts,
+        "edges": edges.collect::<Vec<_>>(),
         "values": weight.literal(FIRST_VALUES),
     });
     Ok(description.to_string())

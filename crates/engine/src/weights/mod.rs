@@ -1,7 +1,7 @@
 //! The values of a model's weights: their statistics, and NumPy files of them.
 
 pub(crate) mod numpy;
-mod text;
+pub(crate) mod text;
 
 use std::fmt;
 

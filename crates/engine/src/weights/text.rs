@@ -81,16 +81,19 @@ fn detail(whole: &Row) -> String {
 
 fn distribution(row: &Figures) -> Option<String> {
     let (counts, low, high) = (row.histogram.as_ref()?, row.min?, row.max?);
-    let edge = |bin: usize| {
-        let share = bin as f64 / counts.len() as f64;
-        Cell::right(number(Some(low * (1.0 - share) + high * share)))
-    };
+    let edge = |bin| Cell::right(edge(low, high, bin, counts.len()));
     let (mut table, most) = (Table::default(), *counts.iter().max()?);
     for (bin, &count) in counts.iter().enumerate() {
         let share = Cell::left(bar(count, most, BAR_WIDTH)).styled(ACCENT);
         table.row([edge(bin), Cell::left("to").styled(FAINT), edge(bin + 1), Cell::right(grouped(count)), share]);
     }
     Some(section("Distribution", "", table))
+}
+
+/// Where one of so many bins of a histogram begins.
+pub(crate) fn edge(low: f64, high: f64, bin: usize, bins: usize) -> String {
+    let share = bin as f64 / bins as f64;
+    number(Some(low * (1.0 - share) + high * share))
 }
 
 fn type_of(row: &Figures) -> String {
@@ -102,7 +105,7 @@ fn zero_share(row: &Figures) -> String {
 }
 
 /// Whole numbers as they are, and others with four significant digits.
-fn number(figure: Option<f64>) -> String {
+pub(crate) fn number(figure: Option<f64>) -> String {
     let Some(figure) = figure else { return String::new() };
     match figure.abs() {
         0.0 => "0".to_owned(),

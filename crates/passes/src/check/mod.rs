@@ -17,6 +17,11 @@ use crate::shapes::Shapes;
 
 /// Errors come first. `from_reader` is what reading the file found: its structure, and data that is missing.
 pub fn check(model: &Model, shapes: &Shapes, from_reader: &[Diagnostic]) -> Vec<Diagnostic> {
+    check_with(model, shapes, from_reader, true)
+}
+
+/// Unless it `reads_weights`, faults in their values are not found.
+pub fn check_with(model: &Model, shapes: &Shapes, from_reader: &[Diagnostic], reads_weights: bool) -> Vec<Diagnostic> {
     let uses = Uses::new(model);
     let mut findings = Findings { model, found: from_reader.to_vec(), explained: SecondaryMap::new() };
     signatures::check(&mut findings);
@@ -25,8 +30,10 @@ pub fn check(model: &Model, shapes: &Shapes, from_reader: &[Diagnostic]) -> Vec<
     findings.add_unmet_requirements(shapes);
     free_dimensions::check(&mut findings, shapes);
     let errors = || from_reader.iter().filter(|fault| fault.severity == Severity::Error);
-    numbers::check(&mut findings, &uses, errors().next().is_some());
-    quantization::check(&mut findings, shapes);
+    if reads_weights {
+        numbers::check(&mut findings, &uses, errors().next().is_some());
+        quantization::check(&mut findings, shapes);
+    }
     // A misspelt name or a cycle leaves operators dangling, which is no fault of theirs.
     let is_miswired = errors().any(|fault| match fault.subject {
         Subject::Value(value) => model.stored_tensor(value).is_none(),

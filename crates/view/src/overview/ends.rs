@@ -51,6 +51,12 @@ impl Families {
     }
 }
 
+/// The inputs and the outputs of a model that share a pill, which goes by the first of them.
+pub fn families(facts: Facts<'_>) -> Vec<Vec<ValueId>> {
+    let Families { inputs, outputs, .. } = Families::of_model(facts);
+    inputs.into_iter().chain(outputs).map(|family| family.members).filter(|members| members.len() > 1).collect()
+}
+
 fn gather(facts: Facts<'_>, values: &[ValueId], nameless: &str) -> Vec<Family> {
     let key = |value: ValueId| {
         let (name, ty) = (&facts.model[value].name, facts.ty(value));

@@ -31,7 +31,7 @@ use opscope_passes::{
     modules::{GroupId, Outline},
 };
 
-pub use self::{figure::Wishes, folding::Folding, opening::Opening, page::Page};
+pub use self::{ends::families, figure::Wishes, folding::Folding, opening::Opening, page::Page};
 use self::{
     surroundings::{Surroundings, groups_within, own_nodes, totals},
     twins::Twins,

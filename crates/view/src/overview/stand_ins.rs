@@ -1,8 +1,9 @@
 //! What a card may show in place of something that has none of its own.
 
+use opscope_ir::NodeId;
 use opscope_passes::modules::GroupId;
 
-use super::Overview;
+use super::{Overview, surroundings::own_nodes};
 use crate::Subject;
 
 impl Overview<'_> {
@@ -22,6 +23,11 @@ impl Overview<'_> {
     /// The groups in the picture, with those of bodies.
     pub(crate) fn groups(&self) -> &[GroupId] {
         &self.groups
+    }
+
+    /// The operators in those groups, hidden ones too.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.groups.iter().flat_map(|&group| own_nodes(self.outline, group))
     }
 
     /// The group that holds something, unless it is a value.

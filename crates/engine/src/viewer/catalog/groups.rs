@@ -1,7 +1,7 @@
 //! The module tree, with the roots of bodies and functions.
 
-use opscope_ir::{EntityRef, GraphId, Model, Owner};
-use opscope_passes::modules::Child;
+use opscope_ir::{EntityRef, GraphId, Model, Owner, SecondaryMap};
+use opscope_passes::modules::{Child, GroupId};
 use opscope_render::{Colours, tint_colours};
 use opscope_view::Tint;
 use serde::Serialize;
@@ -33,12 +33,24 @@ pub struct Group<'a> {
     bytes: u64,
     /// At nominal sizes.
     macs: f64,
+    /// How many groups its card and its row stand for: one in each instance of the repeats around it.
+    copies: usize,
+    /// What those together have of the model's multiply-accumulates, if that is known.
+    share: Option<f64>,
 }
 
 pub fn all<'a>(scenes: &Scenes<'a>) -> Vec<Group<'a>> {
     let Scenes { model, outline, .. } = *scenes;
     let (folding, costs) = (scenes.folding(), model.costs());
     let macs = outline.totals(|node| costs.at_nominal_sizes(costs.macs_of(model.shapes(), node)));
+    let mut together = SecondaryMap::<GroupId, (usize, f64)>::new();
+    for (id, _) in outline.groups() {
+        let (copies, sum) = &mut together[folding.canonical(outline, id)];
+        (*copies, *sum) = (*copies + 1, *sum + macs[id]);
+    }
+    let whole = Some(macs[scenes.main()]).filter(|&whole| whole > 0.0 && scenes.has_shares());
+    // A body's cost is its owner's.
+    let whole_of = |id| whole.filter(|_| outline.ancestors(id).last() == Some(scenes.main()));
     let node = |child: &Child| if let Child::Node(node) = *child { Some(node) } else { None };
     let groups = outline.groups().map(|(id, group)| Group {
         name: &group.name,
@@ -63,6 +75,8 @@ pub fn all<'a>(scenes: &Scenes<'a>) -> Vec<Group<'a>> {
         parameters: group.parameters,
         bytes: group.weight_bytes,
         macs: macs[id],
+        copies: together[folding.canonical(outline, id)].0,
+        share: whole_of(id).map(|whole| together[folding.canonical(outline, id)].1 / whole),
     });
     let mut groups: Vec<_> = groups.collect();
     let tops = [GraphId::MAIN].into_iter().chain(model.ir.functions.values().map(|function| function.graph));

@@ -1,8 +1,10 @@
 //! All that search, the module tree and the inspector know of a model, in columns. `web/catalog.js` reads it.
 
+mod flows;
 mod graph;
 mod groups;
 mod operators;
+mod overlay;
 mod summary;
 
 use std::hash::Hash;
@@ -23,17 +25,21 @@ struct Catalog<'a> {
     nodes: graph::Nodes<'a>,
     values: graph::Values<'a>,
     groups: Vec<groups::Group<'a>>,
+    flows: Vec<[u32; 2]>,
+    overlay: overlay::Overlay,
 }
 
-/// `stored` is the model of `scenes` before its functions were expanded.
-pub fn to_json(stored: &Model, scenes: &Scenes<'_>) -> Vec<u8> {
+/// `stored` is the model of `scenes` before its functions were expanded. A thorough catalog checks even large weights.
+pub fn to_json(stored: &Model, scenes: &Scenes<'_>, is_thorough: bool) -> Vec<u8> {
     let model = scenes.model;
     let catalog = Catalog {
-        summary: summary::Summary::new(stored, scenes),
+        summary: summary::Summary::new(stored, scenes, is_thorough),
         operators: model.ir.operators().values().map(operators::Operator::new).collect(),
         nodes: graph::Nodes::new(model),
         values: graph::Values::new(model),
         groups: groups::all(scenes),
+        flows: flows::all(&model.ir),
+        overlay: overlay::Overlay::new(scenes),
     };
     serde_json::to_vec(&catalog).expect("a catalog has only string keys")
 }

@@ -1,13 +1,20 @@
 //! What the inspector says of the model as a whole.
 
-use opscope_ir::{self as ir, EntityRef, GraphId, Metadata, ValueId};
+use opscope_ir::{self as ir, EntityRef, GraphId, Metadata, Severity, ValueId};
+use opscope_passes::check::check_with;
 use opscope_render::subject_code;
 use opscope_view::Subject;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::{Properties, graph::Amount};
 use crate::{Model, viewer::scenes::Scenes};
+
+/// Weights of more bytes than this take too long to read for a page that did not ask for it.
+const QUICKLY_CHECKED_BYTES: u64 = 16 << 20;
+
+/// A message, the code of its subject, and whether it is an error.
+type Warning = (String, u32, bool);
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -30,8 +37,11 @@ pub struct Summary<'a> {
     /// Whether every cost is known, so that parts have a share of the whole.
     shares: bool,
     dimensions: Vec<Dimension<'a>>,
-    /// Each with the code of its subject.
-    warnings: Vec<(&'a str, u32)>,
+    /// Inputs or outputs that share a pill.
+    families: Vec<Vec<usize>>,
+    warnings: Vec<Warning>,
+    /// Whether faults in the values of weights are still to be looked for.
+    unchecked: bool,
 }
 
 #[derive(Serialize)]
@@ -42,12 +52,18 @@ struct Dimension<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(stored: &'a Model, scenes: &Scenes<'a>) -> Self {
+    pub fn new(stored: &'a Model, scenes: &Scenes<'a>, is_thorough: bool) -> Self {
         let model = scenes.model;
         let (ir, weights) = (&model.ir, model.costs().weights());
         let indices = |values: &[ValueId]| values.iter().map(|value| value.index()).collect();
         let macs = model.costs().total_macs(ir, model.shapes());
         let symbols = model.shapes().symbols().iter().filter(|symbol| symbol.is_input);
+        let (layers, reads_weights) = (scenes.layers(), is_thorough || weights.bytes <= QUICKLY_CHECKED_BYTES);
+        let mut warnings: Vec<_> = layers.warnings.iter().map(|warning| (warning.clone(), 0, false)).collect();
+        // Two models put together have faults that neither has.
+        if !layers.is_comparison {
+            warnings.extend(faults(stored, model, reads_weights));
+        }
         Self {
             format: &ir.metadata.format,
             properties: properties(&stored.ir),
@@ -61,9 +77,11 @@ impl<'a> Summary<'a> {
             bytes: weights.bytes,
             macs: Amount::new(model, &macs.known),
             uncounted: macs.left_out,
-            shares: model.ir.main().nodes.iter().all(|&node| model.shapes().macs(node).is_known()),
+            shares: scenes.has_shares(),
             dimensions: symbols.map(|it| Dimension { name: &it.name, value: it.value, nominal: it.nominal }).collect(),
-            warnings: warnings(stored, model),
+            families: opscope_view::families(model.facts()).iter().map(|members| indices(members)).collect(),
+            warnings,
+            unchecked: !reads_weights && !layers.is_comparison,
         }
     }
 }
@@ -88,13 +106,14 @@ fn properties(model: &ir::Model) -> Properties {
     own.chain(properties.iter().cloned()).collect()
 }
 
-fn warnings<'a>(stored: &'a Model, expanded: &'a Model) -> Vec<(&'a str, u32)> {
+/// What `check` finds, then what inference has to say of anything else.
+fn faults(stored: &Model, expanded: &Model, reads_weights: bool) -> Vec<Warning> {
     let subject = |subject| match subject {
         ir::Subject::Model => Subject::None,
         ir::Subject::Node(node) => Subject::Node(node),
         ir::Subject::Value(value) => Subject::Value(value),
     };
-    // Expanding functions gives everything a new id, so what the reader found is looked up by name.
+    // Expanding functions gives everything a new id, so what was found before is looked up by name.
     let by_name = (!std::ptr::eq(stored, expanded)).then(|| {
         let nodes = expanded.ir.nodes.keys().map(Subject::Node);
         let subjects = nodes.chain(expanded.ir.values.keys().map(Subject::Value));
@@ -104,9 +123,14 @@ fn warnings<'a>(stored: &'a Model, expanded: &'a Model) -> Vec<(&'a str, u32)> {
         Some(by_name) => by_name.get(&name(&stored.ir, subject)).copied().unwrap_or(Subject::None),
         None => subject,
     };
-    let read = stored.diagnostics.iter().map(|found| (found, moved(subject(found.subject))));
+    let checked = check_with(&stored.ir, stored.shapes(), &stored.diagnostics, reads_weights);
+    let mut found: Vec<_> = checked.iter().map(|found| (found, moved(subject(found.subject)))).collect();
+    let known: FxHashSet<_> = found.iter().map(|found| found.1).filter(|&it| it != Subject::None).collect();
+    let said: FxHashSet<_> = checked.iter().map(|found| &found.message).collect();
     let inferred = expanded.shapes().diagnostics().iter().map(|found| (found, subject(found.subject)));
-    read.chain(inferred).map(|(found, subject)| (found.message.as_str(), subject_code(subject))).collect()
+    found.extend(inferred.filter(|(found, subject)| !known.contains(subject) && !said.contains(&found.message)));
+    let is_error = |found: &ir::Diagnostic| found.severity == Severity::Error;
+    found.into_iter().map(|(found, subject)| (found.message.clone(), subject_code(subject), is_error(found))).collect()
 }
 
 /// With whether it is a node's.

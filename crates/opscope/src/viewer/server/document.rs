@@ -4,7 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::SystemTime,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use opscope_engine::{Explorer, Model, ReadOptions};
@@ -21,7 +21,7 @@ pub struct Document {
 #[derive(Default)]
 struct State {
     explorer: Option<Arc<Explorer>>,
-    /// Counts the models, since ids mean nothing in the next one.
+    /// Tells the models apart, also from those of an earlier server, since ids mean nothing in another.
     revision: u64,
     /// Why the watched file, as it is now, does not open.
     problem: Option<String>,
@@ -35,10 +35,19 @@ struct Watch {
     seen: Stamp,
 }
 
-type Stamp = Option<(u64, Option<SystemTime>)>;
+/// The length and time of each file.
+type Stamp = Vec<(u64, Option<SystemTime>)>;
 
-fn stamp(path: &Path) -> Stamp {
-    fs::metadata(locate(path).ok()?).ok().map(|metadata| (metadata.len(), metadata.modified().ok()))
+/// Of the model's file, and of those beside it that its warnings name, such as weights that are still being written.
+fn stamp(path: &Path, model: Option<&Model>) -> Stamp {
+    let Ok(file) = locate(path) else { return Stamp::new() };
+    let warnings: Vec<_> = model.into_iter().flat_map(Model::warnings).collect();
+    let folder = std::path::absolute(&file).ok().filter(|_| !warnings.is_empty());
+    let beside = folder.and_then(|file| fs::read_dir(file.parent()?).ok()).into_iter().flatten().flatten();
+    let is_named = |name: &str| warnings.iter().any(|warning| warning.contains(name));
+    let named = beside.filter(|entry| entry.file_name().to_str().is_some_and(is_named)).map(|entry| entry.path());
+    let files = named.chain([file.to_path_buf()]).filter_map(|file| fs::metadata(file).ok());
+    files.map(|metadata| (metadata.len(), metadata.modified().ok())).collect()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -56,10 +65,10 @@ impl Document {
         if is_watched && Address::of(&path).is_some() {
             return Err(Error::new("an address cannot be watched").with_hint("name a file on this machine"));
         }
-        let read = stamp(&path);
+        let read = stamp(&path, None);
         let document = Self::of_model(options.open(&path)?.inner, overlay)?;
         let (options, overlay) = (options.clone(), overlay.clone());
-        *lock(&document.watch) = is_watched.then_some(Watch { path, options, overlay, read, seen: read });
+        *lock(&document.watch) = is_watched.then_some(Watch { path, options, overlay, seen: read.clone(), read });
         Ok(document)
     }
 
@@ -97,8 +106,10 @@ impl Document {
 
     /// Reads the file again once it has changed and then stayed the same from one look to the next.
     fn reload(&self, watch: &mut Watch) {
-        let now = stamp(&watch.path);
-        if std::mem::replace(&mut watch.seen, now) != now || std::mem::replace(&mut watch.read, now) == now {
+        let now = stamp(&watch.path, self.explorer().as_ref().map(|explorer| &*explorer.stored));
+        if std::mem::replace(&mut watch.seen, now.clone()) != now
+            || std::mem::replace(&mut watch.read, now.clone()) == now
+        {
             return;
         }
         if let Err(error) =
@@ -111,7 +122,8 @@ impl Document {
     fn show(&self, stored: Arc<Model>, overlay: &OverlayOptions) -> Result<()> {
         let explorer = Explorer::new(stored, overlay.open()?)?;
         let mut state = lock(&self.state);
-        *state = State { explorer: Some(explorer.into()), revision: state.revision + 1, problem: None };
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        *state = State { explorer: Some(explorer.into()), revision: now.max(state.revision + 1), problem: None };
         Ok(())
     }
 }
