@@ -120,7 +120,7 @@ export class App extends EventTarget {
     if (hasNewCatalog) this.dispatchEvent(new Event("catalog"));
     this.dispatchEvent(new Event("place"));
     this.stage.draw();
-    notify(this.server?.status.problem);
+    notify(this.server?.status.problem ?? this.stage.scene?.caveat);
     setState("ready");
   }
 

@@ -29,6 +29,7 @@ export function startInspector(app) {
     panel.scrollTop = selection === shown ? scrollTop : 0;
     // On a phone it starts hidden, and a tap is the way to ask for it.
     if (selection && selection !== shown && PHONE.matches) showPanel("inspector", true);
+    if (selection !== shown) byId("inspector").scrollTop = 0;
     shown = selection;
   });
 }
@@ -67,7 +68,7 @@ function nodePage(app, node) {
       "Cost",
       properties([
         ["MACs", ...amount(macs, compact)],
-        ["share", ...ownShare(app, node)],
+        ["MAC share", ...ownShare(app, node)],
         ["parameters", nodes.parameters[node] > 0 && grouped(nodes.parameters[node])],
         ["results", ...amount(entry(nodes.memory, node), bytes)],
       ]),
@@ -145,7 +146,10 @@ function groupPage(app, index) {
         ["parameters", group.parameters > 0 && grouped(group.parameters)],
         ["weights", group.bytes > 0 && bytes(group.bytes)],
         ["MACs", group.macs > 0 && `${catalog.summary.macs[1] ? "≈ " : ""}${compact(group.macs)}`],
-        ["share", ...share(group.share ?? 0, group.copies > 1 && `all ${grouped(group.copies)} instances together`)],
+        [
+          "MAC share",
+          ...share(group.share ?? 0, group.copies > 1 && `all ${grouped(group.copies)} instances together`),
+        ],
       ]),
     ),
     section(

@@ -1,6 +1,6 @@
 // Scenes that came with the page: one for each distinct group, which all its instances share.
 
-import { Catalog, GROUP, kindOf } from "./catalog.js";
+import { Catalog, entry, GROUP, indexOf, kindOf, VALUE } from "./catalog.js";
 import { Scene } from "./scene.js";
 
 /**
@@ -16,6 +16,8 @@ import { Scene } from "./scene.js";
  * @property {string[]} colours the colourings that follow the plain scene in each page
  * @property {Record<string, string>} parts gzipped, in base 64
  */
+
+const OTHER_SHAPES = "The shapes on these edges are those of the first instance. Select an edge for its own.";
 
 export class Offline {
   /** @type {Catalog | undefined} */ #catalog;
@@ -45,10 +47,16 @@ export class Offline {
     const buffer = await this.file(arithmetic && `${page}+` in parts ? `${page}+` : String(page));
     let scene = new Scene(buffer);
     for (let skipped = colours.indexOf(colour ?? ""); skipped >= 0; skipped--) scene = new Scene(buffer, scene.end);
+    const drawn = scene.wires;
     for (const instance of shown) {
       const catalog = await this.catalog();
       const [first] = catalog.subgroups[catalog.repeatOf(instance) ?? instance];
       scene.changeSubjects((subject) => catalog.counterpart(subject, first, instance));
+    }
+    if (shown.length) {
+      const { types } = (await this.catalog()).values;
+      const type = (/** @type {number} */ subject) => kindOf(subject) === VALUE && entry(types, indexOf(subject));
+      if (drawn.some((subject, wire) => type(subject) !== type(scene.wires[wire]))) scene.caveat = OTHER_SHAPES;
     }
     return scene;
   }

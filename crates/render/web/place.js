@@ -111,11 +111,13 @@ export function stepped(place, catalog, repeat, steps) {
 export function shownMember(place, catalog, scene, subject) {
   const family = catalog.family(subject);
   if (family[0] !== subject || !scene.isFamily(family)) return subject;
-  const isShown = (/** @type {number} */ group) => {
-    const repeat = catalog.repeatOf(group);
-    return repeat === null || shownInstance(place, catalog, repeat) === group;
+  const isShown = (/** @type {number} */ member) => {
+    const instances = catalog.ancestors(catalog.groupOf(member)).filter((group) => catalog.repeatOf(group) !== null);
+    const isDrawn = (/** @type {number} */ instance) =>
+      shownInstance(place, catalog, catalog.repeatOf(instance) ?? instance) === instance;
+    return instances.length > 0 && instances.every(isDrawn);
   };
-  return family.find((member) => catalog.ancestors(catalog.groupOf(member)).every(isShown)) ?? subject;
+  return family.find(isShown) ?? subject;
 }
 
 /**

@@ -33,6 +33,7 @@ const RUN = 64;
 export class Scene {
   /** @type {Map<number, number> | undefined} each subject's card, or else the complement of its frame */
   #places;
+  /** @type {string | null} what must be said for the picture not to mislead */ caveat = null;
 
   /**
    * @param {ArrayBuffer} buffer

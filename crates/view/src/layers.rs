@@ -65,6 +65,8 @@ pub struct Mark {
     pub kind: usize,
     /// What the operator's own card says, in place of the kind's word.
     pub notes: Vec<String>,
+    /// The kind of each finding that it stands for, such as an operator's and those of its weights.
+    pub findings: Vec<usize>,
 }
 
 impl fmt::Debug for Layers {
@@ -260,9 +262,12 @@ impl Marking {
     fn words(&self, marks: &[&Mark], subject: Subject) -> Vec<String> {
         match marks {
             [only] if only.subject == subject && only.notes.is_empty() => vec![self.kinds[only.kind].1.to_owned()],
-            [only] if !only.notes.is_empty() => only.notes.iter().take(MOST_NOTES).cloned().collect(),
+            [only] if !only.notes.is_empty() && (only.subject == subject || only.findings.len() == 1) => {
+                only.notes.iter().take(MOST_NOTES).cloned().collect()
+            }
             _ => {
-                let count = |kind| marks.iter().filter(|mark| mark.kind == kind).count() as u64;
+                let count =
+                    |kind| marks.iter().flat_map(|mark| &mark.findings).filter(|&&it| it == kind).count() as u64;
                 let present = (0..self.kinds.len()).filter(|&kind| count(kind) > 0);
                 let counts: Vec<_> =
                     present.map(|kind| format!("{} {}", grouped(count(kind)), self.kinds[kind].1)).collect();

@@ -1,6 +1,7 @@
 """An overlay reaches the served viewer and the offline page."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -56,6 +57,17 @@ def test_the_noisiest_weight_is_ranked_first_and_shown_on_closed_modules(opscope
     viewer.section(title).get_by_role("button").first.click()
     expect(viewer.section("Change")).to_contain_text("SNR 20.0 dB")
     assert viewer.selected == "layers.6.mlp.up.weight" and viewer.shows_selection()
+
+
+def test_the_boxes_of_a_comparison_add_up_to_its_changes(opscope, visit, tmp_path):
+    for name, layers in ("old", 9), ("new", 4):
+        onnx.save(decoder(layers), tmp_path / f"{name}.onnx")
+    printed = opscope("diff", "old.onnx", "new.onnx", "--json", "-o", "page.html", cwd=tmp_path, status=1).stdout
+    removed = sum(change["kind"] == "removed" for change in json.loads(printed)["changes"])
+    texts = visit((tmp_path / "page.html").as_uri()).texts()
+    counts = [int(count) for text in texts for count in re.findall(r"(\d+) removed", text)]
+    # The footnote has the total.
+    assert max(counts) == sum(counts) - max(counts) == removed
 
 
 def test_a_comparison_says_what_it_could_not_compare(opscope, model, visit, tmp_path):

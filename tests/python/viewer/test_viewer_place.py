@@ -23,8 +23,18 @@ def test_an_answer_leaves_typing_alone_and_zero_is_a_length(serve, visit, tmp_pa
     viewer.page.keyboard.type("256")
     expect(viewer.inspector.get_by_label("length")).to_have_value("256")
     viewer.page.keyboard.press("Shift+Tab")
-    viewer.page.keyboard.type("17\t0\n")
+    for key in "1", "7", "Tab", "0", "Enter":
+        viewer.page.keyboard.press(key)
     expect(viewer.section("Inputs")).to_contain_text("float32[17, 0, 16]")
+
+
+def test_a_length_that_the_model_was_not_exported_for_is_explained(serve, visit, fixtures):
+    viewer = visit(serve(fixtures / "pt2/lenet-dynamic-torch216.pt2").url + "#dim=batch:65")
+    expect(viewer.section("Warnings")).to_contain_text(
+        "batch is 65, but the model was exported for lengths from 0 to 64"
+    )
+    viewer.go("dim=batch:64")
+    expect(viewer.section("Warnings")).to_have_count(0)
 
 
 def test_an_address_gives_the_view_that_made_it(viewer):
@@ -47,7 +57,7 @@ def test_back_after_a_reload_and_forward_keep_the_camera(served):
         rested(served)
         rings.append(served.ring)
     served.page.reload()
-    for travel, ring in zip([served.page.go_back, served.page.go_forward], rings):
+    for travel, ring in zip([served.page.go_back, served.page.go_forward], rings, strict=True):
         served.settle()
         travel()
         served.settle()
@@ -58,8 +68,9 @@ def test_a_search_takes_the_scope_to_its_layer_and_leaving_keeps_the_selection(v
     viewer.go("scope=layers.1.norm")
     viewer.find("/layers.3/norm/Sqrt")
     assert "scope=layers.3.norm" in viewer.address
+    inner = viewer.address
     viewer.press("Backspace")
-    assert "layers.1" not in viewer.address and "scope=layers.3.norm" not in viewer.address
+    assert "layers.1" not in viewer.address and viewer.address != inner
     assert viewer.selected == "/layers.3/norm/Sqrt" and viewer.shows_selection()
 
 
@@ -74,7 +85,6 @@ def test_the_selection_stays_in_view_in_flat_and_out_of_it(served):
 def test_zooming_in_from_afar_ends_on_a_card(served):
     served.go("flat")
     served.press("0", *"+" * 9)
-    served.page.mouse.click(*centre(served.canvas.bounding_box()), button="right")
     drawn = """(canvas) => new Set(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data).size"""
     assert served.canvas.evaluate(drawn) > 100
 

@@ -54,6 +54,16 @@ def test_a_tunnel_and_an_allowed_proxy_are_answered(serve, model):
     assert ask(url, Host="proxy.example", Origin="https://proxy.example").status == 200
 
 
+def test_equal_requests_for_every_operator_get_one_answer_and_others_their_own(urls):
+    def flat(**view):
+        revision = json.loads(ask(urls["served"], "/api/status").text)["revision"]
+        return ask(
+            urls["served"], "/api/scene", "POST", json.dumps({"revision": revision, "view": {"flat": True, **view}})
+        ).text
+
+    assert flat() == flat() != flat(colour="macs")
+
+
 def test_all_addresses_are_relative(browser, urls):
     page, prefix = browser.new_page(), urls["served"] + "behind/a/proxy/"
     page.route(f"{prefix}**", lambda route: route.continue_(url=route.request.url.replace(prefix, urls["served"])))

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import onnx
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import expect
 from viewer_driver import centre, decoder, depending, words
@@ -69,24 +70,43 @@ def test_a_saved_png_has_the_trace(served):
     assert served.save("PNG").path().read_bytes() != plain
 
 
-def test_shares_are_those_of_info_where_instances_differ(opscope, show, tmp_path):
+@pytest.fixture(scope="module")
+def pyramid(tmp_path_factory):
+    """Equal blocks, each on a smaller image than the one before."""
     nodes, weights, x = [], [], "x"
     for block in range(5):
-        for step, kind in enumerate(["Conv", "Relu", "Conv", "Relu", "Conv", "Relu", "Conv", "Relu", "MaxPool"]):
-            name, inputs = f"/blocks.{block}/{f'part{step // 4}/' * (step < 8)}{kind}_{step}", [x]
+        for step in [f"{part}/{kind}" for part in ("wide", "deep") for kind in ("Conv", "Relu", "Tanh", "Exp")] + [
+            "MaxPool"
+        ]:
+            name, kind, inputs = f"/blocks.{block}/{step}", step.split("/")[-1], [x]
             if kind == "Conv":
-                inputs.append(f"w{block}{step}")
-                weights.append(numpy_helper.from_array(np.ones((4, 4, 1, 1), "f4"), inputs[1]))
+                inputs.append(f"{name}.weight")
+                weights.append(
+                    numpy_helper.from_array(np.ones((8, 4, 1, 1) if "wide" in step else (4, 8, 1, 1), "f4"), inputs[1])
+                )
             settings = {"kernel_shape": [2, 2], "strides": [2, 2]} if kind == "MaxPool" else {}
             nodes.append(helper.make_node(kind, inputs, [x := f"{name}_output_0"], name, **settings))
     ends = [[helper.make_tensor_value_info(*end)] for end in (("x", 1, [1, 4, 64, 64]), (x, 1, None))]
-    onnx.save(helper.make_model(helper.make_graph(nodes, "pyramid", *ends, weights)), tmp_path / "pyramid.onnx")
-    rows = [row for row in opscope.info(tmp_path / "pyramid.onnx")["modules"] if row["path"].endswith("part1")]
+    path = tmp_path_factory.mktemp("viewer") / "pyramid.onnx"
+    onnx.save(helper.make_model(helper.make_graph(nodes, "pyramid", *ends, weights)), path)
+    return path
+
+
+def test_shares_and_shapes_where_instances_differ(opscope, show, pyramid, mode):
+    rows = [row for row in opscope.info(pyramid)["modules"] if row["name"] == "deep"]
     assert [(row["copies"], row["macs_share"]) for row in rows] == [(5, 0.5)]
-    viewer = show(tmp_path / "pyramid.onnx")
-    viewer.go("module=blocks.3.part1")
-    expect(viewer.page.get_by_role("treeitem").filter(has_text="part1")).to_contain_text("50%")
+    viewer = show(pyramid)
+    viewer.go("module=blocks.3.deep")
+    expect(viewer.page.get_by_role("treeitem").filter(has_text="deep")).to_contain_text("50%")
     expect(viewer.section("Size")).to_contain_text(words("share 50% all 5 instances together"))
+    viewer.go("node=/blocks.3/MaxPool")
+    if mode == "offline":
+        expect(viewer.page.get_by_role("alert")).to_contain_text("those of the first instance")
+    ring = viewer.ring
+    viewer.page.mouse.click(centre(ring)[0], ring["y"] - 8)
+    viewer.settle()
+    assert viewer.selected == "/blocks.3/deep/Exp_output_0"
+    expect(viewer.section("Type")).to_contain_text("float32[1, 4, 8, 8]")
 
 
 def test_a_pill_of_many_inputs_gives_that_of_the_instance_shown(show, tmp_path):

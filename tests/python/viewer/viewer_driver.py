@@ -75,8 +75,8 @@ class Viewer:
 
     def ranked(self, title):
         """The names and figures of a list's first rows."""
-        rows = self.section(title).locator(".ranked")
-        return list(zip(rows.locator(".tail").all_text_contents(), rows.locator(".amount").all_text_contents()))
+        cells = self.section(title).locator(".ranked > :is(.tail, .amount)").all_text_contents()
+        return list(zip(cells[::2], cells[1::2], strict=True))
 
     def lit(self):
         """The names of the boxes that a trace leaves clear in the saved picture."""

@@ -89,11 +89,13 @@ fn marks<'a>(holders: &Holders, changes: impl Iterator<Item = (&'a Change, Optio
             }
             _ => continue,
         };
-        let kind = KINDS.iter().position(|&known| known == kind).unwrap_or_default();
+        let [kind, found] =
+            [kind, change.kind].map(|it| KINDS.iter().position(|&known| known == it).unwrap_or_default());
         let place = *places.entry(subject).or_insert(marks.len());
         if place == marks.len() {
-            marks.push(Mark { subject, kind, notes: Vec::new() });
+            marks.push(Mark { subject, kind, notes: Vec::new(), findings: Vec::new() });
         }
+        marks[place].findings.push(found);
         if change.kind == Kind::Changed && KINDS[marks[place].kind] == Kind::Changed {
             marks[place].notes.extend(notes(change));
         }
@@ -156,7 +158,8 @@ impl<'a> Union<'a> {
             }
             Part::Operator(node) => self.copy_node(node).map(Part::Operator),
             Part::Weight(weight, None) => self.value(weight).map(|copy| Part::Weight(copy, None)),
-            Part::Weight(_, Some(_)) | Part::Opset => None,
+            Part::Weight(weight, Some(reader)) => Some(Part::Weight(self.values[weight]?, Some(self.nodes[reader]?))),
+            Part::Opset => None,
         }
     }
 

@@ -64,9 +64,10 @@ fn mark_nans(model: &Model, run: &Run, layers: &mut Layers) -> Option<String> {
     let nodes: Vec<_> = order.filter(|&node| ir[node].present_outputs().any(has_nan)).collect();
     let inputs = ir.main().inputs.iter().copied().filter(|&input| has_nan(input));
     let subjects = inputs.map(Subject::Value).chain(nodes.into_iter().map(Subject::Node));
-    let mut marks: Vec<_> = subjects.map(|subject| Mark { subject, kind: 1, notes: Vec::new() }).collect();
+    let mut marks: Vec<_> =
+        subjects.map(|subject| Mark { subject, kind: 1, notes: Vec::new(), findings: vec![1] }).collect();
     let first = marks.first_mut()?;
-    (first.kind, first.notes) = (0, vec!["first NaN".to_owned()]);
+    (first.kind, first.notes, first.findings) = (0, vec!["first NaN".to_owned()], vec![0]);
     let origin = match first.subject {
         Subject::Node(node) => {
             layers.focus_on(model.outline(), [model.outline().group_of(node)]);

@@ -1,6 +1,6 @@
 //! What the inspector says of the model as a whole.
 
-use opscope_ir::{self as ir, EntityRef, GraphId, Metadata, Severity, ValueId};
+use opscope_ir::{self as ir, Data, EntityRef, GraphId, Metadata, Severity, ValueId};
 use opscope_passes::check::check_with;
 use opscope_render::subject_code;
 use opscope_view::Subject;
@@ -58,8 +58,12 @@ impl<'a> Summary<'a> {
         let indices = |values: &[ValueId]| values.iter().map(|value| value.index()).collect();
         let macs = model.costs().total_macs(ir, model.shapes());
         let symbols = model.shapes().symbols().iter().filter(|symbol| symbol.is_input);
-        let (layers, reads_weights) = (scenes.layers(), is_thorough || weights.bytes <= QUICKLY_CHECKED_BYTES);
+        let layers = scenes.layers();
+        let mut stored_weights = ir.values.keys().filter_map(|value| ir.weight(value));
+        let has_values = stored_weights.any(|weight| !matches!(weight.tensor.data, Data::Missing(_)));
+        let reads_weights = has_values && (is_thorough || weights.bytes <= QUICKLY_CHECKED_BYTES);
         let mut warnings: Vec<_> = layers.warnings.iter().map(|warning| (warning.clone(), 0, false)).collect();
+        warnings.extend(symbols.clone().filter_map(|it| out_of_range(ir, &it.name, it.value?)));
         // Two models put together have faults that neither has.
         if !layers.is_comparison {
             warnings.extend(faults(stored, model, reads_weights));
@@ -81,7 +85,7 @@ impl<'a> Summary<'a> {
             dimensions: symbols.map(|it| Dimension { name: &it.name, value: it.value, nominal: it.nominal }).collect(),
             families: opscope_view::families(model.facts()).iter().map(|members| indices(members)).collect(),
             warnings,
-            unchecked: !reads_weights && !layers.is_comparison,
+            unchecked: has_values && !reads_weights && !layers.is_comparison,
         }
     }
 }
@@ -104,6 +108,15 @@ fn properties(model: &ir::Model) -> Properties {
     ];
     let own = own.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| (name.to_owned(), text));
     own.chain(properties.iter().cloned()).collect()
+}
+
+/// A reader notes the lengths that a model was exported for among its properties, as in `s0, from 2 to 64`.
+fn out_of_range(model: &ir::Model, name: &str, length: i64) -> Option<Warning> {
+    let (_, note) = model.metadata.properties.iter().find(|(key, _)| key.strip_prefix("dimension ") == Some(name))?;
+    let (_, range) = note.split_once(", ")?;
+    let bound = |word| range.split(' ').skip_while(|&other| other != word).nth(1)?.parse::<i64>().ok();
+    let is_outside = bound("from").is_some_and(|least| length < least) || bound("to").is_some_and(|most| length > most);
+    is_outside.then(|| (format!("{name} is {length}, but the model was exported for lengths {range}"), 0, false))
 }
 
 /// What `check` finds, then what inference has to say of anything else.
