@@ -1,6 +1,6 @@
 //! What the inspector says of the model as a whole.
 
-use opscope_ir::{self as ir, Data, EntityRef, GraphId, Metadata, Severity, ValueId};
+use opscope_ir::{self as ir, Data, EntityRef, GraphId, Metadata, Severity, Source, ValueId};
 use opscope_passes::check::check_with;
 use opscope_render::subject_code;
 use opscope_view::Subject;
@@ -60,7 +60,7 @@ impl<'a> Summary<'a> {
         let symbols = model.shapes().symbols().iter().filter(|symbol| symbol.is_input);
         let layers = scenes.layers();
         let mut stored_weights = ir.values.keys().filter_map(|value| ir.weight(value));
-        let has_values = stored_weights.any(|weight| !matches!(weight.tensor.data, Data::Missing(_)));
+        let has_values = stored_weights.any(|weight| !matches!(weight.tensor.data, Data::Raw(Source::Missing(_))));
         let reads_weights = has_values && (is_thorough || weights.bytes <= QUICKLY_CHECKED_BYTES);
         let mut warnings: Vec<_> = layers.warnings.iter().map(|warning| (warning.clone(), 0, false)).collect();
         warnings.extend(symbols.clone().filter_map(|it| out_of_range(ir, &it.name, it.value?)));
