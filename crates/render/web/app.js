@@ -206,9 +206,7 @@ export class App extends EventTarget {
     const isSame = JSON.stringify(place) === JSON.stringify(this.place);
     [this.place, this.#goal, stage.box, this.#sceneKey] = [place, place, box, sceneKey(place)];
     stage.highlight =
-      place.trace && place.selection
-        ? traced(scene, this.catalog, place.selection, place.trace === "upstream")
-        : scene.wiresOf(box, place.selection);
+      place.trace && place.selection ? traced(scene, this.catalog, place) : scene.wiresOf(box, place.selection);
     this.#record(place, replaces || isSame);
   }
 

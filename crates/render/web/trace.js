@@ -1,23 +1,24 @@
 // What depends on what. A trace follows the engine's graph, and only then asks which boxes and wires show the result.
 
-import { GROUP, indexOf, kindOf, NODE, ofGroup, ofNode, ofValue, VALUE } from "./catalog.js";
+import { entry, GROUP, indexOf, kindOf, NODE, ofGroup, ofNode, ofValue, VALUE } from "./catalog.js";
 
 /**
  * @import { Catalog } from "./catalog.js"
+ * @import { Place } from "./place.js"
  * @import { Highlight, Scene } from "./scene.js"
  */
 
 /**
- * All that leads to a subject, or follows from it.
+ * All that leads to the selection, or follows from it. To read a value's size counts only while such operators show.
  * @param {Scene} scene
  * @param {Catalog} catalog
- * @param {number} subject
- * @param {boolean} isUpstream
+ * @param {Place} place
  * @returns {Highlight}
  */
-export function traced(scene, catalog, subject, isUpstream) {
+export function traced(scene, catalog, { selection, trace, flat, arithmetic }) {
+  const followsSizes = flat || arithmetic || catalog.summary.plain;
   const drawnAs = (/** @type {number} */ shown) => (scene.isFamily(catalog.family(shown)) ? catalog.family(shown) : []);
-  const reached = walk(catalog, contents(catalog, subject), isUpstream);
+  const reached = walk(catalog, contents(catalog, selection), trace === "upstream", followsSizes);
   addHolders(catalog, reached);
   const isLit = (/** @type {number} */ shown) =>
     reached.has(shown) || (drawnAs(shown)[0] === shown && drawnAs(shown).some((member) => reached.has(member)));
@@ -56,21 +57,23 @@ function present(slots) {
  * @param {Catalog} catalog
  * @param {number[]} starts
  * @param {boolean} isUpstream
+ * @param {boolean} followsSizes
  */
-function walk(catalog, starts, isUpstream) {
+function walk(catalog, starts, isUpstream, followsSizes) {
   /** @type {Map<number, number[]>} */ const flows = new Map();
   for (const pair of catalog.flows) {
     const [near, far] = isUpstream ? pair.toReversed() : pair;
     if (!flows.get(near)?.push(far)) flows.set(near, [far]);
   }
   const isPlain = (/** @type {number} */ node) => node >= 0 && !catalog.bodies(node).length;
+  const passes = (/** @type {number} */ node) => followsSizes || entry(catalog.nodes.roles, node) !== "arithmetic";
   const reached = new Set(starts);
   for (const subject of reached) {
     const index = indexOf(subject);
     for (const next of flows.get(subject) ?? []) reached.add(next);
     if (kindOf(subject) === VALUE) {
       const nodes = isUpstream ? [catalog.producers[index]] : catalog.consumers(index);
-      for (const node of nodes) if (isPlain(node)) reached.add(ofNode(node));
+      for (const node of nodes) if (isPlain(node) && passes(node)) reached.add(ofNode(node));
     } else if (isPlain(index)) {
       for (const value of present(catalog.nodes[isUpstream ? "inputs" : "outputs"][index])) reached.add(value);
     }

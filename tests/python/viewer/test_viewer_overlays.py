@@ -48,7 +48,7 @@ def test_the_noisiest_weight_is_ranked_first_and_shown_on_closed_modules(opscope
         weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight) * np.float32(factor), weight.name))
     onnx.save(model, tmp_path / "new.onnx")
     printed = opscope("diff", "old.onnx", "new.onnx", "--json", "-o", "page.html", cwd=tmp_path, status=1).stdout
-    changes, title = json.loads(printed)["changes"], "Changed weights, noisiest first"
+    changes, title = json.loads(printed)["changes"], "Weights, noisiest first"
     viewer = visit((tmp_path / "page.html").as_uri())
     assert viewer.ranked(title) == [(it["subject"], f"SNR {it['snr_db']:.1f} dB") for it in changes[:5]]
     expect(viewer.section(title).locator(".count")).to_have_text(str(len(changes)))

@@ -37,16 +37,16 @@ def test_a_length_that_the_model_was_not_exported_for_is_explained(serve, visit,
     expect(viewer.section("Warnings")).to_have_count(0)
 
 
-def test_an_address_gives_the_view_that_made_it(viewer):
+def test_an_address_gives_the_view_that_made_it(served):
     chance = random.Random(1)
-    viewer.find(SOFTMAX)
+    served.find(SOFTMAX)
     for _ in range(2):
-        viewer.press(*chance.choices(["+", "-", "ArrowUp", "ArrowLeft", "j", "k", "]", "d", "c", "Backspace"], k=6))
-        url, ring, address = rested(viewer), viewer.ring, viewer.address
-        viewer.page.goto("about:blank")
-        viewer.page.goto(url)
-        viewer.settle()
-        assert viewer.address == address and viewer.ring == approx(ring, abs=1)
+        served.press(*chance.choices(["+", "-", "ArrowUp", "ArrowLeft", "j", "k", "]", "d", "c", "Backspace"], k=6))
+        url, ring, address = rested(served), served.ring, served.address
+        served.page.goto("about:blank")
+        served.page.goto(url)
+        served.settle()
+        assert served.address == address and served.ring == approx(ring, abs=1)
 
 
 def test_back_after_a_reload_and_forward_keep_the_camera(served):

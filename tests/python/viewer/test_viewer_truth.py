@@ -33,7 +33,7 @@ def test_traces_are_the_true_dependencies(served, model):
         assert served.lit() - {"tokens", "logits"} == depending(graph, value, is_upstream)
 
 
-def test_a_trace_tells_results_and_carried_values_apart(show, tmp_path):
+def test_a_trace_tells_results_and_carried_values_apart(serve, visit, tmp_path):
     source = """main (float[4] x, int64 n, bool go) => (float[2] p, float[2] q, float[2] r) {
         a, b = Split(x)
         c = Neg(a)
@@ -44,7 +44,7 @@ def test_a_trace_tells_results_and_carried_values_apart(show, tmp_path):
         }>
         p = Relu(e)  q = Exp(f)  r = Cos(g)
     }"""
-    viewer = show(saved(tmp_path / "loop.onnx", source))
+    viewer = visit(serve(saved(tmp_path / "loop.onnx", source)).url)
 
     def lit(address):
         viewer.go(address)
@@ -109,9 +109,9 @@ def test_shares_and_shapes_where_instances_differ(opscope, show, pyramid, mode):
     expect(viewer.section("Type")).to_contain_text("float32[1, 4, 8, 8]")
 
 
-def test_a_pill_of_many_inputs_gives_that_of_the_instance_shown(show, tmp_path):
+def test_a_pill_of_many_inputs_gives_that_of_the_instance_shown(serve, visit, tmp_path):
     onnx.save(decoder(cached=True), tmp_path / "cached.onnx")
-    viewer = show(tmp_path / "cached.onnx")
+    viewer = visit(serve(tmp_path / "cached.onnx").url)
     viewer.go("value=past.2")
     viewer.canvas.focus()
     pill = centre(viewer.ring)

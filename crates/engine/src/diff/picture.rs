@@ -33,7 +33,7 @@ impl Diff<'_> {
             is_comparison: true,
             ..Layers::default()
         };
-        for (title, of_weights) in [("Changed weights, noisiest first", true), ("Changes of structure", false)] {
+        for (title, of_weights) in [("Weights, noisiest first", true), ("Changes of structure", false)] {
             let listed = changes().filter(|(change, _)| matches!(change.part, Part::Weight(..)) == of_weights);
             let rows = listed.map(|(change, part)| ranked(&model, &holders, change, part));
             layers.rankings.add(outline, title, rows.collect());

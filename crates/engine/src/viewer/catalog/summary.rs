@@ -59,8 +59,7 @@ impl<'a> Summary<'a> {
         let macs = model.costs().total_macs(ir, model.shapes());
         let symbols = model.shapes().symbols().iter().filter(|symbol| symbol.is_input);
         let layers = scenes.layers();
-        let mut stored_weights = ir.values.keys().filter_map(|value| ir.weight(value));
-        let has_values = stored_weights.any(|weight| !matches!(weight.tensor.data, Data::Raw(Source::Missing(_))));
+        let has_values = ir.values.keys().any(|value| is_missing(ir, value) == Some(false));
         let reads_weights = has_values && (is_thorough || weights.bytes <= QUICKLY_CHECKED_BYTES);
         let mut warnings: Vec<_> = layers.warnings.iter().map(|warning| (warning.clone(), 0, false)).collect();
         warnings.extend(symbols.clone().filter_map(|it| out_of_range(ir, &it.name, it.value?)));
@@ -110,6 +109,11 @@ fn properties(model: &ir::Model) -> Properties {
     own.chain(properties.iter().cloned()).collect()
 }
 
+/// Whether a weight comes without its values. `None` for any other value.
+fn is_missing(model: &ir::Model, value: ValueId) -> Option<bool> {
+    model.weight(value).map(|weight| matches!(weight.tensor.data, Data::Raw(Source::Missing(_))))
+}
+
 /// A reader notes the lengths that a model was exported for among its properties, as in `s0, from 2 to 64`.
 fn out_of_range(model: &ir::Model, name: &str, length: i64) -> Option<Warning> {
     let (_, note) = model.metadata.properties.iter().find(|(key, _)| key.strip_prefix("dimension ") == Some(name))?;
@@ -137,7 +141,12 @@ fn faults(stored: &Model, expanded: &Model, reads_weights: bool) -> Vec<Warning>
         None => subject,
     };
     let checked = check_with(&stored.ir, stored.shapes(), &stored.diagnostics, reads_weights);
-    let mut found: Vec<_> = checked.iter().map(|found| (found, moved(subject(found.subject)))).collect();
+    let placed = |found: &ir::Diagnostic| match found.subject {
+        // A file that is absent is no fault of the first weight in it.
+        ir::Subject::Value(value) if is_missing(&stored.ir, value) == Some(true) => Subject::None,
+        other => moved(subject(other)),
+    };
+    let mut found: Vec<_> = checked.iter().map(|found| (found, placed(found))).collect();
     let known: FxHashSet<_> = found.iter().map(|found| found.1).filter(|&it| it != Subject::None).collect();
     let said: FxHashSet<_> = checked.iter().map(|found| &found.message).collect();
     let inferred = expanded.shapes().diagnostics().iter().map(|found| (found, subject(found.subject)));
