@@ -11,7 +11,7 @@ from viewer_driver import SOFTMAX, centre, contains, decoder
 
 def rested(viewer):
     """The address, once it has caught up with the camera."""
-    viewer.page.wait_for_timeout(450)
+    viewer.page.evaluate("new Promise((done) => setTimeout(done, 350))")
     return viewer.page.url
 
 
@@ -112,13 +112,14 @@ def test_watching_outlasts_a_failed_poll_and_waits_for_the_weights(serve, visit,
     weights = (tmp_path / "weights.bin").read_bytes()
     (tmp_path / "weights.bin").write_bytes(weights[:100])
     viewer = visit(serve(tmp_path / "model.onnx", "--watch").url)
-    viewer.page.route("**/api/status", lambda route: route.abort(), times=1)
+    viewer.page.route("**/api/status", lambda route: route.abort())
     expect(viewer.page.get_by_role("alert")).to_contain_text("does not answer")
+    viewer.page.unroute("**/api/status")
     expect(viewer.section("Warnings")).to_contain_text("weights.bin")
     (tmp_path / "weights.bin").write_bytes(weights)
     expect(viewer.section("Warnings")).to_have_count(0)
     expect(viewer.page.get_by_role("alert")).to_be_hidden()
-    viewer.errors.remove("Failed to load resource: net::ERR_FAILED")
+    viewer.errors[:] = [error for error in viewer.errors if "ERR_FAILED" not in error]
 
 
 def test_the_keyboard_alone_is_enough(served):

@@ -27,12 +27,10 @@ impl Overlay {
     pub fn new(scenes: &Scenes<'_>) -> Self {
         let (layers, mut overlay) = (scenes.layers(), Self::default());
         overlay.adds = layers.states_amounts;
-        for (&value, label) in &layers.labels {
-            overlay.figures.insert(subject_code(Subject::Value(value)), label.clone());
-        }
-        for (&group, figure) in layers.rankings.worst.iter().filter(|_| !layers.states_amounts) {
-            overlay.figures.insert(subject_code(Subject::Group(group)), figure.clone());
-        }
+        let labels = layers.labels.iter().map(|(&value, label)| (Subject::Value(value), label));
+        let worst = layers.rankings.worst.iter().map(|(&group, figure)| (Subject::Group(group), figure));
+        let figures = labels.chain(worst.filter(|_| !layers.states_amounts));
+        overlay.figures.extend(figures.map(|(subject, figure)| (subject_code(subject), figure.clone())));
         for ranking in &layers.rankings.lists {
             let rows = ranking.rows.iter();
             let rows = rows.map(|it| (subject_code(it.subject), it.name.clone(), it.figure.clone(), it.detail.clone()));
