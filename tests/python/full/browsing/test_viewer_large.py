@@ -2,30 +2,18 @@
 
 import gzip
 import random
-import shutil
-import sys
-from pathlib import Path
 
 import onnx
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
-sys.path.append(str(Path(__file__).parents[1] / "viewer"))
-from viewer_driver import Viewer, depending
-
-
-@pytest.fixture(scope="module")
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser.new_page(viewport={"width": 1400, "height": 900}, reduced_motion="reduce")
+from playwright.sync_api import expect
+from viewer_driver import depending
 
 
 @pytest.fixture
-def export(opscope, page, tmp_path):
+def export(opscope, visit, tmp_path):
     def export(model, *flags):
         opscope("export", model, "-o", tmp_path / "page.html", *flags)
-        return Viewer(page, (tmp_path / "page.html").as_uri())
+        return visit((tmp_path / "page.html").as_uri())
 
     return export
 
