@@ -1,9 +1,12 @@
 //! Weights split over several files, with an index such as `model.safetensors.index.json`.
 
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
 use opscope_ir::{Diagnostic, GraphId, Model, Subject};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{
     Claim, Input, Loaded, ReadError, ReadOptions,
@@ -22,10 +25,14 @@ const WEIGHT_FILES: [&str; 6] = [
 ];
 
 #[derive(Deserialize)]
-struct Index {
+struct Index<'a> {
     /// The file of each weight.
-    weight_map: Map<String, Value>,
+    #[serde(borrow)]
+    weight_map: IndexMap<Name<'a>, Value, FxBuildHasher>,
 }
+
+#[derive(Deserialize, PartialEq, Eq, Hash)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// The key comes first, or after a few lines of metadata.
 pub fn recognises(input: &Input) -> bool {
@@ -44,13 +51,15 @@ pub fn claims(members: &[String]) -> Option<Claim> {
 
 /// The shards, which are no models of their own.
 pub fn weight_files(input: &Input) -> Vec<String> {
-    let index = serde_json::from_str::<Index>(&input.text().unwrap_or_default()).ok();
+    let text = input.text().unwrap_or_default();
+    let index = serde_json::from_str::<Index>(&text).ok();
     let shards = index.as_ref().and_then(|index| by_shard(index).ok()).unwrap_or_default();
     shards.into_iter().map(|(file, _)| file.to_owned()).collect()
 }
 
 pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
-    let index: Index = serde_json::from_str(&input.text().unwrap_or_default())
+    let text = input.text().unwrap_or_default();
+    let index: Index = serde_json::from_str(&text)
         .map_err(|error| ReadError::new(format!("the index of shards is not valid: {error}")))?;
     let shards = by_shard(&index)?;
     let is_safetensors = shards.iter().any(|(file, _)| file.ends_with(".safetensors"));
@@ -74,9 +83,9 @@ pub fn read(input: &Input, _: &ReadOptions) -> Result<Loaded, ReadError> {
 }
 
 /// The files in order of name, each with the weights that it should hold.
-fn by_shard(index: &Index) -> Result<Vec<(&str, Vec<&str>)>, ReadError> {
+fn by_shard<'a>(index: &'a Index) -> Result<Vec<(&'a str, Vec<&'a str>)>, ReadError> {
     let mut shards: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
-    for (name, file) in &index.weight_map {
+    for (Name(name), file) in &index.weight_map {
         let unnamed = || ReadError::new(format!("the index of shards names no file for '{name}'"));
         shards.entry(file.as_str().ok_or_else(unnamed)?).or_default().push(name);
     }

@@ -1,6 +1,8 @@
 //! A natural order for weights that a file sorts by name: that in which models usually apply them.
 
-use opscope_ir::{GraphId, Model, ValueId};
+use indexmap::IndexSet;
+use opscope_ir::{GraphId, Model};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// What modules are usually called, from a model's start to its end. `*` stands for all other names.
 const PLACES: &[&str] = &[
@@ -40,21 +42,31 @@ const PLACES: &[&str] = &[
     "bias",
 ];
 
-/// A step of a path as it sorts: by its place, then by its letters, then by the number that it ends in.
-type Step<'a> = (usize, &'a str, u64);
-
 pub fn sort(model: &mut Model) {
-    let places: rustc_hash::FxHashMap<_, _> =
+    // A hundred thousand names are made of a few hundred steps, so each of those is ranked once.
+    let (mut steps, mut paths, mut weights) = (IndexSet::with_hasher(FxBuildHasher), Vec::new(), Vec::new());
+    for &weight in &model.main().weights {
+        let start = paths.len();
+        paths.extend(model[weight].name.split('.').map(|step| steps.insert_full(step).0));
+        weights.push((start..paths.len(), weight));
+    }
+    let ranks = ranks(&steps);
+    paths.iter_mut().for_each(|step| *step = ranks[*step]);
+    weights.sort_by_key(|(path, _)| &paths[path.clone()]);
+    model[GraphId::MAIN].weights = weights.into_iter().map(|(_, weight)| weight).collect();
+}
+
+/// Steps sort by their place, then by their letters, then by the number that they end in.
+fn ranks(steps: &IndexSet<&str, FxBuildHasher>) -> Vec<usize> {
+    let places: FxHashMap<_, _> =
         PLACES.iter().enumerate().flat_map(|(place, names)| names.split(' ').map(move |name| (name, place))).collect();
-    let other = places["*"];
-    let steps = |&weight: &ValueId| -> Vec<Step> {
-        let step = |name| {
-            let letters = str::trim_end_matches(name, |c: char| c.is_ascii_digit());
-            (places.get(name).copied().unwrap_or(other), letters, name[letters.len()..].parse().unwrap_or(0))
-        };
-        model[weight].name.split('.').map(step).collect()
-    };
-    let mut weights = model.main().weights.clone();
-    weights.sort_by_cached_key(steps);
-    model[GraphId::MAIN].weights = weights;
+    let keys: Vec<_> = (steps.iter())
+        .map(|&step| {
+            let letters = step.trim_end_matches(|c: char| c.is_ascii_digit());
+            (places.get(step).unwrap_or(&places["*"]), letters, step[letters.len()..].parse().unwrap_or(0u64))
+        })
+        .collect();
+    let mut sorted = keys.clone();
+    sorted.sort_unstable();
+    keys.iter().map(|key| sorted.partition_point(|other| other < key)).collect()
 }

@@ -1,10 +1,10 @@
 //! Says in the panel of a mixture of experts which box routes, which holds the experts, and which adds them up.
 
-use opscope_ir::{Category, Kind, NodeId};
+use opscope_ir::{Category, Dim, Kind, NodeId};
 use opscope_passes::patterns::part::Experts;
 
 use super::Author;
-use crate::{Card, Form, Part, Tint, View, overview::captions, rewire::Links, text};
+use crate::{Card, Form, Part, Tint, View, overview::captions, rewire::Links};
 
 impl Author<'_> {
     pub(super) fn name_steps_of_mixture(&self, sheet: &mut View, mixture: &Experts) {
@@ -29,8 +29,8 @@ impl Author<'_> {
             {
                 (true, false) => ("Router", Category::Reduction, Part::Experts(mixture.clone()).describe().details),
                 (false, true) => {
-                    let stacks = self.stacks(card, mixture).join(", ");
-                    ("Experts", Category::Layer, vec!["weighted sum of the chosen".to_owned(), stacks])
+                    let details = [vec!["weighted sum of the chosen".to_owned()], self.stacks(card, mixture)];
+                    ("Experts", Category::Layer, details.concat())
                 }
                 (false, false) if follows_experts && card.form == Form::Module && self.is_light(card) => {
                     ("Weighted sum", Category::Math, vec!["of the chosen experts".to_owned()])
@@ -52,9 +52,13 @@ impl Author<'_> {
     fn stacks(&self, card: &Card, mixture: &Experts) -> Vec<String> {
         let facts = self.overview.facts;
         let inputs = self.nodes(&card.subject).iter().flat_map(|&node| facts.model[node].present_inputs());
-        let weights = inputs.filter_map(|value| facts.model.weight(facts.roles.stored(value)?));
-        let stacks =
-            weights.filter(|weight| matches!(*weight.dims(), [count, _, _] if count as i64 == mixture.experts));
-        stacks.map(text::weight).collect()
+        let shapes = inputs.filter(|&value| facts.roles.stored(value).is_some()).filter_map(|it| facts.ty(it).shape());
+        let stack = |shape: &[Dim]| match shape {
+            [count, rows, columns] if count.fixed() == Some(mixture.experts) => {
+                Some(format!("{count}×{rows}×{columns}"))
+            }
+            _ => None,
+        };
+        shapes.filter_map(stack).collect()
     }
 }
