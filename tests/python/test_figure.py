@@ -256,3 +256,17 @@ def test_stages_show_the_layer_before_their_blocks_and_one_attention(opscope, fi
     titles = [box["label"] for box in scene["nodes"]]
     assert titles.count("Patch merging + LayerNorm + Linear") == 3 and titles.count("Self-attention") == 1
     assert [box["blocks"] for box in scene["nodes"] if "blocks" in box][:3] == [2, 2, 6]
+
+
+def test_an_image_whose_channels_part_ways_has_a_box_for_that(opscope, tmp_path):
+    net, value = Network(), "x"
+    for block in range(8):
+        value, module = net.conv(value, f"blocks.{block}/first"), f"blocks.{block}"
+        halves = [f"{module}.kept", f"{module}.changed"]
+        net.nodes.append(helper.make_node("Split", [value], halves, f"/{module}/Split", axis=1, num_outputs=2))
+        net.channels |= dict.fromkeys(halves, net.channels[value] // 2)
+        value = net.join(halves[0], net.conv(halves[1], f"{module}/second"), module)
+    model, operators = net.save(tmp_path / "m.onnx", value)
+    scene = layout(opscope, model)
+    assert_sound(scene, operators)
+    assert {box["subtitle"] for box in scene["nodes"] if box["label"] == "Split"} == {"channels in 2"}

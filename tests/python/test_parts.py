@@ -317,3 +317,11 @@ def test_patch_merging_joins_the_channels_of_neighbours(opscope, order, is_found
     body = f"g = Reshape(x, split)  t = Transpose<perm = [{order}]>(g)  m = Reshape(t, back)  y = Relu(m)"
     parts = drawn(opscope, "float[1, 8, 8, 3] x", body, split=[1, 4, 2, 4, 2, 3], back=[1, 4, 4, 12])
     assert (only(parts, "patch_merging") is not None) == is_found
+
+
+@pytest.mark.parametrize(("order", "across"), [("0, 2, 1", True), ("0, 1, 2", None)])
+def test_a_perceptron_between_transposes_mixes_tokens(opscope, order, across):
+    body = f"""n = LayerNormalization(x, g)  t = Transpose<perm = [{order}]>(n)  a = MatMul(t, w1)  r = Relu(a)
+        b = MatMul(r, w2)  y = Transpose<perm = [{order}]>(b)"""
+    parts = drawn(opscope, "float[1, 8, 8] x", body, g=(8,), w1=(8, 12), w2=(12, 8))
+    assert only(parts, "mlp").get("across_tokens") == across

@@ -109,8 +109,11 @@ def test_settings_that_are_left_out_have_the_librarys_defaults(opscope, tmp_path
     config.architectures = [type(model).__name__]
     config.to_json_file(whole := tmp_path / "whole.json", use_diff=False)
     (bare := tmp_path / "bare.json").write_text(json.dumps({"model_type": name, "architectures": config.architectures}))
-    infos = [opscope.info(path, "--dim=batch=1", "--dim=sequence=9000") for path in (whole, bare)]
-    assert infos[0] | {"metadata": None} == infos[1] | {"metadata": None}
+    # Longer than any window, but not than a table of positions.
+    sequence = 500 if name in ("gpt2", "bert") else 9000
+    infos = [opscope.info(path, "--dim=batch=1", f"--dim=sequence={sequence}") for path in (whole, bare)]
+    infos = [info | {"metadata": None, "warnings": besides_defaults(info["warnings"])} for info in infos]
+    assert infos[0] == infos[1]
     assert (infos[0]["parameters"], infos[0]["warnings"]) == (stored_parameters(model), [])
 
 

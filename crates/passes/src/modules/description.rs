@@ -21,7 +21,12 @@ impl Outline {
     pub fn describe(&self, id: GroupId) -> Description {
         let group = &self[id];
         match (&group.part, self.subgroups(id).next()) {
-            (Some(part), _) => return part.describe(),
+            (Some(part), _) => {
+                let mut description = part.describe();
+                let adds_positions = matches!(**part, Part::Attention(_)) && self.holds_position_embedding(id);
+                description.details.extend(adds_positions.then(|| "adds positions".to_owned()));
+                return description;
+            }
             (None, Some(instance)) if group.kind != GroupKind::Module => return self.describe(instance),
             _ => {}
         }
@@ -39,6 +44,9 @@ impl Outline {
             Some(parts) => [steps(&parts), spacing(&convolutions(&parts))].concat(),
             None => self.mixing(&all),
         };
+        if details.is_empty() {
+            details.extend(adaptive_normalization(&all));
+        }
         if details.is_empty() {
             details = layers(&typical, &all);
         }
@@ -61,10 +69,26 @@ impl Outline {
                 let mut widths: Vec<_> = std::iter::once(first.widths()?.1).chain(later).collect();
                 widths.dedup();
                 let widths = widths.iter().fold(first.widths()?.0.to_string(), |all, next| format!("{all} → {next}"));
-                std::iter::once(widths).chain(spacing(&convolutions(&parts))).collect()
+                let layers = convolutions(&parts);
+                let strides: Vec<_> = layers.iter().map(|(it, _)| it.stride_phrase()).collect();
+                let each = strides
+                    .first()
+                    .cloned()
+                    .flatten()
+                    .filter(|first| strides.len() > 1 && strides.iter().all(|it| it.as_ref() == Some(first)));
+                let spacing = each.map_or_else(|| spacing(&layers), |stride| vec![format!("{stride} each")]);
+                std::iter::once(widths).chain(spacing).collect()
             }
         };
         (title.chars().count() <= LONGEST_TITLE).then_some(Description { title, details })
+    }
+
+    fn holds_position_embedding(&self, id: GroupId) -> bool {
+        let parts = self[id].children.iter().filter_map(|&child| match child {
+            Child::Node(node) => self.part_of(node),
+            Child::Group(group) => self[group].part.as_ref(),
+        });
+        parts.into_iter().any(|part| matches!(**part, Part::PositionEmbedding { .. }))
     }
 
     fn row(&self, id: GroupId) -> Option<Vec<(&Part, usize)>> {
@@ -141,6 +165,14 @@ impl Outline {
         }));
         details
     }
+}
+
+/// One normalization whose scale and shift are computed, and no convolution that it would serve.
+fn adaptive_normalization(parts: &[(&Part, usize)]) -> Option<String> {
+    let mut methods =
+        parts.iter().filter_map(|(part, _)| if let Part::Normalization(it) = part { Some(it.method) } else { None });
+    let is_adaptive = parts.iter().any(|(part, _)| **part == Part::Modulation) && convolutions(parts).is_empty();
+    methods.next().filter(|_| is_adaptive && methods.next().is_none()).map(|method| format!("adaptive {method}"))
 }
 
 /// What papers call a residual block that changes its width around one convolution, and changes it back.
@@ -225,6 +257,6 @@ fn only_layer(parts: &[(&Part, usize)], class: &str) -> Option<String> {
     let mut main = parts.iter().filter(|(part, _)| matches!(part, Part::Linear(_) | Part::Mlp(_)));
     let (Some((only, 1)), None) = (main.next(), main.next()) else { return None };
     let Description { title, details } = only.describe();
-    let widths = details.into_iter().next()?;
+    let widths = details.into_iter().find(|phrase| phrase.contains('→'))?;
     Some(if class.contains(&title) { widths } else { format!("{title} {widths}") })
 }

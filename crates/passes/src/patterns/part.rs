@@ -159,6 +159,9 @@ pub struct Mlp {
     /// How many linear layers the data passes in a row. All but the last are `hidden` wide.
     pub layers: i64,
     pub gated: bool,
+    /// Whether a sequence is transposed for it and back, so that it mixes places and not channels.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub across_tokens: bool,
     pub activation: &'static str,
 }
 

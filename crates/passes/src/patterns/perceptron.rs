@@ -1,6 +1,7 @@
 //! Plain and gated multi-layer perceptrons.
 
 use opscope_ir::{Kind, NodeId};
+use opscope_ops::settings::Settings;
 use rustc_hash::FxHashSet;
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
         Name,
         Pattern::{self, AnyOf, Layer, Named, Op, Rearranged},
     },
-    network::{self, Network, is_layout},
+    network::{self, Network, is_conversion, is_layout},
     part::Mlp,
     spellings::{MUL, X},
 };
@@ -50,14 +51,15 @@ fn gated(network: &Network<'_>, down: &network::Layer) -> Option<Reading> {
     let widths = captures.nodes.iter().filter_map(|&node| network.layer_of(node).filter(|it| it.last != down.last));
     let (inputs, widened) = widths.filter_map(|layer| layer.part.widths()).min_by_key(|&(_, widened)| widened)?;
     let halves = if captures.value(Name::Core).is_some() { 2 } else { 1 };
-    let mlp = Mlp { inputs, hidden, outputs, layers: 2, gated: true, activation: function };
+    let mlp = Mlp { inputs, hidden, outputs, layers: 2, gated: true, across_tokens: false, activation: function };
     (Some(widened) == hidden.checked_mul(halves)).then(|| network.reading(Part::Mlp(mlp), captures.nodes.clone()))
 }
 
 /// Linear layers with an activation between each two. Adds those before the last to `taken`.
 fn plain(network: &Network<'_>, last: &network::Layer, taken: &mut FxHashSet<NodeId>) -> Option<Reading> {
     let (hidden, outputs) = last.part.widths()?;
-    let mut mlp = Mlp { inputs: hidden, hidden, outputs, layers: 1, gated: false, activation: "" };
+    let mut mlp =
+        Mlp { inputs: hidden, hidden, outputs, layers: 1, gated: false, across_tokens: false, activation: "" };
     let (mut nodes, mut first, mut is_even) = (last.nodes.clone(), last, true);
     loop {
         let mut more = network::Nodes::new();
@@ -84,6 +86,16 @@ fn plain(network: &Network<'_>, last: &network::Layer, taken: &mut FxHashSet<Nod
         nodes.extend(more.into_iter().filter(|_| mlp.layers <= MOST_LAYERS + 1));
     }
     let makes_group = mlp.layers == 2;
+    mlp.across_tokens = mlp.layers > 1 && is_across_tokens(network, first, last);
     (is_even && (2..=MOST_LAYERS).contains(&mlp.layers))
         .then(|| Reading { makes_group, ..network.reading(Part::Mlp(mlp), nodes) })
+}
+
+/// A normalization shows which axis the channels are. The perceptron then gets the other.
+fn is_across_tokens(network: &Network<'_>, first: &network::Layer, last: &network::Layer) -> bool {
+    let swaps = |node: &NodeId| matches!(network.shapes.settings(network.model, *node), Some(Settings::Transpose { order: Some(order) }) if order[..] == [0, 2, 1]);
+    let before = network.maker(first.input).filter(swaps).and_then(|node| network.data(node).next());
+    before.and_then(|value| network.layer_making(value)).is_some_and(
+        |layer| matches!(&*layer.part, Part::Normalization(it) if matches!(it.method, "LayerNorm" | "RMSNorm")),
+    ) && network.next(last.last, is_conversion, &mut network::Nodes::new()).filter(swaps).is_some()
 }

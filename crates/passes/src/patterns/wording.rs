@@ -102,7 +102,10 @@ impl Part {
             Self::Mlp(it) => {
                 let hidden = format!(" → {}", it.hidden).repeat(it.layers as usize - 1);
                 let widths = format!("{}{hidden} → {}", it.inputs, it.outputs);
-                (if it.gated { "Gated MLP" } else { "MLP" }.into(), vec![Some(widths), Some(it.activation.into())])
+                (
+                    if it.gated { "Gated MLP" } else { "MLP" }.into(),
+                    vec![it.across_tokens.then(|| "across tokens".into()), Some(widths), Some(it.activation.into())],
+                )
             }
             Self::Experts(it) => {
                 let chosen = it.chosen.map(|chosen| format!("top {chosen} of ")).unwrap_or_default();

@@ -70,7 +70,10 @@ impl Placer<'_> {
             let shared = self.paths.common(before, next);
             let (behind, ahead) =
                 (self.layer_between(shared, before).filter(|_| !leads_in), self.layer_between(shared, next));
-            let layer = behind.or(ahead).filter(|_| !self.prepares_sequence(node));
+            // Where the file records scopes, a join that has none is the model's own, as that of a U-Net's skip is.
+            let joins = self.model.op(node).kind == Kind::Concat && flow.producers(node).len() > 1;
+            let is_outside = joins && flow.consumers(node).iter().all(|&next| self.model[next].scope.is_some());
+            let layer = behind.or(ahead.filter(|_| !is_outside)).filter(|_| !self.prepares_sequence(node));
             entering.extend(layer.filter(|_| behind.is_none()).map(|layer| (node, layer, shared)));
             self.put(node, if is_quantizer(self.model, node) { next } else { layer.unwrap_or(shared) });
         }

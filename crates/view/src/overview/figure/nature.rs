@@ -21,6 +21,7 @@ pub struct Traits(u16);
 impl Traits {
     const ATTENDS: u16 = 1;
     const JOINS: u16 = 2;
+    const CONVOLVES: u16 = 1 << 3;
 
     fn of(overview: &Overview<'_>, node: NodeId) -> Self {
         let is_depthwise = |part: &Part| matches!(part, Part::Convolution(convolution) if convolution.depthwise);
@@ -28,7 +29,7 @@ impl Traits {
             Kind::Softmax | Kind::Attention => Self::ATTENDS,
             Kind::Concat => Self::JOINS,
             Kind::Convolution if overview.outline.part_of(node).is_some_and(|part| is_depthwise(part)) => 1 << 2,
-            Kind::Convolution => 1 << 3,
+            Kind::Convolution => Self::CONVOLVES,
             Kind::MatMul | Kind::Linear | Kind::Einsum => 1 << 4,
             Kind::Pool(_) => 1 << 5,
             Kind::TopK | Kind::Experts => 1 << 6,
@@ -36,6 +37,10 @@ impl Traits {
             Kind::Activation(Activation::Tanh) => 1 << 8,
             _ => 0,
         })
+    }
+
+    pub fn convolves(self) -> bool {
+        self.0 & Self::CONVOLVES != 0
     }
 
     pub fn count(self) -> u32 {

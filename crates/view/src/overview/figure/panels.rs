@@ -6,6 +6,7 @@ use std::{
 };
 
 use opscope_ir::{NodeId, ValueId};
+use opscope_passes::modules::GroupId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -265,6 +266,13 @@ impl Author<'_> {
             (outputs.iter().any(|output| facts.ty(output.1) == facts.ty(value)), work)
         };
         let data = inputs.iter().rev().max_by_key(is_data).filter(|end| facts.model[end.1].producer().is_some());
+        // Of three maps that are joined, none is the data more than the others.
+        let is_image = |end: &&(usize, ValueId)| self.resolution(end.1).is_some();
+        let data = data.filter(|_| {
+            self.traits(block.inner).attends()
+                || self.is_shared_head(block)
+                || inputs.iter().filter(is_image).count() < 3
+        });
         let input_name = |end: &(usize, ValueId)| self.origin(end.1, block, drawn).filter(|_| Some(end) != data);
         let mut names: Vec<_> = inputs.iter().map(|end| (end.0, input_name(end), "input")).collect();
         names.extend(
@@ -302,10 +310,11 @@ impl Author<'_> {
             // Several frames may end in a box of one title.
             let around =
                 self.nodes(&card.subject).iter().take(1).flat_map(|&node| outline.ancestors(outline.group_of(node)));
+            let holds_more = |&group: &GroupId| {
+                !outline[group].synthetic && outline.visible(group).len() > self.nodes(&card.subject).len()
+            };
             let apart = around.take_while(|&group| outline.ancestors(block.inner).all(|own| own != group));
-            if let Some(frame) =
-                apart.filter(|&group| !outline[group].synthetic).last().filter(|_| card.frame.is_some())
-            {
+            if let Some(frame) = apart.filter(|_| card.frame.is_some()).find(holds_more) {
                 return Some(legible(&outline[frame].name, 32));
             }
             match card.subject {

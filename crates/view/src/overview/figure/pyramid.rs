@@ -8,12 +8,14 @@ use rustc_hash::FxHashSet;
 
 use super::Author;
 use crate::{
-    Card, Cell, Folding, Form, Overview, Subject, View,
+    Card, Cell, Folding, Form, Overview, Part, Subject, View,
     rewire::{Links, reach},
 };
 
 /// How many edges must lead across from one way to a later one.
 const FEWEST_SKIPS: usize = 2;
+/// A transposed convolution, its normalization and its activation.
+const LONGEST_UPSAMPLING: usize = 3;
 const MOST_LEVELS: usize = 6;
 
 /// The way down or up, and how many steps to the right of it.
@@ -82,6 +84,7 @@ impl Author<'_> {
             _ => self.nodes(&card.subject),
         };
         let size = |&node: &NodeId| match model.op(node).kind {
+            _ if self.enlarges(node) && nodes.len() <= LONGEST_UPSAMPLING => self.resolution(model[node].input(0)?),
             Kind::Resize => self.resolution(model[node].input(0)?),
             Kind::Convolution | Kind::Pool(_) => self.resolution(model[node].output(0)?).filter(|&size| size > 1),
             _ if nodes.len() == 1 => self.resolution(model[node].output(0)?),
@@ -95,6 +98,12 @@ impl Author<'_> {
         sizes.get(sizes.len().saturating_sub(1) / 2).copied().filter(|_| !is_shared)
     }
 
+    fn enlarges(&self, node: NodeId) -> bool {
+        let Overview { facts, outline, .. } = self.overview;
+        facts.model.op(node).kind == Kind::Resize
+            || outline.part_of(node).is_some_and(|part| matches!(&**part, Part::Convolution(it) if it.transposed))
+    }
+
     /// For each card of the path, the number of its way; and for each way, whether it rises.
     fn ways(&self, view: &View, links: &Links, path: &[usize], bands: &[usize]) -> (Vec<usize>, Vec<bool>) {
         let (mut ways, mut rises) = (vec![0; path.len()], vec![false]);
@@ -105,8 +114,7 @@ impl Author<'_> {
                 rises.push(!is_rising);
                 let belongs_to_the_rise = |&earlier: &usize| {
                     let (card, frame) = (&view.cards[path[earlier]], view.cards[path[at]].frame);
-                    let kind = |&node: &NodeId| self.overview.facts.model.op(node).kind;
-                    let enlarges = self.nodes(&card.subject).iter().any(|node| kind(node) == Kind::Resize);
+                    let enlarges = self.nodes(&card.subject).iter().any(|&node| self.enlarges(node));
                     let sources = links.sources[path[earlier]].iter().filter(|&&it| view.cards[it].weight > 0);
                     enlarges || sources.count() > 1 || (frame.is_some() && card.frame == frame)
                 };

@@ -1,6 +1,7 @@
 //! Leaves a sheet with the boxes that its author would draw.
 
 use opscope_ir::{Binary, Category, Kind, NodeId, Unary};
+use opscope_passes::modules::GroupId;
 
 use super::{Author, panels::MOSTLY};
 use crate::{
@@ -17,6 +18,7 @@ impl Author<'_> {
     /// Light operators share boxes if there are more than `most_boxes`.
     pub(super) fn tidy(&self, view: View, most_boxes: usize, is_panel: bool) -> View {
         let mut view = self.overview.hidden.apply(self.overview.facts.model, view);
+        self.draw_channel_splits(&mut view);
         self.drop_plumbing(&mut view, false);
         self.drop_plumbing(&mut view, true);
         self.drop_frames(&mut view, is_panel, usize::MAX);
@@ -29,7 +31,7 @@ impl Author<'_> {
         self.gather_light_operators(&mut view, is_crowded);
         self.drop_frames(&mut view, is_panel, MOST_FRAMED);
         self.draw_symbols(&mut view);
-        view.cards.iter_mut().for_each(|card| self.count_blocks(card));
+        self.count_blocks(&mut view);
         view.cards.iter_mut().for_each(|card| self.name_output(card));
         view.cards.iter_mut().for_each(|card| self.put_settings_on_one_line(card, is_panel));
         view
@@ -156,25 +158,33 @@ impl Author<'_> {
         view.dissolve(&gone);
     }
 
-    /// A stage that also holds a layer to downsample has as many blocks as the row in it.
-    fn count_blocks(&self, card: &mut Card) {
-        let Subject::Group(group) = card.subject else { return };
-        if card.blocks == 0 && card.repeat == 1 && card.part.is_none() {
-            let (Overview { loads, .. }, stage) = (self.overview, self.unit(group).inner);
-            let is_main = |row: &Unit| loads[row.inner].operators as f64 >= MOSTLY * loads[stage].operators as f64;
-            let row = self.compounds_in(stage).into_iter().find(is_main).filter(|&row| self.part(row).is_none());
-            // With another block of the same list beside the row, that number would be too low.
-            let has_kin = |row: Unit| {
-                self.compounds_in(stage)
-                    .iter()
-                    .any(|&it| it.inner != row.inner && self.stem(it).is_some() && self.stem(it) == self.stem(row))
-            };
-            card.blocks = row
-                .filter(|&row| !has_kin(row))
-                .map(|row| self.overview.blocks(row).max(row.repeat))
-                .filter(|&it| it > 1)
-                .unwrap_or(0);
+    /// Only if all stages of a list can be counted, since a stage without a number would seem to be one block.
+    fn count_blocks(&self, view: &mut View) {
+        let stage = |card: &Card| match card.subject {
+            Subject::Group(group) if card.blocks == 0 && card.repeat == 1 && card.part.is_none() => {
+                Some((self.stem(self.unit(group)), self.blocks_in(self.unit(group).inner)))
+            }
+            _ => None,
+        };
+        let stages: Vec<_> = view.cards.iter().map(stage).collect();
+        for (card, (stem, blocks)) in
+            view.cards.iter_mut().zip(&stages).filter_map(|(card, it)| Some((card, it.as_ref()?)))
+        {
+            if stem.is_none() || stages.iter().flatten().all(|other| other.0 != *stem || other.1.is_some()) {
+                card.blocks = blocks.unwrap_or(0);
+            }
         }
+    }
+
+    /// A stage that also holds a layer to downsample has as many blocks as the row in it.
+    fn blocks_in(&self, stage: GroupId) -> Option<u32> {
+        let (Overview { loads, .. }, members) = (self.overview, self.compounds_in(stage));
+        let is_main = |row: &&Unit| loads[row.inner].operators as f64 >= MOSTLY * loads[stage].operators as f64;
+        let row = *members.iter().find(is_main).filter(|&&row| self.part(row).is_none())?;
+        // With another block of the same list beside the row, its number would be too low.
+        let is_kin =
+            |&other: &Unit| other.inner != row.inner && self.stem(other).is_some_and(|it| Some(it) == self.stem(row));
+        Some(self.overview.blocks(row).max(row.repeat)).filter(|&blocks| blocks > 1 && !members.iter().any(is_kin))
     }
 
     /// Boxes that are one part together, though modules keep them apart, become one.
