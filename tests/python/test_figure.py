@@ -269,4 +269,18 @@ def test_an_image_whose_channels_part_ways_has_a_box_for_that(opscope, tmp_path)
     model, operators = net.save(tmp_path / "m.onnx", value)
     scene = layout(opscope, model)
     assert_sound(scene, operators)
-    assert {box["subtitle"] for box in scene["nodes"] if box["label"] == "Split"} == {"channels in 2"}
+    widths = [box["subtitle"].split(" + ") for box in scene["nodes"] if box["label"] == "Split"]
+    assert widths and all(first == second for first, second in widths)
+
+
+def test_a_mixer_shows_where_its_channels_part(opscope, fixtures):
+    inside = panels(layout(opscope, fixtures / "zoo/mamba.onnx.gz"))["mixer"]
+    assert {box["subtitle"] for box in inside if box["label"] == "Split"} == {"128 + 128", "4 + 16 + 16"}
+
+
+def test_of_many_outputs_only_the_last_are_drawn(opscope, tmp_path):
+    net, values = Network(), ["x"]
+    for letter in "abcdefghijklmnopqrstuvwy":
+        values.append(net.conv(values[-1], letter))
+    model = save(tmp_path / "m.onnx", net.nodes, ["x"], values[4::4], net.weights, shape=(1, 3, 64, 64))
+    assert "Not drawn: 5 intermediate outputs" in texts(opscope, model)

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::{Card, View};
+use crate::{Card, View, Wire};
 
 /// For each card, the cards that it reads and those that read it, each once.
 pub(crate) struct Links {
@@ -88,6 +88,17 @@ impl View {
         self.cards.iter_mut().for_each(|card| card.frame = card.frame.and_then(|frame| places[frame as usize]));
         let mut goes = gone.iter();
         self.frames.retain(|_| goes.next() == Some(&false));
+    }
+
+    /// Gives wires these words in place of their shapes, and leaves one of those that join the same cards.
+    pub(crate) fn label_wires(&mut self, words: impl Fn(&Wire) -> Option<&'static str>) {
+        let mut seen = FxHashSet::default();
+        self.wires.retain_mut(|wire| {
+            let Some(words) = words(wire) else { return true };
+            (wire.value, wire.label) = (None, words.to_owned());
+            wire.to.retain(|&to| seen.insert((wire.from, to)));
+            !wire.to.is_empty()
+        });
     }
 
     /// The frames around a card, from the inside out.

@@ -42,7 +42,19 @@ impl Outline {
         };
         let mut details = match self.row(id).filter(has_one_layer) {
             Some(parts) => [steps(&parts), spacing(&convolutions(&parts))].concat(),
-            None => self.mixing(&all),
+            // A diffusion model's stage has residual blocks besides its attention.
+            None => match (
+                self.mixing(&all),
+                convolutions(&all)
+                    .iter()
+                    .filter(|(it, _)| it.kernel.len() > 1 && !it.depthwise && !is_pointwise(it))
+                    .count(),
+            ) {
+                (mixing, 2..) if !mixing.is_empty() && group.class != "TransformerLayer" => {
+                    [layers(&all, &all), mixing].concat()
+                }
+                (mixing, _) => mixing,
+            },
         };
         if details.is_empty() {
             details.extend(adaptive_normalization(&all));
@@ -171,14 +183,13 @@ impl Outline {
 fn adaptive_normalization(parts: &[(&Part, usize)]) -> Option<String> {
     let mut methods =
         parts.iter().filter_map(|(part, _)| if let Part::Normalization(it) = part { Some(it.method) } else { None });
-    let is_adaptive = parts.iter().any(|(part, _)| **part == Part::Modulation) && convolutions(parts).is_empty();
+    let is_adaptive = parts.contains(&(&Part::Modulation, 1)) && convolutions(parts).is_empty();
     methods.next().filter(|_| is_adaptive && methods.next().is_none()).map(|method| format!("adaptive {method}"))
 }
 
 /// What papers call a residual block that changes its width around one convolution, and changes it back.
 fn residual_design(layers: &[(&Convolution, usize)]) -> Option<&'static str> {
     let [(first, 1), (middle, 1), (last, 1)] = *layers else { return None };
-    let is_pointwise = |it: &Convolution| it.kernel.iter().all(|&side| side == 1);
     (is_pointwise(first) && is_pointwise(last) && !is_pointwise(middle)).then_some(())?;
     match middle.outputs.cmp(&last.outputs) {
         Ordering::Less => Some("Bottleneck"),
@@ -199,6 +210,10 @@ fn steps(parts: &[(&Part, usize)]) -> Vec<String> {
     runs.collect()
 }
 
+fn is_pointwise(layer: &Convolution) -> bool {
+    layer.kernel.iter().all(|&side| side == 1)
+}
+
 fn convolutions<'a>(parts: &[(&'a Part, usize)]) -> Vec<(&'a Convolution, usize)> {
     let convolution =
         |&(part, copies): &(&'a Part, usize)| if let Part::Convolution(it) = part { Some((it, copies)) } else { None };
@@ -213,7 +228,9 @@ fn layers(typical: &[(&Part, usize)], all: &[(&Part, usize)]) -> Vec<String> {
     let kernels = || own.iter().map(|(it, _)| lengths(&it.kernel)).collect::<Vec<_>>().join(", ");
     let mut details = Vec::from_iter(match depthwise[..] {
         _ if count == 0 => None,
-        [(only, 1)] if count <= LISTED + 1 => Some(format!("depthwise {}", lengths(&only.kernel))),
+        [(only, 1)] if count <= LISTED + 1 && own.iter().all(|(it, _)| it.depthwise || is_pointwise(it)) => {
+            Some(format!("depthwise {}", lengths(&only.kernel)))
+        }
         _ if count <= LISTED && count == own.len() => Some(format!("conv {}", kernels())),
         _ => Some(format!("{count} convolutions")),
     });
@@ -233,9 +250,7 @@ fn spacing(every: &[(&Convolution, usize)]) -> Vec<String> {
         .collect();
     match &strides[..] {
         [(stride, _, 1)] => details.push(stride.clone()),
-        [(stride, a, 1), (other, b, 1)]
-            if stride == other && [a, b].iter().any(|it| it.kernel.iter().all(|&side| side == 1)) =>
-        {
+        [(stride, a, 1), (other, b, 1)] if stride == other && (is_pointwise(a) || is_pointwise(b)) => {
             details.push(stride.clone());
         }
         _ => {}
@@ -254,8 +269,10 @@ fn spacing(every: &[(&Convolution, usize)]) -> Vec<String> {
 
 /// The widths of a group's one linear layer or perceptron.
 fn only_layer(parts: &[(&Part, usize)], class: &str) -> Option<String> {
-    let mut main = parts.iter().filter(|(part, _)| matches!(part, Part::Linear(_) | Part::Mlp(_)));
-    let (Some((only, 1)), None) = (main.next(), main.next()) else { return None };
+    let mut main = parts
+        .iter()
+        .filter(|(part, _)| matches!(part, Part::Linear(_) | Part::Mlp(_) | Part::Modulation) || part.embeds());
+    let (Some((only @ (Part::Linear(_) | Part::Mlp(_)), 1)), None) = (main.next(), main.next()) else { return None };
     let Description { title, details } = only.describe();
     let widths = details.into_iter().find(|phrase| phrase.contains('→'))?;
     Some(if class.contains(&title) { widths } else { format!("{title} {widths}") })

@@ -133,8 +133,8 @@ impl Part {
                 (title.into(), vec![Some(lengths(&[*tokens, *width]))])
             }
             Self::Queries { tokens, width, learned } => {
-                let title = if *learned { "Learned queries" } else { "Constant queries" };
-                (title.into(), vec![Some(lengths(&[*tokens, *width]))])
+                let title = if *learned { "Learned queries" } else { "Initial state" };
+                (title.into(), vec![(!learned).then(|| "constant".into()), Some(lengths(&[*tokens, *width]))])
             }
             Self::AttentionCore { rotary, bias } => {
                 let formula = if *bias { "softmax(QKᵀ + bias per head) V" } else { "softmax(QKᵀ) V" };

@@ -1,7 +1,7 @@
 //! Lets the data stand out: conditioning is pale and to the side, and a shape is written only where it changes.
 
 use crate::{
-    Form, Tint, View, Wire,
+    Form, Part, Tint, View, Wire,
     rewire::{Links, reach},
 };
 
@@ -12,6 +12,7 @@ const MOST_WORK: f32 = 0.05;
 
 pub fn set_conditioning_aside(view: &mut View) {
     let links = Links::new(view);
+    lighten_modulators(view, &links);
     let mut asides = vec![false; view.cards.len()];
     let is_in_stack = |card: usize| view.frames_around(&view.cards[card]).any(|frame| view.frames[frame].repeat > 1);
     let behind = |card: usize| reach(&links.sources, [card]);
@@ -49,6 +50,19 @@ pub fn set_conditioning_aside(view: &mut View) {
     view.asides.iter().for_each(|&card| view.cards[card as usize].weight = 0);
     for wire in view.wires.iter_mut().filter(|wire| links.readers[wire.from as usize].len() >= MANY_READERS) {
         wire.quiet |= view.asides.contains(&wire.from);
+    }
+}
+
+/// The straight path leads through what is normalized, and not through what computes its scale and shift.
+fn lighten_modulators(view: &mut View, links: &Links) {
+    let is_normalization = |&card: &usize| matches!(view.cards[card].part.as_deref(), Some(Part::Normalization(_)));
+    let Some(first) = view.cards.iter().position(|card| card.part.as_deref() == Some(&Part::Modulation)) else {
+        return;
+    };
+    let (data, others): (Vec<_>, Vec<_>) = links.sources[first].iter().copied().partition(is_normalization);
+    if !data.is_empty() {
+        let (data, others) = (reach(&links.sources, data), reach(&links.sources, others));
+        (0..data.len()).filter(|&card| others[card] && !data[card]).for_each(|card| view.cards[card].weight = 0);
     }
 }
 

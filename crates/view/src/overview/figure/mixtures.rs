@@ -7,7 +7,14 @@ use super::Author;
 use crate::{Card, Form, Part, Tint, View, overview::captions, rewire::Links};
 
 impl Author<'_> {
-    pub(super) fn name_steps_of_mixture(&self, sheet: &mut View, mixture: &Experts) {
+    pub(super) fn name_steps_of_mixture(&self, sheet: &mut View) {
+        let mut parts = sheet.frames.iter().filter_map(|frame| frame.part.as_deref());
+        let Some(mixture) = parts.find_map(|part| if let Part::Experts(it) = part { Some(it.clone()) } else { None })
+        else {
+            return;
+        };
+        let mixture = &mixture;
+        let mut router = None;
         let (links, model) = (Links::new(sheet), self.overview.facts.model);
         let holds_experts: Vec<_> = (sheet.cards.iter())
             .map(|card| {
@@ -27,10 +34,19 @@ impl Author<'_> {
             let follows_experts = links.sources[index].iter().any(|&source| holds_experts[source]);
             let (title, category, details) = match (self.nodes(&card.subject).iter().any(chooses), holds_experts[index])
             {
-                (true, false) => ("Router", Category::Reduction, Part::Experts(mixture.clone()).describe().details),
+                (true, false) => {
+                    router = Some(index as u32);
+                    ("Router", Category::Reduction, Part::Experts(mixture.clone()).describe().details)
+                }
                 (false, true) => {
-                    let details = [vec!["weighted sum of the chosen".to_owned()], self.stacks(card, mixture)];
-                    ("Experts", Category::Layer, details.concat())
+                    let details = Some(self.stacks(card, mixture).join(" and "))
+                        .filter(|stacks| !stacks.is_empty())
+                        .map(|stacks| format!("weights {stacks}"));
+                    (
+                        "Experts",
+                        Category::Layer,
+                        ["weighted sum of the chosen".to_owned()].into_iter().chain(details).collect(),
+                    )
                 }
                 (false, false) if follows_experts && card.form == Form::Module && self.is_light(card) => {
                     ("Weighted sum", Category::Math, vec!["of the chosen experts".to_owned()])
@@ -46,6 +62,13 @@ impl Author<'_> {
             card.tint = Tint::Category(category);
             captions::write(card, details);
         }
+        let is_apart: Vec<_> = sheet.cards.iter().map(|card| card.repeat > 1).collect();
+        sheet.label_wires(|wire| match wire.to[..] {
+            _ if Some(wire.from) != router => is_apart[wire.from as usize].then_some(""),
+            [to] if is_apart[to as usize] => Some("each one's tokens"),
+            [to] if !holds_experts[to as usize] => Some("weights"),
+            _ => Some("routed tokens"),
+        });
     }
 
     /// The shapes of the weights that hold a matrix for each expert.

@@ -11,6 +11,7 @@ mod panels;
 mod pyramid;
 mod signs;
 mod spine;
+mod splits;
 mod tidy;
 
 use std::cell::RefCell;
@@ -79,6 +80,7 @@ impl Author<'_> {
     fn join(&self, kind: PageKind, spine: &View, panels: &[Enlargement]) -> View {
         let mut figure = View { page: Some(kind), ..spine.clone() };
         for Enlargement { of, sheet } in panels {
+            self.point_to_panel(&mut figure.cards[..spine.cards.len()], *of as usize, &sheet.frames[0]);
             let (cards, frames, mut sheet) = (figure.cards.len() as u32, figure.frames.len() as u32, sheet.clone());
             for card in &mut sheet.cards {
                 (card.frame, card.operators, card.file_index) = (Some(frames + card.frame.unwrap_or(0)), 0, None);

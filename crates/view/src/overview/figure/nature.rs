@@ -21,6 +21,7 @@ pub struct Traits(u16);
 impl Traits {
     const ATTENDS: u16 = 1;
     const JOINS: u16 = 2;
+    const DEPTHWISE: u16 = 1 << 2;
     const CONVOLVES: u16 = 1 << 3;
 
     fn of(overview: &Overview<'_>, node: NodeId) -> Self {
@@ -28,7 +29,9 @@ impl Traits {
         Self(match overview.facts.model.op(node).kind {
             Kind::Softmax | Kind::Attention => Self::ATTENDS,
             Kind::Concat => Self::JOINS,
-            Kind::Convolution if overview.outline.part_of(node).is_some_and(|part| is_depthwise(part)) => 1 << 2,
+            Kind::Convolution if overview.outline.part_of(node).is_some_and(|part| is_depthwise(part)) => {
+                Self::DEPTHWISE
+            }
             Kind::Convolution => Self::CONVOLVES,
             Kind::MatMul | Kind::Linear | Kind::Einsum => 1 << 4,
             Kind::Pool(_) => 1 << 5,
@@ -40,7 +43,7 @@ impl Traits {
     }
 
     pub fn convolves(self) -> bool {
-        self.0 & Self::CONVOLVES != 0
+        self.0 & (Self::CONVOLVES | Self::DEPTHWISE) != 0
     }
 
     pub fn count(self) -> u32 {

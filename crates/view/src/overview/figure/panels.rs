@@ -6,7 +6,7 @@ use std::{
 };
 
 use opscope_ir::{NodeId, ValueId};
-use opscope_passes::modules::GroupId;
+use opscope_passes::modules::{GroupId, GroupKind, Repeat};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -124,6 +124,28 @@ impl Author<'_> {
         panels
     }
 
+    /// Blocks that have no class to tie them to a panel of their design say which they are like.
+    pub(super) fn point_to_panel(&self, spine: &mut [Card], enlarged: usize, panel: &Frame) {
+        let classless = |subject| match subject {
+            Subject::Group(group) if self.overview.description(self.unit(group)).title.is_empty() => {
+                Some(self.unit(group))
+            }
+            _ => None,
+        };
+        let Some(block) =
+            classless(panel.subject).filter(|_| spine.get(enlarged).is_some_and(|it| it.subject == panel.subject))
+        else {
+            return;
+        };
+        for card in spine.iter_mut().filter(|card| card.subject != panel.subject && card.blocks == 0) {
+            if classless(card.subject)
+                .is_some_and(|other| self.design(other) == self.design(block) && self.has_a_junction(other.inner))
+            {
+                card.rows.insert(0, Row { key: String::new(), value: format!("similar to {}", panel.title) });
+            }
+        }
+    }
+
     /// Whether the panel of a block makes one of the other needless: they have one design, or it only adds to the other's.
     fn explains(&self, block: Unit, other: Unit) -> bool {
         let (own, others) = (self.design(block), self.design(other));
@@ -208,15 +230,14 @@ impl Author<'_> {
     fn sheet(&self, block: Unit, drawn: &[Card]) -> View {
         let view = compose::block(self.overview, &self.opening_of_panel(block), block);
         let mut sheet = self.tidy(view, PANEL_BOXES.0, true);
-        if let Some(Part::Experts(mixture)) = self.part(block) {
-            self.name_steps_of_mixture(&mut sheet, mixture);
-        }
-        // Each input of a shared layer has a size of its own.
-        if self.is_shared_head(block) {
-            sheet.wires.iter_mut().for_each(|wire| (wire.value, wire.label) = (None, String::new()));
-        }
+        self.name_steps_of_mixture(&mut sheet);
         self.overview.title_by_part(&mut sheet.frames[0], block);
         self.name_ends(&mut sheet, block, drawn);
+        // Each input of a shared layer, and of each expert, has a size of its own.
+        let is_parallel = |id: GroupId| self.overview.outline[id].kind == GroupKind::Repeat(Repeat::Parallel);
+        if self.is_shared_head(block) || block.groups(self.overview.outline).any(is_parallel) {
+            sheet.label_wires(|_| Some(""));
+        }
         self.order_branches(&mut sheet);
         sheet
     }

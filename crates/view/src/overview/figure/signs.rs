@@ -37,40 +37,6 @@ impl Author<'_> {
         }
     }
 
-    /// Papers show where an image's channels part ways, be that in one operator or in a slice for each way.
-    pub(super) fn draw_channel_splits(&self, view: &mut View) {
-        let (Facts { model, shapes, .. }, outline) = (self.overview.facts, self.overview.outline);
-        let image_cut = |card: &Card| {
-            let Subject::Node(node) = card.subject else { return None };
-            let is_along_channels = match shapes.settings(model, node)? {
-                Settings::Split { axis, .. } => axis == 1,
-                Settings::Slice { cuts } => matches!(&cuts[..], [cut] if cut.axis == 1 && !cut.drops_axis),
-                _ => false,
-            };
-            let has_images =
-                || self.traits(outline.group_of(node)).convolves() && !self.traits(outline.group_of(node)).attends();
-            let image = model[node]
-                .input(0)
-                .filter(|&it| is_along_channels && self.resolution(it).is_some() && has_images())?;
-            Some((image, model[node].outputs.len())).filter(|_| !self.is_spelled_out(card))
-        };
-        let cuts: Vec<_> = view.cards.iter().map(image_cut).collect();
-        let mut hosts = Vec::from_iter(0..view.cards.len() as u32);
-        for (index, &(image, _)) in cuts.iter().enumerate().filter_map(|(index, cut)| Some((index, cut.as_ref()?))) {
-            let alike =
-                || cuts.iter().enumerate().filter_map(|(other, cut)| Some((other, cut.filter(|it| it.0 == image)?.1)));
-            let ways: usize = alike().map(|(_, ways)| ways).sum();
-            if let Some((first, _)) = alike().next().filter(|_| ways > 1) {
-                hosts[index] = first as u32;
-                let card = &mut view.cards[index];
-                (card.title, card.subtitle, card.rows) =
-                    ("Split".to_owned(), format!("channels in {ways}"), Vec::new());
-                card.subject = Subject::None;
-            }
-        }
-        view.merge(&hosts);
-    }
-
     /// A model's only output needs no name such as `1161` or `linear_36`, which a tracer gave it.
     pub(super) fn name_output(&self, card: &mut Card) {
         let model = self.overview.facts.model;

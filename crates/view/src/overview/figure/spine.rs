@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Author, nature::MOST_CHILDREN};
 use crate::{
-    Form, View,
+    Form, Part, View,
     overview::{Opening, Overview, compose, folding::Unit, opening::Door},
 };
 
@@ -116,6 +116,14 @@ impl Author<'_> {
                         self.enter(unit.inner, place, opening, candidates);
                         continue;
                     }
+                    // Beside a shared expert, the others need no panel of their own.
+                    if place == Place::Panel
+                        && matches!(self.part(unit), Some(Part::Experts(_)))
+                        && overview.outline[unit.inner].synthetic
+                    {
+                        overview.open_door(opening, door);
+                        continue;
+                    }
                     if overview.is_atom(unit.inner) {
                         continue;
                     }
@@ -185,7 +193,7 @@ impl Author<'_> {
         doors
     }
 
-    /// Whether it holds a residual sum that the block around it would otherwise seem to lack.
+    /// Whether it holds a residual sum, or a modulation, that the block around it would otherwise seem to lack.
     pub(super) fn is_half_a_block(&self, unit: Unit, block: GroupId) -> bool {
         let Overview { outline, .. } = self.overview;
         let is_half =
@@ -200,6 +208,14 @@ impl Author<'_> {
             if halves.len() == outline[unit.inner].children.len() && halves.len() == 2 && halves.iter().all(is_half) {
                 return true;
             }
+        }
+        let modulates = |inner: GroupId| outline[inner].part.as_deref() == Some(&Part::Modulation);
+        if unit.repeat == 1
+            && self.traits(block).attends()
+            && outline.subgroups(unit.inner).any(modulates)
+            && !self.traits(unit.inner).attends()
+        {
+            return true;
         }
         let is_in_stage = outline[block].blocks > 1 && !self.traits(block).attends();
         let is_numbered = is_in_stage || self.stem(unit).is_some() && outline.subgroups(unit.inner).count() > 3;

@@ -6,12 +6,15 @@ use opscope_passes::modules::GroupId;
 use super::{Author, panels::MOSTLY};
 use crate::{
     Card, Form, Frame, Part, Subject, Tint, View,
+    numbers::counted,
     overview::{Overview, folding::Unit},
     rewire::Links,
 };
 
 /// A frame around a longer row of boxes than this would keep them all in one column.
 const MOST_FRAMED: usize = 20;
+/// With more outputs than this, those that are only steps on the way to others are left out.
+const MOST_OUTPUTS: usize = 5;
 const LONGEST_PATH: usize = 24;
 
 impl Author<'_> {
@@ -21,6 +24,9 @@ impl Author<'_> {
         self.draw_channel_splits(&mut view);
         self.drop_plumbing(&mut view, false);
         self.drop_plumbing(&mut view, true);
+        if !is_panel {
+            drop_intermediate_outputs(&mut view);
+        }
         self.drop_frames(&mut view, is_panel, usize::MAX);
         self.join_cut_parts(&mut view);
         self.fuse_activations(&mut view);
@@ -253,4 +259,15 @@ fn fuse_normalizations(view: &mut View) {
         }
     }
     view.merge(&hosts);
+}
+
+fn drop_intermediate_outputs(view: &mut View) {
+    let (links, is_output) = (Links::new(view), |card: &Card| card.tint == Tint::Output && card.repeat == 1);
+    let goes_on = |&source: &usize| links.readers[source].iter().any(|&it| view.cards[it].form != Form::Pill);
+    let is_step = |(index, card): (usize, &Card)| is_output(card) && links.sources[index].iter().any(goes_on);
+    if view.cards.iter().filter(|card| is_output(card)).count() > MOST_OUTPUTS {
+        let gone: Vec<_> = view.cards.iter().enumerate().map(is_step).collect();
+        let count = view.bypass(&gone).len() as u64;
+        view.footnotes.extend((count > 0).then(|| format!("Not drawn: {}", counted(count, "intermediate output"))));
+    }
 }
