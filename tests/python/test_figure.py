@@ -271,6 +271,7 @@ def test_an_image_whose_channels_part_ways_has_a_box_for_that(opscope, tmp_path)
     assert_sound(scene, operators)
     widths = [box["subtitle"].split(" + ") for box in scene["nodes"] if box["label"] == "Split"]
     assert widths and all(first == second for first, second in widths)
+    assert any(text.startswith("Split and concat") for text in texts(opscope, model))
 
 
 def test_a_mixer_shows_where_its_channels_part(opscope, fixtures):

@@ -2,7 +2,7 @@
 
 use opscope_ir::{Category, DType, Kind, NodeId, Operator, Unary};
 use opscope_passes::{
-    modules::{Group, GroupId, GroupKind, is_container},
+    modules::{Child, Group, GroupId, GroupKind, is_container},
     patterns::{Description, Part, part::Convolution},
 };
 
@@ -61,6 +61,9 @@ impl Overview<'_> {
             None if self.outline.describe_row(unit.inner).is_some() => {}
             None => match self.heading(unit).1 {
                 class if class == group.class && class == "Residual" => {}
+                class if class.is_empty() => {
+                    description.title = self.design_of_join(unit).unwrap_or_default().to_owned()
+                }
                 class => description.title = class,
             },
         }
@@ -69,6 +72,28 @@ impl Overview<'_> {
         }
         description.details.extend(self.sharing(unit));
         description
+    }
+
+    /// What a classless block is, if it joins images: pooled ones of several extents, or the parts that it split.
+    fn design_of_join(&self, unit: Unit) -> Option<&'static str> {
+        let (outline, model) = (self.outline, self.facts.model);
+        let is_image = |value| self.facts.ty(value).shape().is_some_and(|shape| shape.len() == 4);
+        let own = outline[unit.inner].children.iter().filter_map(|child| match *child {
+            Child::Node(node) => Some(node).filter(|&node| model[node].output(0).is_some_and(is_image)),
+            Child::Group(_) => None,
+        });
+        let has = |wanted: &[Kind]| own.clone().any(|node| wanted.contains(&model.op(node).kind));
+        let parts = has(&[Kind::Concat]).then(|| outline.parts_within(unit.inner))??;
+        let count =
+            |is_wanted: fn(&Part) -> bool| parts.iter().filter(|it| is_wanted(it.0)).map(|it| it.1).sum::<usize>();
+        let (pools, convolutions) =
+            (count(|it| matches!(it, Part::Pool(_))), count(|it| matches!(it, Part::Convolution(_))));
+        if convolutions == 0 || count(Part::is_compound) > 0 {
+            return None;
+        }
+        let joins = own.clone().filter(|&node| model.op(node).kind == Kind::Concat).count();
+        let is_pyramid = pools >= 3 && convolutions <= pools + 1 && joins == 1;
+        is_pyramid.then_some("Pooling pyramid").or(has(&[Kind::Split, Kind::Slice]).then_some("Split and concat"))
     }
 
     /// Whether the file says that a convolution is a batch normalization too, which an exporter folded into it.
