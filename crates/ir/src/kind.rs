@@ -95,6 +95,8 @@ pub enum Unary {
     Ceil,
     Cos,
     Erf,
+    /// One minus the error function.
+    Erfc,
     Exp,
     Floor,
     Log,

@@ -222,6 +222,8 @@ impl Cut {
 pub enum Operands {
     /// Every `step`th input, from position `first` on.
     Inputs { first: usize, step: usize },
+    /// So many inputs, from the first on.
+    Leading(usize),
     /// The members of the list at this position.
     Members(usize),
 }

@@ -21,6 +21,7 @@ mod routing;
 pub mod rules;
 mod site;
 mod stored;
+pub mod subgraphs;
 mod symbols;
 
 use opscope_ir::{Diagnostic, Dim, Model, NodeId, SecondaryMap, Subject, Type, ValueId};

@@ -75,8 +75,9 @@ const CENTRED: Pattern = Op(SUB, &[X, AVERAGE]);
 const SPREAD: Pattern =
     Op(MEAN, &[AnyOf(&[square!(CENTRED), Op(Kind::Binary(Binary::SquaredDifference), &[X, AVERAGE])])]);
 /// Keras corrects for the rounding error of the mean, and others take the square of the mean from that of the squares.
-const VARIANCE: Pattern =
-    AnyOf(&[SPREAD, Op(SUB, &[SPREAD, square!(Op(MEAN, &[CENTRED]))]), Op(SUB, &[MEAN_SQUARE, square!(AVERAGE)])]);
+const DIFFERENCE: Pattern =
+    AnyOf(&[Op(SUB, &[SPREAD, square!(Op(MEAN, &[CENTRED]))]), Op(SUB, &[MEAN_SQUARE, square!(AVERAGE)])]);
+const VARIANCE: Pattern = AnyOf(&[SPREAD, DIFFERENCE, Op(Kind::Binary(Binary::Max), &[DIFFERENCE, Number(0.0)])]);
 const MEAN_SQUARE: Pattern = Op(MEAN, &[square!(X)]);
 const FACTOR: Pattern =
     Named(Name::Factor, &AnyOf(&[Op(MUL, &[inverse_root!(VARIANCE), Vector]), inverse_root!(VARIANCE)]));
@@ -99,7 +100,11 @@ const FACTORED: Pattern = Op(
     &[Op(MUL, &[X, Number(0.797885)]), Op(ADD, &[Op(MUL, &[Op(MUL, &[X, Number(0.044715)]), X]), Number(1.0)])],
 );
 const CUBIC: Pattern = Op(TANH, &[AnyOf(&[EXPANDED, FACTORED])]);
-const NORMAL_GATE: Pattern = Op(ADD, &[AnyOf(&[ERF, CUBIC]), Number(1.0)]);
+const ERFC: Pattern = Op(
+    Kind::Unary(Unary::Erfc),
+    &[AnyOf(&[Op(MUL, &[Op(NEGATE, &[X]), Number(FRAC_1_SQRT_2)]), Op(MUL, &[X, Number(-FRAC_1_SQRT_2)])])],
+);
+const NORMAL_GATE: Pattern = AnyOf(&[Op(ADD, &[AnyOf(&[ERF, CUBIC]), Number(1.0)]), ERFC]);
 const WAVE: Pattern = Op(Kind::Unary(Unary::Sin), &[Op(MUL, &[X, Vector])]);
 
 const PIECE: Pattern = AnyOf(&[Op(Kind::Slice, &[X]), Op(Kind::Split, &[X])]);
@@ -157,7 +162,7 @@ pub fn clue(kind: Kind) -> u8 {
     match kind {
         MEAN => 1,
         Kind::Normalization(Normalization::Instance) => 2,
-        Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Sin) => 4,
+        Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Erfc | Unary::Sin) => 4,
         Kind::Slice | Kind::Split => 8,
         Kind::Normalization(_) => 16,
         SUM => 32,

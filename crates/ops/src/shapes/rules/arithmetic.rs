@@ -22,7 +22,9 @@ pub fn unary(function: Unary, x: &Number) -> Number {
         Unary::Sqrt => of_float(f64::sqrt),
         Unary::Square => x.times(x),
         Unary::Truncate => x.truncated().into(),
-        Unary::Cos | Unary::Erf | Unary::Exp | Unary::Log | Unary::Rsqrt | Unary::Sin | Unary::Other => Number::UNKNOWN,
+        Unary::Cos | Unary::Erf | Unary::Erfc | Unary::Exp | Unary::Log | Unary::Rsqrt | Unary::Sin | Unary::Other => {
+            Number::UNKNOWN
+        }
     }
 }
 

@@ -90,6 +90,7 @@ impl<'a> Site<'a, '_> {
             Operands::Inputs { first, step } => {
                 (first..self.input_count().max(first + 1)).step_by(step).map(|at| self.required(at)).collect()
             }
+            Operands::Leading(count) => (0..count.max(1)).map(|at| self.required(at)).collect(),
             Operands::Members(position) => Ok(self.items(position)?.iter().collect()),
         }
     }
