@@ -1,5 +1,7 @@
 //! What an operator does, in terms that belong to no framework.
 
+use crate::Category;
+
 /// An operator set gives each of its operators a kind. Analyses go by that, and never by a name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -190,6 +192,29 @@ impl Kind {
     /// Whether it only changes the type or the arrangement of its input.
     pub fn only_rearranges(self) -> bool {
         matches!(self, Self::Cast | Self::CastLike | Self::Copy | Self::Reshape | Self::Transpose)
+    }
+
+    /// The usual category of its operators.
+    pub fn category(self) -> Category {
+        use Kind::*;
+        match self {
+            Convolution | MatMul | Linear | Einsum | Recurrent | Experts | Embedding => Category::Layer,
+            Attention => Category::Attention,
+            Activation(_) | Softmax | LogSoftmax | Clip => Category::Activation,
+            Normalization(_) => Category::Normalization,
+            Pool(_) => Category::Pool,
+            Reduce(_) | TopK => Category::Reduction,
+            Unary(_) | Binary(_) | Select | RotaryEmbedding => Category::Math,
+            Dropout => Category::Dropout,
+            Measure | Reshape | ReshapeLike => Category::Shape,
+            Cast | CastLike | Transpose | Gather | Resize | Broadcast | Tile | Roll => Category::Transform,
+            Concat | Stack | Split | Slice | Pad => Category::Tensor,
+            Quantize | DynamicQuantize | Dequantize | FakeQuantize => Category::Quantization,
+            Constant | Fill | FillLike | Range | Random => Category::Constant,
+            If | Loop | Assert => Category::Control,
+            Call => Category::Custom,
+            Unknown | Other | Identity | Copy => Category::Other,
+        }
     }
 
     /// The name that papers use, for the kinds whose operators go by many.

@@ -20,26 +20,6 @@ pub fn of(name: &str, kind: Kind) -> Category {
         // Variables carry values from run to run, as a loop does from pass to pass.
         "CALL_ONCE" | "CASE" | "READ_VARIABLE" | "ASSIGN_VARIABLE" => Category::Control,
         "CUSTOM" | "CUSTOM_CALL" | "DELEGATE" => Category::Custom,
-        _ => of_kind(kind),
-    }
-}
-
-fn of_kind(kind: Kind) -> Category {
-    use Kind::*;
-    match kind {
-        Convolution | MatMul | Linear | Recurrent | Embedding => Category::Layer,
-        Activation(_) | Softmax | LogSoftmax | Clip => Category::Activation,
-        Normalization(_) => Category::Normalization,
-        Pool(_) => Category::Pool,
-        Reduce(_) | TopK => Category::Reduction,
-        Unary(_) | Binary(_) | Select => Category::Math,
-        Measure | Reshape => Category::Shape,
-        Cast | Transpose | Gather | Resize | Broadcast | Tile => Category::Transform,
-        Concat | Stack | Split | Slice | Pad => Category::Tensor,
-        Quantize | Dequantize | FakeQuantize => Category::Quantization,
-        Fill | FillLike | Range | Random => Category::Constant,
-        If | Loop => Category::Control,
-        Call => Category::Custom,
-        _ => Category::Other,
+        _ => kind.category(),
     }
 }
