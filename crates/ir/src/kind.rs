@@ -157,6 +157,8 @@ pub enum Activation {
     Relu6,
     Sigmoid,
     Silu,
+    /// Only as a layer's fused activation. An operator has [`Kind::Softmax`].
+    Softmax,
     Softplus,
     Tanh,
     Other,
@@ -272,6 +274,7 @@ impl Activation {
             Self::Relu6 => "ReLU6",
             Self::Sigmoid => "Sigmoid",
             Self::Silu => "SiLU",
+            Self::Softmax => "Softmax",
             Self::Softplus => "Softplus",
             Self::Tanh => "Tanh",
             Self::Other => return None,

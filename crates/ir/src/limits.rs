@@ -63,6 +63,12 @@ pub const GGUF_LIST_NESTING: usize = 16;
 /// How many bytes a `config.json` may have.
 pub const CONFIG_BYTES: u64 = 16 << 20;
 
+/// How many groups and arrays an HDF5 file may have.
+pub const HDF5_OBJECTS: usize = 1_000_000;
+
+/// How many bytes the configuration of a Keras model may have.
+pub const KERAS_CONFIG_BYTES: usize = 256 << 20;
+
 /// How many layers the description of an architecture may have.
 pub const DESCRIBED_LAYERS: i64 = 2048;
 

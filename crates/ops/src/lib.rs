@@ -7,6 +7,7 @@ mod definition;
 pub mod described;
 pub mod expr;
 mod foreign;
+pub mod keras;
 pub mod onnx;
 mod registry;
 mod set;

@@ -11,6 +11,7 @@ use crate::{OperatorSet, described, expr, foreign::Foreign, onnx, tflite, torch}
 const SETS: &[&dyn OperatorSet] = &[
     &tflite::TfLite,
     &onnx::Onnx,
+    &crate::keras::Keras,
     &expr::Expressions,
     &described::Described,
     &torch::Torch,

@@ -19,6 +19,11 @@ pub type SignedAxes = SmallVec<[i64; 6]>;
 #[derive(Clone, Debug)]
 pub enum Settings {
     Convolution(Box<Convolution>),
+    /// A depthwise convolution, and then one of 1×1 to so many channels.
+    SeparableConvolution {
+        depthwise: Box<Convolution>,
+        outputs: Dim,
+    },
     Pool {
         windows: Windows,
         layout: Layout,

@@ -67,7 +67,9 @@ fn sliding(facts: Facts<'_>, node: NodeId) -> Option<Settings> {
 
 fn windows(settings: &Settings) -> &[Window] {
     match settings {
-        Settings::Convolution(convolution) => &convolution.windows,
+        Settings::Convolution(convolution) | Settings::SeparableConvolution { depthwise: convolution, .. } => {
+            &convolution.windows
+        }
         Settings::Pool { windows, .. } => windows,
         _ => &[],
     }

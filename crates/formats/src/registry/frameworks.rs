@@ -7,7 +7,6 @@ use crate::{Input, ReadError, protobuf::fields};
 
 const SAVED_MODEL: Framework = Framework("a TensorFlow SavedModel", FROM_TENSORFLOW);
 const GRAPH_DEF: Framework = Framework("a TensorFlow GraphDef", FROM_TENSORFLOW);
-const KERAS: Framework = Framework("a Keras model", FROM_TENSORFLOW);
 const CORE_ML: Framework = Framework("a Core ML model", "export the model that it was converted from to ONNX");
 
 /// The tags of a message's first two fields, where those have a length.
@@ -30,8 +29,6 @@ pub fn of_members<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> Option<Re
         SAVED_MODEL
     } else if has("Manifest.json") && (has("Data") || has("model.mlmodel")) || has("coremldata.bin") {
         CORE_ML
-    } else if has("config.json") && has("model.weights.h5") {
-        KERAS
     } else {
         return None;
     };

@@ -20,6 +20,8 @@ pub const FORMATS: &[Format] = &[
         .without_signature(),
     Format::new("ORT", &["ort"], crate::ort::recognises, crate::ort::read),
     Format::new("TFLite", &["tflite", "lite"], crate::tflite::recognises, crate::tflite::read),
+    Format::new("Keras", &["keras", "h5", "hdf5"], crate::keras::recognises, crate::keras::read)
+        .with_folders(crate::keras::claims),
     Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read).preferred(),
     Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read)
         .with_folders(crate::pt2::claims)
@@ -39,6 +41,7 @@ pub const FORMATS: &[Format] = &[
     Format::new("opscope's JSON", &[], crate::json::recognises, crate::json::read).without_signature(),
     Format::new("Netron's and Hidet's JSON", &["netron"], crate::netron::recognises, crate::netron::read)
         .without_signature(),
+    Format::new("Keras's JSON", &[], crate::keras::recognises_config, crate::keras::read_config).without_signature(),
     Format::new("Hugging Face's config.json", &[], crate::described::config::recognises, crate::described::config::read)
         .without_signature()
         .often_data(),

@@ -21,7 +21,6 @@ const SIGNATURES: &[(usize, &[u8], &str, Option<&str>)] = &[
     (4, b"1AY&SY", "a bzip2 archive", Some(UNPACK)),
     (257, b"ustar\0", "a tar archive", Some(UNPACK)),
     (257, b"ustar  \0", "a tar archive", Some(UNPACK)),
-    (0, b"\x89HDF\r\n", "an HDF5 file, such as Keras saves", Some(FROM_TENSORFLOW)),
     (4, b"ET12", "an ExecuTorch program", Some("open the .pt2 file that torch.export.save writes for the same model")),
     (0, b"lmgg", "a model in the GGML format that came before GGUF", Some(TO_GGUF)),
     (0, b"fmgg", "a model in the GGMF format that came before GGUF", Some(TO_GGUF)),

@@ -32,10 +32,14 @@ fn is_gate(part: &Part) -> bool {
 }
 
 pub fn layer(network: &Network<'_>, node: NodeId) -> Option<Found> {
-    let Settings::Convolution(settings) = network.shapes.settings(network.model, node)? else { return None };
+    let (settings, mixed) = match network.shapes.settings(network.model, node)? {
+        Settings::Convolution(settings) => (settings, None),
+        Settings::SeparableConvolution { depthwise, outputs } => (depthwise, Some(outputs.fixed()?)),
+        _ => return None,
+    };
     let (windows, groups, transposed) = (&settings.windows, settings.groups, settings.transposed.is_some());
     let (whole, grouped) = (settings.filter.first()?.fixed()?, settings.filter.get(1)?.fixed()?.checked_mul(groups)?);
-    let (inputs, outputs) = if transposed { (whole, grouped) } else { (grouped, whole) };
+    let (inputs, outputs) = if transposed { (whole, grouped) } else { (grouped, mixed.unwrap_or(whole)) };
     let input = network.model[node].input(settings.input)?;
     let kernel: Vec<_> = windows.iter().map(|window| window.kernel.fixed()).collect::<Option<_>>()?;
     let stride: Vec<_> = windows.iter().map(|window| window.stride).collect();
@@ -47,6 +51,7 @@ pub fn layer(network: &Network<'_>, node: NodeId) -> Option<Found> {
         stride,
         dilation: windows.iter().map(|window| window.dilation).collect(),
         depthwise: groups > 1 && groups == inputs,
+        separable: mixed.is_some(),
         transposed,
         groups,
         inputs,

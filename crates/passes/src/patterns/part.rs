@@ -179,6 +179,9 @@ pub struct Convolution {
     pub stride: Vec<i64>,
     pub dilation: Vec<i64>,
     pub depthwise: bool,
+    /// Whether a convolution of 1×1 then mixes the channels, in the same operator.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub separable: bool,
     pub transposed: bool,
     /// Whether it cuts the model's input into patches that do not overlap.
     pub patches: bool,

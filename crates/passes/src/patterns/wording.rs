@@ -209,6 +209,7 @@ impl Attention {
 impl Convolution {
     fn describe(&self) -> Description {
         let name = match (self.transposed, self.depthwise) {
+            _ if self.separable => "Separable conv",
             (true, _) => "Transposed conv",
             (false, true) => "Depthwise conv",
             (false, false) => "Conv",

@@ -40,6 +40,7 @@ pub fn of_kind(site: &mut Site) -> Inferred {
 pub fn apply(site: &mut Site, settings: &Settings) -> Inferred {
     match settings {
         Settings::Convolution(convolution) => spatial::convolve(site, convolution),
+        Settings::SeparableConvolution { depthwise, outputs } => spatial::convolve_separably(site, depthwise, outputs),
         Settings::Pool { windows, layout } => spatial::pool(site, windows, *layout),
         Settings::Resize { lengths, layout } => spatial::resize(site, lengths, *layout),
         Settings::MatMul(product) => products::matmul(site, product),

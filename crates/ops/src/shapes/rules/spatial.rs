@@ -58,6 +58,15 @@ pub fn convolve(site: &mut Site, settings: &Convolution) -> Inferred {
     set_image(site, product.shape, *layout)
 }
 
+pub fn convolve_separably(site: &mut Site, depthwise: &Convolution, outputs: &Dim) -> Inferred {
+    let Convolution { input, filter, windows, groups, layout, .. } = depthwise;
+    let input = image(site, *input, *layout, Some(windows.len()))?;
+    let mut product = algebra::convolution(&input, filter, windows, *groups)?;
+    site.set_macs(product.macs + product.shape.iter().product::<Dim>() * outputs);
+    product.shape[1] = outputs.clone();
+    set_image(site, product.shape, *layout)
+}
+
 pub fn pool(site: &mut Site, windows: &[Window], layout: Layout) -> Inferred {
     let input = image(site, 0, layout, Some(windows.len()))?;
     let kernel = || windows.iter().map(|window| window.kernel.clone()).collect::<Dims>();
