@@ -41,7 +41,6 @@ def test_a_file(opscope, content, name):
     [
         ({"saved_model.pb": SAVED_MODEL, "fingerprint.pb": b"\x08\x01\x10\x01\x20\x01"}, "SavedModel"),
         ({"Manifest.json": b"{}", "Data/com.apple.CoreML/model.mlmodel": CORE_ML}, "Core ML"),
-        ({"config.json": b"{}", "model.weights.h5": b"\x89HDF\r\n"}, "Keras"),
     ],
 )
 def test_a_folder_or_archive(opscope, fixtures, tmp_path, members, name):

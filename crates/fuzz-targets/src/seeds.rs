@@ -67,6 +67,14 @@ pub fn tflite() -> Seeds {
     small(fixtures("tflite", &[".tflite"]))
 }
 
+pub fn keras() -> Seeds {
+    fixtures("keras", &["keras2.json", "keras3.json"])
+}
+
+pub fn hdf5() -> Seeds {
+    fixtures("keras", &["text-keras2.h5", "text-keras3.keras"])
+}
+
 pub fn torchscript() -> Seeds {
     let archives = fixtures("torchscript", &[".pt"]);
     let lean = archives.iter().map(|zip| bundle::from_zip(zip, is_structure));

@@ -1,5 +1,21 @@
 """Small models that use each family of layers. `keras` is Keras 3 or `tf_keras`."""
 
+import functools
+
+import numpy as np
+import tensorflow as tf
+
+BATCH = 3
+
+
+@functools.cache
+def built(keras, build):
+    """A model with weights that all differ, and what it computes."""
+    model, dice = build(keras), np.random.default_rng(0)
+    model.set_weights([dice.uniform(0.1, 1, weight.shape).astype(weight.dtype) for weight in model.get_weights()])
+    feeds = [tf.ones((BATCH, *each.shape[1:]), each.dtype) for each in model.inputs]
+    return model, tf.nest.flatten(model(dict(zip("ab", feeds, strict=True)) if build is pairs else feeds))
+
 
 def apply_each(keras, shape, layers, dtype="float32"):
     x = keras.Input(shape, name="x", dtype=dtype)
@@ -135,22 +151,25 @@ def masked(keras):
 
 def half_precision(keras):
     L = keras.layers
-    layers = [L.Dense(3, dtype="mixed_float16"), L.ReLU(dtype="mixed_float16"), L.Softmax(), L.Dense(2, dtype="float64")]
+    layers = [
+        L.Dense(3, dtype="mixed_float16"),
+        L.ReLU(dtype="mixed_float16"),
+        L.Softmax(),
+        L.Dense(2, dtype="float64"),
+    ]
     return keras.Sequential([keras.Input((4,), name="x"), *layers])
 
 
 def operations(keras):
     x = keras.Input((4, 6), name="x")
-    results = [x * 2.0 + x, 1.0 - x, x / 3.0, x[:, 0], x[..., 1:5:2], x[:, None, ::-1]]
+    results = [x * 2.0 + x, 1.0 - x, x / 3.0, x[:, 0], x[:, :, 1:5:2], x[:, None, ::-1]]
     if is_new(keras):
         ops = keras.ops
         results += [ops.matmul(x, ops.transpose(x, (0, 2, 1))), ops.mean(x, axis=1, keepdims=True), ops.sum(x, (1, 2))]
         results += [ops.reshape(x, (-1, 8, 3)), ops.concatenate([x, x], 2), ops.stack([x, x], 1), ops.gelu(x)]
         results += [*ops.split(x, [1, 4], 2), ops.pad(x, ((0, 0), (1, 2), (0, 0))), ops.cast(x > 0, "int32")]
-        results += [ops.einsum("abc,adc->abd", x, x), ops.expand_dims(x, 1), ops.swapaxes(x, 1, 2)]
+        results += [ops.einsum("abc,adc->abd", x, x), ops.expand_dims(x, 1), ops.swapaxes(x, 1, 2), x[..., 1]]
     else:
-        import tensorflow as tf
-
         results += [tf.matmul(x, x, transpose_b=True), tf.reduce_mean(x, axis=1), tf.nn.relu(x), tf.concat([x, x], 1)]
         results += [tf.reshape(x, [tf.shape(x)[0], -1, 3]), tf.transpose(x, [0, 2, 1]), *tf.split(x, 3, axis=2)]
     return keras.Model(x, results)

@@ -1,6 +1,5 @@
 """Keras 3 and Keras 2 save models in each of their forms, and say what is right."""
 
-import functools
 import json
 from collections import Counter
 
@@ -10,8 +9,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
+from keras_models import BATCH
 
-BATCH = 3
 LIBRARIES = {"keras3": keras, "keras2": tf_keras}
 APPLICATIONS = [
     "ConvNeXtTiny",
@@ -33,13 +32,8 @@ APPLICATIONS = [
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@functools.cache
 def built(library, build):
-    """A model with weights that all differ, and what it computes."""
-    model, dice = build(LIBRARIES[library]), np.random.default_rng(0)
-    model.set_weights([dice.uniform(0.1, 1, weight.shape).astype(weight.dtype) for weight in model.get_weights()])
-    feeds = [tf.ones((BATCH, *each.shape[1:]), each.dtype) for each in model.inputs]
-    return model, tf.nest.flatten(model(dict(zip("ab", feeds, strict=True)) if build is keras_models.pairs else feeds))
+    return keras_models.built(LIBRARIES[library], build)
 
 
 def save(model, path):
@@ -116,7 +110,9 @@ def test_the_optimizer_is_kept_apart(opscope, tmp_path, library, form):
     assert "not counted as parameters" in json.dumps(info)
 
 
-@pytest.mark.parametrize(("library", "name"), [("keras3", "a.weights.h5"), ("keras2", "a.weights.h5"), ("keras2", "a.h5")])
+@pytest.mark.parametrize(
+    ("library", "name"), [("keras3", "a.weights.h5"), ("keras2", "a.weights.h5"), ("keras2", "a.h5")]
+)
 def test_weights_alone_are_a_tree(opscope, tmp_path, library, name):
     model = built(library, keras_models.shared)[0]
     model.save_weights(str(tmp_path / name))
@@ -165,7 +161,7 @@ def test_quantized_kernels(opscope, tmp_path, mode):
     path = save(model, tmp_path / "model.keras")
     assert opscope.info(path, "--dim=batch=1")["macs"] == 3 * 8 * 6
     if mode == "int8":
-        ours = exported_weights(opscope, path)
+        ours = exported_weights(opscope, path, "--dequantize")
         assert np.allclose(ours["dense/kernel"], kernel, atol=0.01)
         assert np.allclose(ours["table/embeddings"], table, atol=0.001)
     else:

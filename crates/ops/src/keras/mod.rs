@@ -156,6 +156,10 @@ impl OperatorSet for Keras {
             "dtype" if operator.kind == Kind::Cast => AttributeRole::ElementType,
             _ if is_about_training || attribute == "dtype" => AttributeRole::Tuning,
             _ if operator.domain == CUSTOM => AttributeRole::Setting,
+            // The title says it.
+            "activation" | "max_value" if operator.kind.title().is_some() && operator.overload != "bounded" => {
+                AttributeRole::Tuning
+            }
             "activation" if self.fuses(operator) => AttributeRole::Activation,
             "kernel_size" | "pool_size" | "strides" | "padding" | "dilation_rate" | "groups" | "output_padding"
             | "depth_multiplier"

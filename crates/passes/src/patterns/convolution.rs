@@ -12,7 +12,7 @@ use super::{
         Pattern::{self, AnyOf, Layer, Named, Op, Rearranged},
     },
     network::{Network, Nodes, is_conversion},
-    part::Convolution,
+    part::{Convolution, Linear},
     spellings::{MEAN, MUL, X},
 };
 
@@ -23,12 +23,22 @@ const POOLED: Pattern =
     Named(Name::Mean, &AnyOf(&[Op(Kind::Pool(Reduction::Mean), &[X]), Op(MEAN, &[X]), Op(Kind::Resize, &[X])]));
 const SQUEEZED: Pattern = Named(Name::First, &Layer(Part::projects, &Rearranged(&POOLED)));
 const NORMALIZED: Pattern = AnyOf(&[Layer(Part::normalizes, &SQUEEZED), SQUEEZED]);
-const EXCITED: Pattern = Layer(Part::projects, &AnyOf(&[Layer(Part::activates, &NORMALIZED), NORMALIZED]));
-const GATE: Pattern = Rearranged(&Layer(is_gate, &Rearranged(&Named(Name::Second, &EXCITED))));
+const BOTTLENECK: Pattern = AnyOf(&[Layer(Part::activates, &NORMALIZED), NORMALIZED]);
+const GATE: Pattern = Rearranged(&AnyOf(&[
+    Named(Name::Second, &Layer(ends_in_gate, &BOTTLENECK)),
+    Layer(is_gate, &Rearranged(&Named(Name::Second, &Layer(Part::projects, &BOTTLENECK)))),
+]));
 const SQUEEZE_EXCITATION: Pattern = Op(MUL, &[AnyOf(&[GATE, Op(Kind::Broadcast, &[GATE])]), X]);
 
 fn is_gate(part: &Part) -> bool {
     matches!(part, Part::Activation { function: "Sigmoid" | "Hardsigmoid" })
+}
+
+fn ends_in_gate(part: &Part) -> bool {
+    let (Part::Linear(Linear { activation, .. }) | Part::Convolution(Convolution { activation, .. })) = part else {
+        return false;
+    };
+    activation.is_some_and(|function| is_gate(&Part::Activation { function }))
 }
 
 pub fn layer(network: &Network<'_>, node: NodeId) -> Option<Found> {

@@ -70,6 +70,13 @@ macro_rules! half_gated {
     };
 }
 
+macro_rules! sixth_of {
+    ($value:expr) => {
+        AnyOf(&[Op(DIV, &[$value, Number(6.0)]), Op(MUL, &[$value, Number(1.0 / 6.0)])])
+    };
+}
+
+const RAMP: Pattern = Op(Kind::Activation(Activation::Relu6), &[Op(ADD, &[X, Number(3.0)])]);
 const AVERAGE: Pattern = Named(Name::Mean, &Op(MEAN, &[X]));
 const CENTRED: Pattern = Op(SUB, &[X, AVERAGE]);
 const SPREAD: Pattern =
@@ -180,6 +187,9 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Activation("GLU"), Op(MUL, &[Op(SIGMOID, &[PIECE]), PIECE])),
     (Spelled::Activation("QuickGELU"), Op(MUL, &[Op(SIGMOID, &[Op(MUL, &[X, Number(1.702)])]), X])),
     (Spelled::Activation("Hardswish"), Op(MUL, &[Op(Kind::Activation(Activation::HardSigmoid), &[X]), X])),
+    (Spelled::Activation("Hardswish"), sixth_of!(Op(MUL, &[RAMP, X]))),
+    (Spelled::Activation("Hardswish"), Op(MUL, &[sixth_of!(RAMP), X])),
+    (Spelled::Activation("Hardsigmoid"), sixth_of!(RAMP)),
     (Spelled::Activation("Mish"), Op(MUL, &[Op(TANH, &[Op(Kind::Activation(Activation::Softplus), &[X])]), X])),
     (Spelled::Activation("Scaled tanh"), Op(MUL, &[Op(TANH, &[Op(DIV, &[X, Vector])]), Vector])),
     (Spelled::Activation("Snake"), Op(ADD, &[Op(MUL, &[square!(WAVE), Vector]), X])),

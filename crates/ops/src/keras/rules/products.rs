@@ -5,7 +5,7 @@ use opscope_ir::Kind;
 use super::{COMPUTED, spatial::kernel, variable};
 use crate::{
     Definition,
-    settings::{MatMul, Settings},
+    settings::MatMul,
     shapes::{UNKNOWN_ARGUMENT, algebra},
 };
 
