@@ -47,7 +47,7 @@ def test_shapes_parameters_and_values_are_keras_own(opscope, tmp_path, name):
 )
 def test_a_network_costs_and_folds_as_its_tflite_form(opscope, tmp_path, name, twin):
     def repeats(path):
-        scene = json.loads(opscope("export", path, "--format=layout").stdout)
+        scene = json.loads(opscope("export", path, "--format=layout", "-o-").stdout)
         return max(box.get("repeat", 1) for box in scene["nodes"] + scene["groups"])
 
     twin = FOLDER.parent / f"tflite/{twin}.tflite"

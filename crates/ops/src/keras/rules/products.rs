@@ -18,8 +18,8 @@ pub fn define(family: &str) -> Option<Definition> {
             let (equation, kernel) = (site.text("equation").ok_or(UNKNOWN_ARGUMENT)?, variable(site, "kernel")?);
             site.set_product(algebra::einsum(equation, &[site.shape(0)?, &kernel])?)
         }),
-        "Embedding" => Definition::reading(Kind::Embedding, |_| {
-            Ok(Settings::Gather { data: 1, indices: 0, axis: 0, batch_axes: 0 })
+        "Embedding" => Definition::own(Kind::Embedding, |site| {
+            site.set_shape(0, &algebra::joined(&[site.shape(0)?, &kernel(site, "embeddings")?.1[1..]]))
         })
         .giving(COMPUTED),
         _ => return None,
