@@ -39,8 +39,8 @@ pub use metadata_list::MetadataList;
 pub use model::{Metadata, Model, Opset, Stored};
 pub use operator::{Category, Operator, Port};
 pub use tensor::{
-    Affine, BlockType, Blocks, Codebook, Data, DataError, Decoder, Granularity, Lender, Level, Packing, Quantization,
-    Scheme, Source, SourceReader, SparseLayout, Tensor, Weight,
+    Affine, BlockType, Blocks, Codebook, Data, DataError, Decoder, Granularity, Lender, Level, Packing, Palette,
+    Quantization, Scheme, Source, SourceReader, SparseLayout, Tensor, Weight,
 };
 pub use types::{Shape, TensorType, Type};
 pub use uses::{Use, Uses};

@@ -16,6 +16,8 @@ use crate::{
 pub struct Definition {
     pub kind: Kind,
     pub rule: Rule,
+    /// Reads the settings of an operator whose rule is its own, for cards and patterns.
+    pub described: Option<fn(&Site) -> Inferred<Settings>>,
     /// The element types of the outputs, of which the last repeats. Empty if the rule sets whole types itself.
     pub elements: &'static [Element],
     /// The inputs from the first of these positions up to the second must have one element type.
@@ -46,6 +48,7 @@ impl Definition {
         Self {
             kind,
             rule: Rule::OfKind,
+            described: None,
             elements,
             one_type: (0, 0),
             multiplies: kind.multiplies(),
@@ -68,6 +71,11 @@ impl Definition {
 
     pub fn control(kind: Kind, rule: fn(&mut Engine, NodeId) -> Inferred<Outcome>) -> Self {
         Self { rule: Rule::Control(rule), ..Self::of(kind) }
+    }
+
+    /// For an operator that has settings, but whose shapes depart from the rule for them.
+    pub fn described_by(self, settings: fn(&Site) -> Inferred<Settings>) -> Self {
+        Self { described: Some(settings), ..self }
     }
 
     pub fn giving(self, elements: &'static [Element]) -> Self {

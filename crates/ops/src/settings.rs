@@ -159,6 +159,14 @@ pub enum Layout {
     ChannelsLast,
     /// Channels first, and perhaps no batch axis.
     OptionalBatch,
+    /// Channels first, after any number of batch axes.
+    AnyBatch,
+}
+
+impl Layout {
+    pub fn has_one_batch_axis(self) -> bool {
+        matches!(self, Self::ChannelsFirst | Self::ChannelsLast)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -164,6 +164,8 @@ pub struct Quantization {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zero_points: Option<Tensor>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub offsets: Option<Tensor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub axis: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block: Option<Vec<u64>>,
@@ -175,6 +177,12 @@ pub struct Quantization {
     pub factors: Vec<Tensor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub codebook: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub palette: Option<Tensor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vector_axis: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<Tensor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rounded_to: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

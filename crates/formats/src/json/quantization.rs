@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{Affine, Codebook, Granularity, Packing, Quantization, Scheme, Tensor};
+use opscope_ir::{Affine, Codebook, Granularity, Packing, Palette, Quantization, Scheme, Tensor};
 
 use super::{document, tensors};
 use crate::dtype_named;
@@ -30,6 +30,10 @@ fn encode_affine(affine: &Affine) -> document::Quantization {
     let mut stored = document::Quantization {
         scales: Some(list(&affine.scales)),
         zero_points: affine.zero_points.as_ref().map(list),
+        offsets: affine.offsets.as_ref().map(list),
+        palette: affine.palette.as_ref().map(|palette| tensors::encode(&palette.table)),
+        vector_axis: affine.palette.as_ref().and_then(|palette| palette.vector_axis),
+        mask: affine.mask.as_deref().map(tensors::encode),
         factors: affine.factors.iter().map(list).collect(),
         codebook: affine.codebook.map(|table| table.name().to_owned()),
         rounded_to: affine.rounded_to.map(|code| code.to_string()),
@@ -70,9 +74,13 @@ fn decode_affine(stored: &document::Quantization) -> Result<Affine, String> {
         let found = Codebook::ALL.into_iter().find(|table| table.name().eq_ignore_ascii_case(name));
         found.ok_or_else(|| format!("the codebook {name:?} is neither \"fp4\" nor \"nf4\""))
     };
+    let table = stored.palette.as_ref().map(list).transpose()?;
     Ok(Affine {
         scales: list(stored.scales.as_ref().ok_or("a quantization needs \"scales\" or \"unknown\"")?)?,
         zero_points: stored.zero_points.as_ref().map(list).transpose()?,
+        offsets: stored.offsets.as_ref().map(list).transpose()?,
+        palette: table.map(|table| Palette { table, vector_axis: stored.vector_axis }),
+        mask: stored.mask.as_ref().map(list).transpose()?,
         granularity,
         factors: stored.factors.iter().map(list).collect::<Result<_, _>>()?,
         codebook: stored.codebook.as_ref().map(codebook).transpose()?,

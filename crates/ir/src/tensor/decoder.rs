@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{BlockType, DataError, Quantization, Scheme, Tensor, product, reader::Reader, scaling::Scaling};
+use super::{
+    BlockType, DataError, Palette, Quantization, Scheme, Tensor, palette::Lookup, product, reader::Reader,
+    scaling::Scaling,
+};
 use crate::DType;
 
 /// A multiple of 256, so that a piece of any type ends on a byte and a block.
@@ -20,6 +23,7 @@ pub struct Weight<'a> {
 /// Reads any part of a weight as real numbers, from any thread, in memory that the size of the part bounds.
 pub struct Decoder {
     codes: Reader,
+    lookup: Option<Lookup>,
     scaling: Option<Scaling>,
     /// The lengths of the last two axes as stored, if the weight has them the other way round.
     transposed: Option<[u64; 2]>,
@@ -40,7 +44,7 @@ impl<'a> Weight<'a> {
 
     /// The logical shape: that of the float tensor which it stands for.
     pub fn dims(self) -> Vec<u64> {
-        let mut dims = self.code_dims().to_vec();
+        let mut dims = self.element_dims();
         if let ([.., rows, columns], true) = (&mut dims[..], self.is_transposed()) {
             std::mem::swap(rows, columns);
         }
@@ -49,7 +53,22 @@ impl<'a> Weight<'a> {
 
     /// The number of logical elements.
     pub fn elements(self) -> u64 {
-        product(self.code_dims())
+        product(self.code_dims()).saturating_mul(self.palette().map_or(1, Palette::vector_length))
+    }
+
+    fn palette(self) -> Option<&'a Palette> {
+        self.quantization?.as_affine()?.palette.as_ref()
+    }
+
+    /// The shape of the codes once each has become the elements that it stands for.
+    fn element_dims(self) -> Vec<u64> {
+        let mut dims = self.code_dims().to_vec();
+        if let Some(palette) = self.palette()
+            && let Some(length) = palette.vector_axis.and_then(|axis| dims.get_mut(axis))
+        {
+            *length = length.saturating_mul(palette.vector_length());
+        }
+        dims
     }
 
     pub fn is_transposed(self) -> bool {
@@ -64,11 +83,12 @@ impl<'a> Weight<'a> {
             None => (codes?, None),
             Some(Scheme::Unknown(reason)) => return Err(DataError::Missing(reason.clone())),
             Some(Scheme::Affine(affine)) => {
-                (codes?, Some(Scaling::new(affine, self.dtype(), self.code_dims(), packing)?))
+                (codes?, Some(Scaling::new(affine, self.dtype(), &self.element_dims(), packing)?))
             }
         };
-        let transposed = self.code_dims().last_chunk().copied().filter(|_| self.is_transposed());
-        Ok(Decoder { codes, scaling, transposed })
+        let lookup = self.palette().map(|palette| Lookup::new(palette, self.code_dims())).transpose()?;
+        let transposed = self.element_dims().last_chunk().copied().filter(|_| self.is_transposed());
+        Ok(Decoder { codes, lookup, scaling, transposed })
     }
 
     /// The shape in the order in which the codes are stored.
@@ -79,7 +99,7 @@ impl<'a> Weight<'a> {
 
 impl Decoder {
     pub fn elements(&self) -> u64 {
-        self.codes.elements
+        self.codes.elements.saturating_mul(self.lookup.as_ref().map_or(1, |lookup| lookup.vector_length))
     }
 
     /// Runs of a size that suits [`read`](Self::read), which cover the weight. Weights of one size are cut alike.
@@ -104,7 +124,10 @@ impl Decoder {
         if run.start > run.end || run.end > self.elements() {
             return Err(DataError::Invalid("the elements lie outside the tensor"));
         }
-        let mut numbers = self.codes.numbers(run.clone())?;
+        let mut numbers = match &self.lookup {
+            Some(lookup) => lookup.read(&self.codes, run.clone())?,
+            None => self.codes.numbers(run.clone())?,
+        };
         self.scaling.as_ref().map_or(Ok(()), |scaling| scaling.apply(run.start, &mut numbers))?;
         Ok(numbers)
     }

@@ -62,12 +62,36 @@ impl fmt::Display for Affine {
         if let Some(code) = self.rounded_to {
             write!(f, "rounded to {code} as the model runs, ")?;
         }
+        if self.mask.is_some() {
+            f.write_str("sparse, ")?;
+        }
+        if let Some(palette) = &self.palette {
+            let size = palette.entries().saturating_mul(palette.table.dims.last().copied().unwrap_or(1));
+            match palette.table.elements().checked_div(size) {
+                Some(count @ 2..) => write!(f, "{count} palettes of {}", palette.entries())?,
+                _ => write!(f, "a palette of {}", palette.entries())?,
+            }
+            match palette.vector_length() {
+                1 => f.write_str(" numbers")?,
+                length => write!(f, " vectors of {length}")?,
+            }
+            let is_one = number(&self.scales).is_some_and(|scale| scale.parse() == Ok(1.0));
+            if is_one && self.zero_points.is_none() && self.offsets.is_none() {
+                return Ok(());
+            }
+            f.write_str(", ")?;
+        }
         match number(&self.scales) {
             Some(scale) => write!(f, "scale {scale}")?,
             None => write!(f, "a scale {}", self.granularity)?,
         }
         for factor in &self.factors {
             write!(f, " times {}", number(factor).as_deref().unwrap_or("a factor"))?;
+        }
+        match self.offsets.as_deref() {
+            Some(offsets) if let Some(offset) = number(offsets) => write!(f, ", offset {offset}")?,
+            Some(_) => f.write_str(", with offsets")?,
+            None => {}
         }
         match self.zero_points.as_deref() {
             Some(zeros) if let Some(zero) = number(zeros) => write!(f, ", zero point {zero}"),

@@ -6,6 +6,7 @@ mod dense;
 mod describe;
 mod elements;
 mod levels;
+mod palette;
 mod quantization;
 mod reader;
 mod rounding;
@@ -18,6 +19,7 @@ pub use blocks::{BlockType, Blocks};
 use bytes::Bytes;
 pub use decoder::{Decoder, Weight};
 pub use levels::{Level, SparseLayout};
+pub use palette::Palette;
 pub use quantization::{Affine, Codebook, Granularity, Packing, Quantization, Scheme};
 pub use source::{DataError, Lender, Source, SourceReader};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Tensor;
+use super::{Palette, Tensor};
 use crate::DType;
 
 /// What the codes of a weight or an activation mean.
@@ -23,18 +23,24 @@ pub enum Scheme {
     Unknown(Arc<str>),
 }
 
-/// `(code - zero point) * scale`.
+/// `(code - zero point) * scale + offset`.
 #[derive(Clone, Debug)]
 pub struct Affine {
     /// One in all, or one for each group of codes in row-major order. Their own shape does not matter.
     pub scales: Arc<Tensor>,
     /// Likewise. Without any, they are 0.
     pub zero_points: Option<Arc<Tensor>>,
+    /// Likewise.
+    pub offsets: Option<Arc<Tensor>>,
     pub granularity: Granularity,
     /// Single numbers that multiply every scale, as an input's scale does a bias's.
     pub factors: Vec<Arc<Tensor>>,
     /// A table in which each code is looked up first.
     pub codebook: Option<Codebook>,
+    /// The same with a table that the model stores. Scales and the mask then go by the elements that it gives.
+    pub palette: Option<Palette>,
+    /// Bytes with a bit for each element, from the low bits up. Where that is 0, so is the element, whatever its code.
+    pub mask: Option<Arc<Tensor>>,
     /// The type of the codes, if floats are stored and only become codes as the model runs.
     pub rounded_to: Option<DType>,
 }
@@ -101,14 +107,23 @@ impl Quantization {
                 Granularity::Indexed { groups, .. } => Some(groups),
                 _ => None,
             };
-            std::iter::once(&affine.scales).chain(&affine.zero_points).chain(&affine.factors).chain(groups)
+            let lists = std::iter::once(&affine.scales).chain(&affine.zero_points).chain(&affine.offsets);
+            let palette = affine.palette.as_ref().map(|palette| &palette.table);
+            lists.chain(&affine.factors).chain(groups).chain(palette).chain(&affine.mask)
         })
     }
 }
 
 impl Affine {
     pub fn new(scales: Arc<Tensor>, zero_points: Option<Arc<Tensor>>, granularity: Granularity) -> Self {
-        Self { scales, zero_points, granularity, factors: Vec::new(), codebook: None, rounded_to: None }
+        let (offsets, factors, codebook, palette, mask, rounded_to) = Default::default();
+        Self { scales, zero_points, offsets, granularity, factors, codebook, palette, mask, rounded_to }
+    }
+
+    /// A palette's entries as they are.
+    pub fn of_palette(palette: Palette) -> Self {
+        let one = Arc::new(Tensor::from_f32s(Vec::new(), &[1.0]));
+        Self { palette: Some(palette), ..Self::new(one, None, Granularity::Tensor) }
     }
 }
 

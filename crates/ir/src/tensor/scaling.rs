@@ -11,6 +11,8 @@ const MISFIT: DataError = DataError::Invalid("its scales or zero points do not f
 pub(super) struct Scaling {
     scales: Reader,
     zero_points: Option<Reader>,
+    offsets: Option<Reader>,
+    mask: Option<Reader>,
     factor: f64,
     codebook: Option<[f32; 16]>,
     rounding: Option<Rounding>,
@@ -18,7 +20,7 @@ pub(super) struct Scaling {
 }
 
 /// The codes as rows, cut into groups that are numbered in row-major order.
-struct Grid {
+pub(super) struct Grid {
     /// The length of each axis but the last, and of a block along it.
     outer: Vec<(u64, u64)>,
     row_length: u64,
@@ -41,9 +43,12 @@ impl Scaling {
         let scales = Reader::new(&affine.scales)?.kept_if_small()?;
         let zero_points = affine.zero_points.as_deref().map(|tensor| read_zero_points(tensor)?.kept_if_small());
         let zero_points = zero_points.transpose()?;
+        let offsets = affine.offsets.as_deref().map(|tensor| Reader::new(tensor)?.kept_if_small()).transpose()?;
+        let bits = Packing { bits: 1, row_bits: product(dims), ..Packing::new(DType::Uint8, vec![product(dims)]) };
+        let mask = affine.mask.as_deref().map(|tensor| Reader::packed(tensor, &bits)).transpose()?;
         let fits = |list: &Reader| !list.dtype.is_complex() && [1, grid.groups()].contains(&list.elements);
         let fits_codes = !code.is_complex() && (affine.codebook.is_none() || code == DType::Uint4);
-        if !fits_codes || !std::iter::once(&scales).chain(&zero_points).all(fits) {
+        if !fits_codes || !std::iter::once(&scales).chain(&zero_points).chain(&offsets).all(fits) {
             return Err(MISFIT);
         }
         let factors = affine.factors.iter().map(|factor| match factor.elements() {
@@ -52,16 +57,26 @@ impl Scaling {
         });
         let factor = factors.product::<Result<_, _>>()?;
         let (codebook, rounding) = (affine.codebook.map(|table| table.values()), affine.rounded_to.map(Rounding::to));
-        Ok(Self { scales, zero_points, factor, codebook, rounding: rounding.transpose()?, grid })
+        Ok(Self { scales, zero_points, offsets, mask, factor, codebook, rounding: rounding.transpose()?, grid })
     }
 
     /// Turns the codes from index `start` on into real values.
-    pub fn apply(&self, start: u64, mut codes: &mut [f64]) -> Result<(), DataError> {
+    pub fn apply(&self, start: u64, codes: &mut [f64]) -> Result<(), DataError> {
+        self.rescale(start, codes)?;
+        if let Some(mask) = &self.mask {
+            let bits = mask.numbers(start..start + codes.len() as u64)?;
+            codes.iter_mut().zip(bits).filter(|(_, bit)| *bit == 0.0).for_each(|(code, _)| *code = 0.0);
+        }
+        Ok(())
+    }
+
+    fn rescale(&self, start: u64, mut codes: &mut [f64]) -> Result<(), DataError> {
         let spans = self.grid.spans(start..start + codes.len() as u64);
         let groups = spans.iter().map(|span| span.0);
         let Some((first, last)) = groups.clone().min().zip(groups.max()) else { return Ok(()) };
         let read = |list: &Reader| list.numbers(if list.elements == 1 { 0..1 } else { first..last + 1 });
         let (scales, zero_points) = (read(&self.scales)?, self.zero_points.as_ref().map_or(Ok(vec![0.0]), read)?);
+        let offsets = self.offsets.as_ref().map(read).transpose()?;
         if let Some(codebook) = &self.codebook {
             codes.iter_mut().for_each(|code| *code = codebook[*code as usize].into());
         }
@@ -74,6 +89,9 @@ impl Scaling {
                 span.iter_mut().for_each(|number| *number = rounding.code(*number, scale, zero_point));
             }
             span.iter_mut().for_each(|code| *code = (*code - zero_point) * scale);
+            if let Some(offset) = offsets.as_deref().map(pick) {
+                span.iter_mut().for_each(|number| *number += offset);
+            }
         }
         Ok(())
     }
@@ -91,7 +109,7 @@ impl Affine {
 }
 
 impl Grid {
-    fn new(granularity: &Granularity, dims: &[u64]) -> Result<Self, DataError> {
+    pub fn new(granularity: &Granularity, dims: &[u64]) -> Result<Self, DataError> {
         match granularity {
             Granularity::Tensor => Self::of_blocks(&[product(dims)], &[u64::MAX]),
             Granularity::Runs(length) => Self::of_blocks(&[product(dims)], &[*length]),
@@ -138,7 +156,7 @@ impl Grid {
     }
 
     /// Cuts a run of codes into spans that lie in one group: the group and the length of each.
-    fn spans(&self, run: Range<u64>) -> Vec<(u64, usize)> {
+    pub fn spans(&self, run: Range<u64>) -> Vec<(u64, usize)> {
         let (mut spans, mut at) = (Vec::new(), run.start);
         while at < run.end {
             let (first_group, mut column) = (self.first_group_of(at / self.row_length), at % self.row_length);

@@ -99,6 +99,7 @@ impl<'a> Site<'a, '_> {
 
 /// The position that an index, which may count from the end, has among so many.
 pub fn position(index: &Number, length: usize) -> Option<usize> {
-    let index = index.as_int()?.fixed()?;
+    // Some frameworks keep indices in floats.
+    let index = index.truncated().fixed()?;
     usize::try_from(if index < 0 { index + length as i64 } else { index }).ok().filter(|&index| index < length)
 }

@@ -113,7 +113,8 @@ impl Shapes {
 
     /// A node's settings, if its kind has any and they are known.
     pub fn settings(&self, model: &Model, node: NodeId) -> Option<Settings> {
-        let Rule::Settings(read) = set_of(model.op(node)).define(model.op(node))?.rule else { return None };
+        let definition = set_of(model.op(node)).define(model.op(node))?;
+        let read = if let Rule::Settings(read) = definition.rule { read } else { definition.described? };
         site::revisit(model, &self.facts, node, read)?.ok()
     }
 

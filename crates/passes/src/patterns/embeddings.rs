@@ -33,8 +33,17 @@ pub fn table(network: &Network<'_>, node: NodeId) -> Option<ValueId> {
 
 pub fn lookup(network: &Network<'_>, node: NodeId) -> Option<Found> {
     let (table, indices) = operands(network, node)?;
-    let [rows, width] = network.shape(table)? else { return None };
-    let (rows, width) = (rows.fixed()?, width.fixed()?);
+    let (rows, width) = match network.shapes.settings(network.model, node) {
+        // The table has a column for each token, and may be packed.
+        Some(Settings::Gather { axis: 1, .. }) => {
+            let [width, rows] = network.model.weight(table)?.dims()[..] else { return None };
+            (rows.try_into().ok()?, width.try_into().ok()?)
+        }
+        _ => {
+            let [rows, width] = network.shape(table)? else { return None };
+            (rows.fixed()?, width.fixed()?)
+        }
+    };
     let part = match counts_up(network, indices, true) {
         true => Part::PositionEmbedding { positions: rows, width, added: false },
         false if !network.is_data(indices) && biases_scores(network, node) => {

@@ -15,7 +15,7 @@ use crate::{
 /// taken to have so many spatial axes.
 pub fn image(site: &Site, position: usize, layout: Layout, spatial_axes: Option<usize>) -> Inferred<Dims> {
     let mut dims: Dims = match (site.shape(position), spatial_axes) {
-        (Err(Halt::Unknown(_)), Some(count)) if layout != Layout::OptionalBatch => {
+        (Err(Halt::Unknown(_)), Some(count)) if layout.has_one_batch_axis() => {
             smallvec::smallvec![Dim::UNKNOWN; count + 2]
         }
         (shape, _) => shape?.into(),
@@ -39,10 +39,13 @@ pub fn convolve(site: &mut Site, settings: &Convolution) -> Inferred {
     let Convolution { filter, windows, groups, layout, .. } = settings;
     require!(*groups > 0, "it has {groups} groups");
     let mut input = image(site, settings.input, *layout, Some(windows.len()))?;
-    let lacks_batch = *layout == Layout::OptionalBatch && input.len() == windows.len() + 1;
-    if lacks_batch {
-        input.insert(0, Dim::ONE);
-    }
+    let batch_axes = match (layout, input.len().checked_sub(windows.len() + 1)) {
+        (Layout::OptionalBatch, Some(0)) => 0,
+        (Layout::AnyBatch, Some(count)) => count,
+        _ => 1,
+    };
+    let batch: Dims = input.drain(..batch_axes).collect();
+    input.insert(0, batch.iter().product());
     let mut product = match &settings.transposed {
         None => algebra::convolution(&input, filter, windows, *groups)?,
         Some(how) => algebra::transposed_convolution(&input, filter, windows, *groups, &how.output_padding)?,
@@ -53,9 +56,8 @@ pub fn convolve(site: &mut Site, settings: &Convolution) -> Inferred {
         let channels = &product.shape[1];
         require!(algebra::unify(biases, channels).is_some(), "{biases} biases do not fit {channels} channels");
     }
-    product.shape.drain(..usize::from(lacks_batch));
     site.set_macs(product.macs);
-    set_image(site, product.shape, *layout)
+    set_image(site, algebra::joined(&[&batch, &product.shape[1..]]), *layout)
 }
 
 pub fn convolve_separably(site: &mut Site, depthwise: &Convolution, outputs: &Dim) -> Inferred {
@@ -70,7 +72,7 @@ pub fn convolve_separably(site: &mut Site, depthwise: &Convolution, outputs: &Di
 pub fn pool(site: &mut Site, windows: &[Window], layout: Layout) -> Inferred {
     let input = image(site, 0, layout, Some(windows.len()))?;
     let kernel = || windows.iter().map(|window| window.kernel.clone()).collect::<Dims>();
-    let fits = layout == Layout::OptionalBatch || input.len() == windows.len() + 2;
+    let fits = !layout.has_one_batch_axis() || input.len() == windows.len() + 2;
     require!(fits, "a kernel of {} does not fit the shape {}", Listed(&kernel()), Listed(&input));
     set_image(site, algebra::pool(&input, windows)?, layout)
 }
