@@ -17,7 +17,6 @@ def graph_def(*more):
 
 
 SAVED_MODEL = b"\x08\x01" + field(2, field(1, field(4, b"serve")) + field(2, graph_def()))
-CORE_ML = b"\x08\x04" + field(2, field(1, field(1, b"image"))) + b"\xa2\x1f\x00"
 
 
 @pytest.mark.parametrize(
@@ -27,7 +26,6 @@ CORE_ML = b"\x08\x04" + field(2, field(1, field(1, b"image"))) + b"\xa2\x1f\x00"
         (graph_def(), "GraphDef"),
         (graph_def(field(4, b"/device:CPU:0")), "GraphDef"),
         (b'node {\n  name: "x"\n  op: "Placeholder"\n}\n', "GraphDef"),
-        (CORE_ML, "Core ML"),
         *[(pickle.dumps({"w": np.ones(3)}, protocol), "protocols 2 to 5") for protocol in (0, 1)],
     ],
     ids=lambda given: given if isinstance(given, str) else "",
@@ -40,7 +38,6 @@ def test_a_file(opscope, content, name):
     ("members", "name"),
     [
         ({"saved_model.pb": SAVED_MODEL, "fingerprint.pb": b"\x08\x01\x10\x01\x20\x01"}, "SavedModel"),
-        ({"Manifest.json": b"{}", "Data/com.apple.CoreML/model.mlmodel": CORE_ML}, "Core ML"),
     ],
 )
 def test_a_folder_or_archive(opscope, fixtures, tmp_path, members, name):

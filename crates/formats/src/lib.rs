@@ -5,6 +5,7 @@
 mod archive;
 mod assemble;
 mod checkpoint;
+mod coreml;
 mod described;
 mod entries;
 mod error;

@@ -75,6 +75,15 @@ pub fn hdf5() -> Seeds {
     fixtures("keras", &["text-keras2.h5", "text-keras3.keras"])
 }
 
+pub fn coreml() -> Seeds {
+    small(fixtures("coreml", &[".mlmodel"]))
+}
+
+pub fn mlpackage() -> Seeds {
+    let is_read = |name: &str, _| name.ends_with(".mlmodel") || name.ends_with(".bin");
+    fixtures("coreml", &[".zip"]).iter().map(|zip| bundle::from_zip(zip, is_read)).collect()
+}
+
 pub fn torchscript() -> Seeds {
     let archives = fixtures("torchscript", &[".pt"]);
     let lean = archives.iter().map(|zip| bundle::from_zip(zip, is_structure));

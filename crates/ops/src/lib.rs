@@ -3,6 +3,7 @@
 //! Each [`OperatorSet`] is one folder. It gives an operator a [`Definition`]: a neutral kind, and a way to read a node's
 //! [`settings`] in one spelling. [`shapes`] has the rule for each kind, and applies them.
 
+pub mod coreml;
 mod definition;
 pub mod described;
 pub mod expr;

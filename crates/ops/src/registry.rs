@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use opscope_ir::{Model, Operator, Quantization, ValueId};
 
-use crate::{OperatorSet, described, expr, foreign::Foreign, onnx, tflite, torch};
+use crate::{OperatorSet, coreml, described, expr, foreign::Foreign, onnx, tflite, torch};
 
 /// The first to claim an operator has it. ONNX claims all that have a version, so sets with versions come before it.
 #[rustfmt::skip]
 const SETS: &[&dyn OperatorSet] = &[
     &tflite::TfLite,
+    &coreml::CoreMl,
     &onnx::Onnx,
     &crate::keras::Keras,
     &expr::Expressions,

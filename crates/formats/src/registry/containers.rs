@@ -3,7 +3,7 @@
 use super::{
     FORMATS,
     detect::{is_data, is_model},
-    frameworks,
+    frameworks, runtimes,
 };
 use crate::{Archive, Input, ReadError, archive::ZIP_MAGIC, locations};
 
@@ -42,6 +42,7 @@ fn only_model(archive: &Archive) -> Result<Input, ReadError> {
     match &models[..] {
         [(name, unpacked)] => unpacked.clone().map_or_else(|| archive.member(name), Ok),
         [] if files.is_empty() => Err(ReadError::new("the zip archive holds no model, only folders")),
+        [] if let Some(refusal) = runtimes::of_names(files.iter().copied()) => Err(refusal),
         [] => Err(ReadError::new(format!("the zip archive holds no model, only {}", some_of(files)))),
         _ => Err(ReadError::new(format!(
             "the zip archive holds several models: {}",

@@ -8,7 +8,7 @@ use super::{
     Claim, FORMATS,
     containers::{is_twin, named_models, some_of},
     detect::{is_data, is_model},
-    frameworks, refusals,
+    frameworks, refusals, runtimes,
 };
 use crate::{Input, ReadError, locations::is_folder};
 
@@ -43,6 +43,7 @@ pub fn find_model(files: &Arc<dyn Files>) -> Result<String, ReadError> {
     match &models[..] {
         [only] => Ok(only.clone()),
         [] if top.members.is_empty() => Err(ReadError::new("the folder is empty")),
+        [] if let Some(refusal) = runtimes::of_names(top.members.iter().map(String::as_str)) => Err(refusal),
         [] => {
             let members = some_of(top.members.iter().map(String::as_str));
             Err(ReadError::new(format!("the folder holds no model, only {members}")).with_hint(refusals::supported()))

@@ -7,7 +7,6 @@ use crate::{Input, ReadError, protobuf::fields};
 
 const SAVED_MODEL: Framework = Framework("a TensorFlow SavedModel", FROM_TENSORFLOW);
 const GRAPH_DEF: Framework = Framework("a TensorFlow GraphDef", FROM_TENSORFLOW);
-const CORE_ML: Framework = Framework("a Core ML model", "export the model that it was converted from to ONNX");
 
 /// The tags of a message's first two fields, where those have a length.
 const FIRST: u8 = 0x0a;
@@ -27,8 +26,8 @@ pub fn of_members<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> Option<Re
     let has = |name: &str| paths.clone().any(|path| path.trim_end_matches('/').rsplit('/').next() == Some(name));
     let framework = if has("saved_model.pb") || has("saved_model.pbtxt") {
         SAVED_MODEL
-    } else if has("Manifest.json") && (has("Data") || has("model.mlmodel")) || has("coremldata.bin") {
-        CORE_ML
+    } else if has("coremldata.bin") {
+        return Some(super::runtimes::COMPILED_CORE_ML.refusal());
     } else {
         return None;
     };
@@ -48,16 +47,13 @@ pub fn of_text(text: &str) -> Option<ReadError> {
     first_node.any(|line| line.trim_start().starts_with("op: \"")).then(|| GRAPH_DEF.refusal())
 }
 
-/// Both start with a version, as ONNX does, but have a message where ONNX has its producer's name.
+/// It starts with a version, as ONNX does, but has a message where ONNX has its producer's name.
 fn versioned(input: &Input) -> Option<Framework> {
-    /// The field that holds a Core ML model's layers has at least this number.
-    const CORE_ML_KINDS: u64 = 200;
     let [0x08, version @ 1..0x80, SECOND, rest @ ..] = input.head() else { return None };
     let mut rest = rest;
     let length = decode_varint(&mut rest).ok().filter(|&length| length > 1)?;
     let end = ((input.head().len() - rest.len()) as u64).saturating_add(length);
     match decode_varint(&mut &input.read(end..end.saturating_add(4))[..]) {
-        Ok(tag) if tag >> 3 >= CORE_ML_KINDS && rest.first()?.is_ascii_control() => Some(CORE_ML),
         Ok(tag) if tag != u64::from(SECOND) => None,
         _ => (*version == 1 && matches!(rest, [FIRST | SECOND, ..])).then_some(SAVED_MODEL),
     }

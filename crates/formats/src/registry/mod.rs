@@ -6,6 +6,7 @@ mod detect;
 mod folders;
 mod frameworks;
 pub(crate) mod refusals;
+mod runtimes;
 
 pub(crate) use detect::{read, read_folder};
 pub use folders::find_model;
@@ -22,6 +23,8 @@ pub const FORMATS: &[Format] = &[
     Format::new("TFLite", &["tflite", "lite"], crate::tflite::recognises, crate::tflite::read),
     Format::new("Keras", &["keras", "h5", "hdf5"], crate::keras::recognises, crate::keras::read)
         .with_folders(crate::keras::claims),
+    Format::new("Core ML", &["mlmodel"], crate::coreml::recognises, crate::coreml::read)
+        .with_folders(crate::coreml::claims),
     Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read).preferred(),
     Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read)
         .with_folders(crate::pt2::claims)

@@ -1,6 +1,6 @@
 //! Files that people take for models, and what to tell them.
 
-use super::frameworks;
+use super::{frameworks, runtimes};
 use crate::{Input, ReadError};
 
 const UNPACK: &str = "unpack it and open the model inside; opscope opens only gzip and zip by itself";
@@ -21,7 +21,6 @@ const SIGNATURES: &[(usize, &[u8], &str, Option<&str>)] = &[
     (4, b"1AY&SY", "a bzip2 archive", Some(UNPACK)),
     (257, b"ustar\0", "a tar archive", Some(UNPACK)),
     (257, b"ustar  \0", "a tar archive", Some(UNPACK)),
-    (4, b"ET12", "an ExecuTorch program", Some("open the .pt2 file that torch.export.save writes for the same model")),
     (0, b"lmgg", "a model in the GGML format that came before GGUF", Some(TO_GGUF)),
     (0, b"fmgg", "a model in the GGMF format that came before GGUF", Some(TO_GGUF)),
     (0, b"tjgg", "a model in the GGJT format that came before GGUF", Some(TO_GGUF)),
@@ -37,6 +36,9 @@ pub fn identify(input: &Input) -> Option<ReadError> {
     let bytes = input.head();
     if bytes.is_empty() {
         return Some(empty());
+    }
+    if let Some(refusal) = runtimes::of_content(input) {
+        return Some(refusal);
     }
     let signed = SIGNATURES.iter().find(|(at, magic, ..)| bytes.get(*at..at + magic.len()) == Some(magic));
     match signed {
@@ -81,9 +83,16 @@ fn old_pickle(input: &Input) -> Option<ReadError> {
 
 /// The error for a file that no reader knows.
 pub fn unknown(input: &Input) -> ReadError {
+    if let Some(refusal) = runtimes::of_unknown(input) {
+        return refusal;
+    }
     if input.head().iter().all(|&byte| byte == 0) {
         return ReadError::new("the file starts with nothing but zeros")
             .with_hint("the download may not have finished, or this is a model's weight file");
+    }
+    if input.head().get(64..68) == Some(b"\xef\xbe\xad\xde") {
+        return ReadError::new("this is the weight file of a Core ML model, which holds no graph")
+            .with_hint("open the .mlpackage folder that it is in");
     }
     if let Some(model) = [".data", "_data"].iter().find_map(|ending| input.name().strip_suffix(ending)) {
         return ReadError::new("this looks like a model's weight file, which holds no graph")
