@@ -21,6 +21,7 @@ mod keras;
 mod labels;
 mod lent;
 mod locations;
+mod name_scopes;
 pub mod netron;
 pub mod numpy;
 pub mod onnx;

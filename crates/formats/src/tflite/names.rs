@@ -3,66 +3,26 @@
 //! Converters name a result after all the operations that were fused to make it, each with its path:
 //! `net/relu/Relu;net/norm/add;net/conv/Conv2D`. The node takes the one that it mainly is.
 
-mod blocks;
-
-use opscope_ir::{GraphId, Kind, Model, NodeId, Operator, Scope, ScopeId, ValueId, limits};
+use opscope_ir::{Kind, Model, NodeId, Operator, ValueId, limits};
 use rustc_hash::FxHashMap;
 
-/// Scopes that a framework opens inside one layer or around the whole, and that no author wrote.
-const INNER_SCOPES: &[&str] =
-    &["batchnorm", "einsum", "Gelu", "moments", "PartitionedCall", "StatefulPartitionedCall", "Tensordot"];
+use crate::name_scopes::{Module, Path, Scopes};
 
 /// A longer one is not searched, since any number of nodes may read one weight.
 const LONGEST_WEIGHT_NAME: usize = 4096;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Module {
-    name: String,
-    class: String,
-}
-
-struct Path {
-    modules: Vec<Module>,
-    operation: String,
-}
-
 pub fn name_nodes(model: &mut Model) {
-    let mut scopes = FxHashMap::default();
+    let mut scopes = Scopes::default();
     for graph in model.graphs.keys() {
-        let nodes = model[graph].nodes.clone();
-        let mut paths: Vec<_> = nodes.into_iter().filter_map(|node| Some((node, path(model, node)?))).collect();
-        let root = shared_root(paths.iter().map(|(_, path)| &path.modules[..]).filter(|modules| !modules.is_empty()));
-        if let (GraphId::MAIN, Some(top)) = (graph, root.last()) {
-            model.metadata.class = if top.class.is_empty() { top.name.clone() } else { top.class.clone() };
-        }
-        for (_, path) in &mut paths {
-            path.modules.drain(..root.len().min(path.modules.len()));
-        }
-        blocks::gather(model, &mut paths);
+        let mut paths: Vec<_> =
+            model[graph].nodes.iter().filter_map(|&node| Some((node, path(model, node)?))).collect();
+        scopes.assign(model, graph, &mut paths);
         let mut counts = FxHashMap::default();
         for (node, Path { modules, operation }) in paths {
             let steps: Vec<_> = modules.iter().map(|module| module.name.as_str()).chain([&*operation]).collect();
             model[node].name = unique(steps.join("/"), &mut counts);
-            model[node].scope =
-                modules.iter().fold(None, |parent, module| Some(scope(model, &mut scopes, parent, module)));
         }
     }
-}
-
-fn scope(
-    model: &mut Model,
-    known: &mut FxHashMap<Scope, ScopeId>,
-    parent: Option<ScopeId>,
-    module: &Module,
-) -> ScopeId {
-    let scope = Scope { parent, name: module.name.clone(), class: module.class.clone() };
-    *known.entry(scope).or_insert_with_key(|scope| model.scopes.push(scope.clone()))
-}
-
-/// The modules that all paths start with, which are the model itself.
-fn shared_root<'a>(paths: impl Iterator<Item = &'a [Module]>) -> Vec<Module> {
-    let shared = |a: &'a [Module], b: &'a [Module]| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()];
-    paths.reduce(shared).unwrap_or_default().to_vec()
 }
 
 fn unique(name: String, counts: &mut FxHashMap<String, usize>) -> String {
@@ -125,18 +85,12 @@ fn is_operation_of(operator: &Operator, operation: &str) -> bool {
 }
 
 fn parse(operation: &str, operator: &Operator) -> Path {
-    let mut steps: Vec<_> = operation.split('/').filter(|step| !step.is_empty()).take(limits::NESTING).collect();
+    let steps: Vec<_> = operation.split('/').filter(|step| !step.is_empty()).take(limits::NESTING).collect();
     if steps.first().is_some_and(|first| torch_module(first).is_some()) {
         let modules = steps.into_iter().filter_map(torch_module).collect();
         return Path { modules, operation: operator.name.to_lowercase() };
     }
-    let operation = steps.pop().unwrap_or(&operator.name).to_owned();
-    let is_inner = |step: &str| {
-        let stem = step.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_');
-        INNER_SCOPES.contains(&stem) || step.ends_with(')')
-    };
-    let modules = steps.into_iter().filter(|step| !is_inner(step));
-    Path { modules: modules.map(|name| Module { name: name.to_owned(), class: String::new() }).collect(), operation }
+    Path::of(steps, &operator.name)
 }
 
 /// The converter for PyTorch writes each module as `torch.nn.modules.conv.Conv2d_conv1`, and no operation.
