@@ -1,6 +1,6 @@
 //! Single layers: normalizations, activations, products with a weight, rotations and shifts.
 
-use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, ValueId};
+use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, Unary, ValueId};
 use opscope_ops::{
     set_of,
     settings::{Fused, Layout, Settings},
@@ -36,6 +36,7 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
         }
         let found = match network.kind(node) {
             Kind::MatMul | Kind::Linear => linear(network, node, &tables),
+            Kind::Einsum => contraction(network, node, &tables),
             Kind::Transpose => windows::regrouping(network, node)
                 .or_else(|| convolution::shuffle(network, node))
                 .or_else(|| merging::layer(network, node)),
@@ -44,6 +45,7 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
                 embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
             }
             kind if spellings::may_end(kind) => spelled(network, node, clues[node])
+                .or_else(|| batch_normalization(network, node))
                 .or_else(|| windows::shift(network, node))
                 .or_else(|| merging::layer(network, node)),
             _ => single(network, node),
@@ -153,13 +155,64 @@ fn linear(network: &Network<'_>, node: NodeId, tables: &FxHashSet<ValueId>) -> O
     let stored = network.roles.stored(weight)?;
     let mut nodes: Nodes = smallvec![node];
     let last = rescaled(network, node, &mut nodes).unwrap_or(node);
-    nodes.extend(bias(network, last, outputs));
+    nodes.extend(
+        bias(network, last, outputs).map_or_else(|| regrouped_bias(network, last, outputs), |sum| smallvec![sum]),
+    );
     let activation = fused_activation(network, node);
     Some((
         Part::Linear(Linear { inputs, outputs, activation, makes: None, tied: tables.contains(&stored) }),
         nodes,
         input,
     ))
+}
+
+/// An `Einsum` of data and a weight, each of whose axes is either summed over or new.
+fn contraction(network: &Network<'_>, node: NodeId, tables: &FxHashSet<ValueId>) -> Option<Found> {
+    let ([data_term, weight_term], result) = network.einsum_terms(node)?;
+    let [Some(input), Some(weight)] = network.model[node].inputs[..] else { return None };
+    network.learned_shape(weight).filter(|_| network.is_data(input))?;
+    let shape = network.shape(weight).filter(|shape| shape.len() == weight_term.len())?;
+    let (mut inputs, mut outputs) = (1i64, 1i64);
+    for (letter, length) in weight_term.chars().zip(shape) {
+        let side = match (data_term.contains(letter), result.contains(letter)) {
+            (true, false) => &mut inputs,
+            (false, true) => &mut outputs,
+            _ => return None,
+        };
+        *side = side.checked_mul(length.fixed()?)?;
+    }
+    let nodes = std::iter::once(node).chain(regrouped_bias(network, node, outputs)).collect();
+    let tied = tables.contains(&network.roles.stored(weight)?);
+    Some((Part::Linear(Linear { inputs, outputs, activation: None, makes: None, tied }), nodes, input))
+}
+
+/// The sum that adds one number to each channel, perhaps once those are regrouped into heads or rows into sequences.
+fn regrouped_bias(network: &Network<'_>, product: NodeId, channels: i64) -> Nodes {
+    let mut nodes = Nodes::new();
+    let is_bias = |value| {
+        let count = network.shape(value).and_then(|shape| shape.iter().product::<Dim>().fixed());
+        network.learned_shape(value).is_some() && count == Some(channels)
+    };
+    let sum = network.next(product, |kind| kind == Kind::Reshape, &mut nodes);
+    let sum =
+        sum.filter(|&it| network.kind(it) == ADD && network.layer_of(it).is_none() && network.fixed(it).any(is_bias));
+    sum.map_or_else(Nodes::new, |sum| nodes.into_iter().chain([sum]).collect())
+}
+
+/// A scale and a shift, where hidden operators work the scale out from a stored variance.
+fn batch_normalization(network: &Network<'_>, sum: NodeId) -> Option<Found> {
+    const RSQRT: Kind = Kind::Unary(Unary::Rsqrt);
+    let model = network.model;
+    network.fixed(sum).find(|&shift| network.kind(sum) == ADD && network.is_vector(shift))?;
+    let product = network.maker(network.data(sum).next()?).filter(|&it| network.kind(it) == MUL)?;
+    let factor = network.fixed(product).find(|&it| network.is_vector(it) && network.learned_shape(it).is_some())?;
+    let maker = model[factor].producer()?;
+    let mut operands = model[maker].present_inputs().filter_map(|value| model[value].producer());
+    let is_inverse_root =
+        network.kind(maker) == RSQRT || network.kind(maker) == MUL && operands.any(|it| network.kind(it) == RSQRT);
+    let method = Kind::Normalization(Normalization::Batch).title().filter(|_| is_inverse_root)?;
+    let part = Part::Normalization(part::Normalization { method, groups: None });
+    Some((part, smallvec![product, sum], network.data(product).next()?))
 }
 
 /// The operators that turn an integer product into real numbers.

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use opscope_ir::{AttributeValue, Dim, Kind, Model, NodeId, SecondaryMap, ValueId};
+use opscope_ops::settings::Settings;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -113,6 +114,15 @@ impl<'a> Network<'a> {
     /// The length of an axis that is counted from the end, where 1 is the last.
     pub fn length(&self, value: ValueId, from_end: usize) -> Option<i64> {
         self.shape(value)?.iter().nth_back(from_end - 1)?.fixed()
+    }
+
+    /// The letters of the two operands of an `Einsum`, and those of its result.
+    pub fn einsum_terms(&self, node: NodeId) -> Option<([String; 2], String)> {
+        let Settings::Einsum { equation, .. } = self.shapes.settings(self.model, node)? else { return None };
+        let equation = equation.replace(' ', "");
+        let (operands, result) = equation.split_once("->")?;
+        let (first, second) = operands.split_once(',').filter(|(_, second)| !second.contains(','))?;
+        Some(([first.to_owned(), second.to_owned()], result.to_owned()))
     }
 
     /// The shape of the learned tensor that a value is a form of.

@@ -109,13 +109,28 @@ fn spelled(network: &Network<'_>, masks: &Masks<'_>, softmax: NodeId) -> Option<
     }
     nodes.push(softmax);
     let (last, weights) = weighting(network, softmax, &mut nodes)?;
-    let [queries, keys] = factors(network, scores)?;
+    let [mut queries, mut keys] = factors(network, scores)?;
     let [first, second] = factors(network, last)?;
     let values = if network.maker(first) == Some(weights) { second } else { first };
     let mut settings = Attention { causal: (!is_altered).then_some(false), ..Attention::default() };
     let transposes =
         matches!(network.shapes.settings(network.model, scores), Some(Settings::MatMul(it)) if it.transposes_left);
-    if network.kind(scores) != Kind::Einsum && !transposes {
+    if let Some(([first, second], result)) = network.einsum_terms(scores) {
+        // The softmax runs over the keys.
+        let has_keys_first = result.chars().last().is_some_and(|last| !second.contains(last));
+        if has_keys_first {
+            (queries, keys) = (keys, queries);
+        }
+        let term = if has_keys_first { &second } else { &first };
+        let lengths = network.shape(queries).filter(|shape| shape.len() == 4 && term.len() == 4).unwrap_or_default();
+        // Both have the axis of the heads, which is kept, and that of a head's width, which is summed over.
+        let shared = |is_kept| {
+            let is_wanted = |it: char| first.contains(it) && second.contains(it) && result.contains(it) == is_kept;
+            let mut found = term.chars().zip(lengths).skip(1).filter(|&(letter, _)| is_wanted(letter));
+            found.next().filter(|_| found.next().is_none())?.1.fixed()
+        };
+        (settings.heads, settings.head_size) = shared(true).zip(shared(false)).unzip();
+    } else if network.kind(scores) != Kind::Einsum && !transposes {
         settings.head_size = network.length(queries, 1);
         if network.shape(logits).is_some_and(|shape| shape.len() == 4) {
             settings.heads = network.length(logits, 3);
