@@ -1,7 +1,9 @@
 """The files of runtimes that opscope does not read are refused by name."""
 
+import pickle
 import struct
 
+import numpy as np
 import pytest
 
 ENGINE = b"ftrt\0\0\0\0\xe8\0\0\0" + bytes(40)
@@ -49,3 +51,9 @@ def test_a_model_beside_such_a_file_still_opens(opscope, fixtures, tmp_path):
     (tmp_path / "source").mkdir()
     (tmp_path / "source/model.mlmodel").write_bytes((fixtures / "coreml/half.mlmodel").read_bytes())
     assert opscope.info(tmp_path)["format"] == "coreml"
+
+
+@pytest.mark.parametrize("protocol", [0, 1])
+def test_an_old_pickle(opscope, protocol):
+    content = pickle.dumps({"w": np.ones(3)}, protocol)
+    assert "protocols 2 to 5" in opscope("info", "-", stdin=content, status=2).stderr.splitlines()[0]

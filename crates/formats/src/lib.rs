@@ -34,6 +34,7 @@ mod python_source;
 mod registry;
 mod safetensors;
 mod structure;
+mod tensorflow;
 mod tflite;
 mod torchscript;
 mod unpack;

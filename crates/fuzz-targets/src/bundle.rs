@@ -11,6 +11,10 @@ use zip::{
 
 const HEADING: &[u8] = b"\n=member= ";
 
+pub fn member(name: &str, content: &[u8]) -> Vec<u8> {
+    [HEADING, name.as_bytes(), b"\n", content].concat()
+}
+
 /// The members of `zip` that `keep` accepts by name and size.
 pub fn from_zip(zip: &[u8], keep: impl Fn(&str, usize) -> bool) -> Vec<u8> {
     let config = Config { archive_offset: ArchiveOffset::Known(0) };

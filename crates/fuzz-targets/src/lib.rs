@@ -30,6 +30,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "hdf5", seeds: seeds::hdf5, file: ITSELF, job: jobs::model },
     Target { name: "coreml", seeds: seeds::coreml, file: ITSELF, job: jobs::model },
     Target { name: "mlpackage", seeds: seeds::mlpackage, file: bundle::to_zip, job: jobs::model },
+    Target { name: "tensorflow", seeds: seeds::tensorflow, file: ITSELF, job: jobs::model },
+    Target { name: "saved_model", seeds: seeds::saved_model, file: bundle::to_zip, job: jobs::model },
     Target { name: "onnx_graph", seeds: seeds::noise, file: graphs::onnx, job: jobs::model },
     Target { name: "torch_graph", seeds: seeds::noise, file: graphs::torch, job: jobs::model },
     Target { name: "wiring", seeds: seeds::noise, file: graphs::wiring, job: jobs::drawing },

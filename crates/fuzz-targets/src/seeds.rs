@@ -84,6 +84,19 @@ pub fn mlpackage() -> Seeds {
     fixtures("coreml", &[".zip"]).iter().map(|zip| bundle::from_zip(zip, is_read)).collect()
 }
 
+pub fn tensorflow() -> Seeds {
+    fixtures("tensorflow", &[".pb", ".pbtxt", ".index"])
+}
+
+pub fn saved_model() -> Seeds {
+    let paths = ["saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"];
+    let member = |model: &str, path: &str| {
+        let folder = format!("tensorflow/{model}/{}", path.rsplit_once('/').unwrap_or_default().0);
+        bundle::member(path, &fixtures(&folder, &[path]).concat())
+    };
+    ["net", "unsigned"].map(|model| paths.map(|path| member(model, path)).concat()).into()
+}
+
 pub fn torchscript() -> Seeds {
     let archives = fixtures("torchscript", &[".pt"]);
     let lean = archives.iter().map(|zip| bundle::from_zip(zip, is_structure));

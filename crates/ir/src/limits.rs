@@ -91,6 +91,11 @@ pub fn flatbuffer_bytes(bytes: usize) -> usize {
     bytes.saturating_mul(16).saturating_add(8 << 20)
 }
 
+/// How many bytes the index of a TensorFlow checkpoint may unpack to, if it has `bytes`.
+pub fn bundle_index_bytes(bytes: usize) -> usize {
+    bytes.saturating_mul(64).saturating_add(8 << 20)
+}
+
 /// How many members of a list shape inference follows, such as the pieces of a `split`.
 pub const LIST_MEMBERS: usize = 1024;
 

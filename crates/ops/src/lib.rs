@@ -14,6 +14,7 @@ mod registry;
 mod set;
 pub mod settings;
 pub mod shapes;
+pub mod tensorflow;
 pub mod tflite;
 pub mod torch;
 

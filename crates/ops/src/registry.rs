@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use opscope_ir::{Model, Operator, Quantization, ValueId};
 
-use crate::{OperatorSet, coreml, described, expr, foreign::Foreign, onnx, tflite, torch};
+use crate::{OperatorSet, coreml, described, expr, foreign::Foreign, onnx, tensorflow, tflite, torch};
 
 /// The first to claim an operator has it. ONNX claims all that have a version, so sets with versions come before it.
 #[rustfmt::skip]
 const SETS: &[&dyn OperatorSet] = &[
     &tflite::TfLite,
     &coreml::CoreMl,
+    &tensorflow::TensorFlow,
     &onnx::Onnx,
     &crate::keras::Keras,
     &expr::Expressions,

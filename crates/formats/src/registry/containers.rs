@@ -3,7 +3,7 @@
 use super::{
     FORMATS,
     detect::{is_data, is_model},
-    frameworks, runtimes,
+    runtimes,
 };
 use crate::{Archive, Input, ReadError, archive::ZIP_MAGIC, locations};
 
@@ -30,7 +30,7 @@ fn only_model(archive: &Archive) -> Result<Input, ReadError> {
         named.retain(is_preferred);
     }
     if named.is_empty() {
-        frameworks::of_members(files.iter().copied()).map_or(Ok(()), Err)?;
+        runtimes::of_members(files.iter().copied()).map_or(Ok(()), Err)?;
     }
     let mut models: Vec<_> = named.into_iter().map(|name| (name, None)).collect();
     for is_wanted in [is_model, is_data] {

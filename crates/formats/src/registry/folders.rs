@@ -8,7 +8,7 @@ use super::{
     Claim, FORMATS,
     containers::{is_twin, named_models, some_of},
     detect::{is_data, is_model},
-    frameworks, refusals, runtimes,
+    refusals, runtimes,
 };
 use crate::{Input, ReadError, locations::is_folder};
 
@@ -19,7 +19,7 @@ pub fn find_model(files: &Arc<dyn Files>) -> Result<String, ReadError> {
     let top = Folder::list(files, String::new()).map_err(|error| ReadError::of_folder("", &error))?;
     let mut models = top.evident_models(files);
     if models.is_empty() {
-        frameworks::of_members(top.members.iter().map(String::as_str)).map_or(Ok(()), Err)?;
+        runtimes::of_members(top.members.iter().map(String::as_str)).map_or(Ok(()), Err)?;
         models = top.files_that(files, |input| !input.is_text() && is_model(input));
     }
     let mut level: Vec<_> = top.folders().collect();

@@ -4,7 +4,6 @@
 mod containers;
 mod detect;
 mod folders;
-mod frameworks;
 pub(crate) mod refusals;
 mod runtimes;
 
@@ -25,6 +24,10 @@ pub const FORMATS: &[Format] = &[
         .with_folders(crate::keras::claims),
     Format::new("Core ML", &["mlmodel"], crate::coreml::recognises, crate::coreml::read)
         .with_folders(crate::coreml::claims),
+    Format::new("TensorFlow", &[], crate::tensorflow::recognises, crate::tensorflow::read)
+        .with_folders(crate::tensorflow::claims),
+    Format::new("TensorFlow checkpoints", &[], crate::tensorflow::checkpoint::recognises, crate::tensorflow::checkpoint::read)
+        .often_data(),
     Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read).preferred(),
     Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read)
         .with_folders(crate::pt2::claims)

@@ -1,11 +1,10 @@
 //! Files that people take for models, and what to tell them.
 
-use super::{frameworks, runtimes};
+use super::runtimes;
 use crate::{Input, ReadError};
 
 const UNPACK: &str = "unpack it and open the model inside; opscope opens only gzip and zip by itself";
 const TO_GGUF: &str = "open a GGUF file of the same model, or the weights that it was converted from";
-pub(super) const FROM_TENSORFLOW: &str = "convert it to TFLite with tf.lite.TFLiteConverter, or to ONNX with tf2onnx";
 
 /// How a dictionary, a list or an object starts in the pickle protocols that have no header.
 const OLD_PICKLES: &[&[u8]] =
@@ -45,7 +44,7 @@ pub fn identify(input: &Input) -> Option<ReadError> {
         Some((.., what, advice)) => {
             Some(ReadError::new(format!("this is {what}")).with_hint(advice.map_or_else(supported, str::to_owned)))
         }
-        None if let Some(refusal) = frameworks::of_message(input).or_else(|| old_pickle(input)) => Some(refusal),
+        None if let Some(refusal) = old_pickle(input) => Some(refusal),
         None => match input.head_text()?.trim() {
             "" => (input.size() == bytes.len() as u64).then(empty),
             text => identify_text(text),
@@ -69,7 +68,7 @@ fn identify_text(text: &str) -> Option<ReadError> {
         let message = format!("this is a server's reply, not a model: \"{}\"", first_line(text));
         Some(ReadError::new(message).with_hint("check the address and your access, then download the file again"))
     } else {
-        frameworks::of_text(text)
+        None
     }
 }
 

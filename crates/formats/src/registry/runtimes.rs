@@ -6,7 +6,7 @@ const FROM_SOURCE: &str = "open the model that it was converted from, such as an
 
 /// What a file is, what to do about it, and how its name may end.
 #[derive(Clone, Copy)]
-pub struct Runtime(&'static str, &'static str, &'static [&'static str]);
+struct Runtime(&'static str, &'static str, &'static [&'static str]);
 
 const EXECUTORCH: Runtime = Runtime(
     "an ExecuTorch program",
@@ -19,14 +19,14 @@ const PADDLE: Runtime =
 const MNN: Runtime = Runtime("an MNN model", FROM_SOURCE, &[".mnn"]);
 const TENSORRT: Runtime =
     Runtime("a TensorRT engine", "open the ONNX file that it was built from", &[".engine", ".trt", ".plan"]);
-pub const COMPILED_CORE_ML: Runtime = Runtime(
+const COMPILED_CORE_ML: Runtime = Runtime(
     "a compiled Core ML model (.mlmodelc)",
     "open the .mlpackage or .mlmodel that it was compiled from",
     &["coremldata.bin", "model.mil", "model.espresso.net"],
 );
 
 impl Runtime {
-    pub fn refusal(self) -> ReadError {
+    fn refusal(self) -> ReadError {
         ReadError::new(format!("this is {}, which opscope does not read", self.0)).with_hint(self.1)
     }
 }
@@ -50,6 +50,11 @@ pub fn of_content(input: &Input) -> Option<ReadError> {
 /// For a file that no reader knows.
 pub fn of_unknown(input: &Input) -> Option<ReadError> {
     of_names([input.name()]).or_else(|| is_mnn(input)?.then(|| MNN.refusal()))
+}
+
+/// For a folder or an archive, by the paths in it.
+pub fn of_members<'a>(mut paths: impl Iterator<Item = &'a str>) -> Option<ReadError> {
+    paths.any(|path| path.rsplit('/').next() == Some("coremldata.bin")).then(|| COMPILED_CORE_ML.refusal())
 }
 
 /// For files among which there is no model that opscope reads.

@@ -7,6 +7,8 @@ mod rules;
 mod schema;
 
 use opscope_ir::{Activation, Attribute, AttributeValue, Category, Kind, Literal, Node, Operator, TensorType, Type};
+// TensorFlow has these rules too.
+pub(crate) use rules::{batch_axes, builtin as builtin_definition, custom as custom_definition, divided, row_shape};
 pub use schema::{Builtin, OptionField, Stored, builtins, options, tensor_type};
 
 use crate::{

@@ -32,7 +32,8 @@ pub fn set_image(site: &mut Site, mut dims: Dims, layout: Layout) -> Inferred {
     if layout == Layout::ChannelsLast {
         dims[1..].rotate_left(1);
     }
-    site.set_all(&dims)
+    // The further results of an operator on codes are their range.
+    if site.operator().is_quantized { site.set_shape(0, &dims) } else { site.set_all(&dims) }
 }
 
 pub fn convolve(site: &mut Site, settings: &Convolution) -> Inferred {

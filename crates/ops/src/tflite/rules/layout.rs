@@ -44,7 +44,8 @@ pub fn define(name: &str) -> Option<Definition> {
         "PAD" | "PADV2" | "MIRROR_PAD" => Definition::reading(Kind::Pad, pad),
         "DILATE" => Definition::other(dilate),
         "SPACE_TO_DEPTH" | "DEPTH_TO_SPACE" => Definition::other(move_blocks),
-        "SPACE_TO_BATCH_ND" | "BATCH_TO_SPACE_ND" => Definition::other(move_batches),
+        "SPACE_TO_BATCH_ND" => Definition::other(|site| move_batches(site, true)),
+        "BATCH_TO_SPACE_ND" => Definition::other(|site| move_batches(site, false)),
         "MATRIX_DIAG" => Definition::other(|site| {
             let input = site.shape(0)?;
             require!(!input.is_empty(), "a scalar is no diagonal");
@@ -103,7 +104,7 @@ fn dilate(site: &mut Site) -> Inferred {
     site.set_shape(0, &input.iter().zip(&factors).map(|(length, factor)| dilated(length, factor)).collect::<Dims>())
 }
 
-fn divided(length: &Dim, by: &Dim) -> Inferred<Dim> {
+pub fn divided(length: &Dim, by: &Dim) -> Inferred<Dim> {
     let divides = length.fixed().zip(by.fixed()).is_none_or(|(length, by)| by > 0 && length % by == 0);
     require!(divides, "a length of {length} is no multiple of {by}");
     Ok(length.exact_div(by).unwrap_or_else(|| length.floor_div(by)))
@@ -119,11 +120,11 @@ fn move_blocks(site: &mut Site) -> Inferred {
     site.set_shape(0, &shape)
 }
 
-fn move_batches(site: &mut Site) -> Inferred {
+fn move_batches(site: &mut Site, to_batch: bool) -> Inferred {
     let (mut shape, blocks, edges) = (Dims::from(site.shape(0)?), site.integers(1)?, site.integers(2)?);
     let fits = blocks.len() < shape.len() && edges.len() == 2 * blocks.len();
     require!(fits, "blocks of {} do not fit the shape {}", Listed(&blocks), Listed(&shape));
-    let (to_batch, count) = (site.name() == "SPACE_TO_BATCH_ND", blocks.iter().product::<Dim>());
+    let count = blocks.iter().product::<Dim>();
     for ((length, block), edge) in shape[1..].iter_mut().zip(&blocks).zip(edges.chunks(2)) {
         let edge = &edge[0] + &edge[1];
         *length = if to_batch { divided(&(&*length + edge), block)? } else { &*length * block - edge };

@@ -14,7 +14,8 @@ mod slicing;
 mod stablehlo;
 
 pub use custom::define as custom;
-pub use indexing::batch_axes;
+pub use indexing::{batch_axes, row_shape};
+pub use layout::divided;
 
 use crate::{
     Definition,
