@@ -107,6 +107,24 @@ def snr(old, new):
     return 10 * np.log10((old**2).sum() / ((old - new) ** 2).sum())
 
 
+@pytest.mark.parametrize("is_growing", [True, False])
+def test_the_last_norm_is_not_taken_for_that_of_an_added_layer(diff, is_growing):
+    def normed(count):
+        nodes, weights, x = [], [], "x"
+        for module in [f"layers.{index}.norm" for index in range(count)] + ["norm"]:
+            weights.append(numpy_helper.from_array(np.ones(16, "f4"), f"{module}.weight"))
+            steps = {"Abs": [], "Sqrt": [], "Mul": [f"{module}.weight"]} | ({} if module == "norm" else {"Relu": []})
+            for op, others in steps.items():
+                nodes.append(helper.make_node(op, [x, *others], [x := f"/{module}/{op}"], x))
+        nodes[-1].output[0] = "y"
+        ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 16])] for name in "xy"]
+        return helper.make_model(helper.make_graph(nodes, "normed", *ends, weights))
+
+    changes = diff(*[normed(3), normed(5)][:: 1 if is_growing else -1])
+    assert {change["kind"] for change in changes} == {"added" if is_growing else "removed"}
+    assert {change["subject"].strip("/")[:8] for change in changes} == {"layers.3", "layers.4"}
+
+
 def test_every_fixture_equals_itself(opscope, fixtures):
     for path in [*fixtures.glob("onnx/*.onnx"), *fixtures.glob("pt2/*"), *fixtures.glob("expr/*")]:
         assert "No differences" in opscope("diff", path, path).stdout

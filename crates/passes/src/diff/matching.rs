@@ -54,6 +54,7 @@ impl<'a> Matching<'a> {
         matching.anchor(Ties::InOrder, |side, v| named(side, v).filter(|_| is_end(side, v)));
         matching.anchor(Ties::Leave, |side, v| by_weights(sides[side], v, |weight| sample(sides[side].tensor(weight))));
         matching.anchor(Ties::Leave, |side, v| by_weights(sides[side], v, |w| authored(&sides[side].model[w].name)));
+        matching.anchor_within_modules();
         // Unless names have shifted, they tell which of many equal layers were there before.
         if matching.pairs.iter().all(|&[was, now]| old.name(was) == new.name(now)) {
             matching.anchor(Ties::Leave, |side, v| Some(hash_of((named(side, v), ancestry(side, v)))));
@@ -121,6 +122,22 @@ impl<'a> Matching<'a> {
     fn anchor(&mut self, ties: Ties, key: impl Fn(usize, VertexId) -> Option<u64>) {
         let found = self.by_key(self.sides.map(|side| side.vertices.keys()), ties, key);
         found.into_iter().for_each(|pair| self.join(pair));
+    }
+
+    /// Unless modules have shifted, pairs what is alike in those whose weights are paired. Otherwise a last norm would be
+    /// taken for the start of a layer that was added before it.
+    fn anchor_within_modules(&mut self) {
+        let sides = self.sides;
+        if sides.iter().any(|side| side.vertices.len() == self.pairs.len()) {
+            return;
+        }
+        let modules = sides.map(modules);
+        if self.pairs.iter().all(|&[was, now]| modules[OLD][was] == modules[NEW][now]) {
+            let weighted = self.pairs.iter().filter(|pair| sides[OLD].vertices[pair[OLD]].weights().next().is_some());
+            let known: FxHashSet<_> = weighted.filter_map(|pair| modules[OLD][pair[OLD]]).collect();
+            let module = |side: usize, vertex| modules[side][vertex].filter(|module| known.contains(module));
+            self.anchor(Ties::Leave, |side, v| Some(hash_of((module(side, v)?, sides[side].vertices[v].label))));
+        }
     }
 
     /// The free candidates that have equal keys.
@@ -198,6 +215,19 @@ impl Context {
         }
         Self { before, after }
     }
+}
+
+/// A digest of the path of each operator's module, which is its scope or else the start of its name.
+fn modules(network: &Network<'_>) -> SecondaryMap<VertexId, Option<u64>> {
+    let (model, mut paths, mut modules) = (network.model, FxHashMap::default(), SecondaryMap::new());
+    for (id, vertex) in &network.vertices {
+        let Element::Node(node) = vertex.element else { continue };
+        modules[id] = match model[node].scope {
+            Some(scope) => Some(*paths.entry(scope).or_insert_with(|| hash_of(model.scope_path(scope)))),
+            None => model[node].name.rsplit_once('/').map(|(path, _)| hash_of(path)),
+        };
+    }
+    modules
 }
 
 /// A key from an operator's largest weight.
