@@ -43,12 +43,15 @@ export class Offline {
   /** @param {Place} place */
   async scene({ scope, arithmetic, colour, shown }) {
     const { pages, parts, colours, main } = this.status;
-    const page = pages[scope ?? main];
+    const usual = pages[scope ?? main];
+    // An instance that works at other sizes than the first has pages of its own.
+    const own = shown.find((instance) => `${usual}@${instance}` in parts);
+    const page = own === undefined ? usual : `${usual}@${own}`;
     const buffer = await this.file(arithmetic && `${page}+` in parts ? `${page}+` : String(page));
     let scene = new Scene(buffer);
     for (let skipped = colours.indexOf(colour ?? ""); skipped >= 0; skipped--) scene = new Scene(buffer, scene.end);
     const drawn = scene.wires;
-    for (const instance of shown) {
+    for (const instance of shown.filter((instance) => instance !== own)) {
       const catalog = await this.catalog();
       const [first] = catalog.subgroups[catalog.repeatOf(instance) ?? instance];
       scene.changeSubjects((subject) => catalog.counterpart(subject, first, instance));

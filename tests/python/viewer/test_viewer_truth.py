@@ -100,8 +100,9 @@ def test_shares_and_shapes_where_instances_differ(opscope, show, pyramid, mode):
     expect(viewer.page.get_by_role("treeitem").filter(has_text="deep")).to_contain_text("50%")
     expect(viewer.section("Size")).to_contain_text(words("share 50% all 5 instances together"))
     viewer.go("node=/blocks.3/MaxPool")
-    if mode == "offline":
-        expect(viewer.page.get_by_role("alert")).to_contain_text("those of the first instance")
+    expect(viewer.page.get_by_role("alert")).to_be_hidden()
+    drawn = " ".join(viewer.texts())
+    assert "8×8×8" in drawn and "8×64×64" not in drawn
     ring = viewer.ring
     viewer.page.mouse.click(centre(ring)[0], ring["y"] - 8)
     viewer.settle()

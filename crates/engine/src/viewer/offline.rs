@@ -8,7 +8,14 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::{catalog, scenes::Scenes};
-use crate::{Error, ExportOptions, Model, Result, Theme, export::colouring::Cost, progress};
+use crate::{
+    Error, ExportOptions, Model, Result, Theme,
+    export::{colouring::Cost, selection::nodes_in},
+    progress,
+};
+
+/// In a larger model, all instances of a repeat share their pages whatever their sizes, and the page says so.
+const MOST_OPERATORS_FOR_OWN_PAGES: usize = 5000;
 
 impl Model {
     /// The viewer as one page of HTML that makes no request, as [`Format::Html`](crate::Format::Html) writes it.
@@ -22,12 +29,18 @@ impl Model {
         let roots: Vec<_> = scenes.outline.groups().map(|(id, _)| id).filter(|&id| pages[id] == id.index()).collect();
         let (folding, quantities) = (scenes.folding(), Cost::ALL.map(|cost| scenes.model.quantity(cost)));
         let main = (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone()));
-        let book = Book { scenes, options, folding, main, quantities };
-        let parts = || roots.par_iter().map(|&root| book.page(root)).collect::<Result<Vec<_>>>();
-        let (parts, figure) = rayon::join(parts, || self.default_figure());
+        let opening = main.as_ref().map(|main| main_opening(&scenes, main, options)).transpose()?.unwrap_or_default();
+        let book = Book { scenes, options, folding, main, opening: &opening, quantities: &quantities };
+        let parts = || {
+            let usual = roots.par_iter().flat_map_iter(|&root| book.page(root, root.index().to_string()));
+            let unlike = unlike_instances(&scenes, &book.folding).into_par_iter();
+            usual
+                .chain(unlike.flat_map_iter(|(repeat, instance)| book.pages_of(repeat, instance, &pages)))
+                .collect::<Vec<_>>()
+        };
+        let (mut parts, figure) = rayon::join(parts, || self.default_figure());
 
         progress::phase("drawing");
-        let mut parts: Vec<_> = parts?.into_iter().flatten().collect();
         parts.push(("figure".to_owned(), html::pack(&figure?)));
         parts.push(("catalog".to_owned(), html::pack(&catalog::to_json(self, &scenes, false))));
         let boot = json!({
@@ -64,21 +77,22 @@ struct Book<'a> {
     folding: Folding,
     /// A plain model has none.
     main: Option<Overview<'a>>,
-    quantities: [Quantity; Cost::ALL.len()],
+    /// Of the first page.
+    opening: &'a Opening,
+    quantities: &'a [Quantity; Cost::ALL.len()],
 }
 
 impl Book<'_> {
     /// The parts `7` and, if it hides any shape arithmetic, `7+`: the scene as it is and in each colouring.
-    fn page(&self, root: GroupId) -> Result<Vec<(String, String)>> {
+    fn page(&self, root: GroupId, name: String) -> Vec<(String, String)> {
         let scenes = &self.scenes;
-        let name = root.index().to_string();
         let Some(main) = &self.main else {
             let quantities = [None].into_iter().chain(self.quantities.iter().map(Some));
-            return Ok(vec![(name, self.pack(quantities.map(|quantity| scenes.flat(root, quantity))))]);
+            return vec![(name, self.pack(quantities.map(|quantity| scenes.flat(root, quantity))))];
         };
         let part = (root != scenes.main()).then(|| main.of(root).omitting(scenes.omitted()));
         let overview = part.as_ref().unwrap_or(main);
-        let opening = if part.is_none() { self.main_opening(overview)? } else { Opening::default() };
+        let opening = if part.is_none() { self.opening.clone() } else { Opening::default() };
         let overlays = self.quantities.each_ref().map(|quantity| overview.overlay(quantity));
         let pack = |view: View| {
             let mut view = scenes.layered(Some(overview), view);
@@ -96,19 +110,24 @@ impl Book<'_> {
         let mut fuller = view.clone();
         overview.add_shape_arithmetic(&opening, &mut fuller);
         let fuller = (fuller.cards.len() > view.cards.len()).then(|| (format!("{name}+"), pack(fuller)));
-        Ok([(name, pack(view))].into_iter().chain(fuller).collect())
+        [(name, pack(view))].into_iter().chain(fuller).collect()
     }
 
-    fn main_opening(&self, overview: &Overview<'_>) -> Result<Opening> {
-        let mut opening = self.scenes.first_opening(overview);
-        let named = |pattern| groups_named(self.scenes.outline, pattern).map_err(Error::no_match);
-        for pattern in &self.options.expand {
-            named(pattern)?.into_iter().for_each(|group| overview.expand(&mut opening, group));
-        }
-        for pattern in &self.options.collapse {
-            named(pattern)?.into_iter().for_each(|group| overview.collapse(&mut opening, group));
-        }
-        Ok(opening)
+    /// The parts such as `7@12`: each page that shows the inside of a repeat, for another instance than the first.
+    fn pages_of(
+        &self,
+        repeat: GroupId,
+        instance: GroupId,
+        pages: &SecondaryMap<GroupId, usize>,
+    ) -> Vec<(String, String)> {
+        let (scenes, mut folding) = (self.scenes, self.folding.clone());
+        folding.switch_to(scenes.outline, instance);
+        let book = Self { main: Some(scenes.overview(scenes.main(), folding.clone())), folding, ..*self };
+        let around = |group| group == scenes.main() || group == GroupId::new(pages[repeat]);
+        let inside = |group| scenes.outline.ancestors(group).any(|outer| outer == instance);
+        let is_page = |group: GroupId| pages[group] == self.folding.canonical(scenes.outline, group).index();
+        let roots = scenes.outline.groups().map(|(id, _)| id).filter(|&id| around(id) || inside(id) && is_page(id));
+        roots.flat_map(|root| book.page(root, format!("{}@{}", pages[root], instance.index()))).collect()
     }
 
     /// Packets that differ only in colour take little more room than one.
@@ -116,6 +135,39 @@ impl Book<'_> {
         let scenes = Scene::of_colourings(views, self.options.direction);
         html::pack_together(scenes.map(|scene| scene.to_packet()))
     }
+}
+
+fn main_opening(scenes: &Scenes<'_>, overview: &Overview<'_>, options: &ExportOptions) -> Result<Opening> {
+    let mut opening = scenes.first_opening(overview);
+    let named = |pattern| groups_named(scenes.outline, pattern).map_err(Error::no_match);
+    for pattern in &options.expand {
+        named(pattern)?.into_iter().for_each(|group| overview.expand(&mut opening, group));
+    }
+    for pattern in &options.collapse {
+        named(pattern)?.into_iter().for_each(|group| overview.collapse(&mut opening, group));
+    }
+    Ok(opening)
+}
+
+/// The instances that work at other sizes than the first of their repeat, each after that repeat.
+fn unlike_instances(scenes: &Scenes<'_>, folding: &Folding) -> Vec<(GroupId, GroupId)> {
+    let (model, outline) = (scenes.model, scenes.outline);
+    if model.ir.nodes.len() > MOST_OPERATORS_FOR_OWN_PAGES || scenes.is_plain() {
+        return Vec::new();
+    }
+    let sizes = |group| -> Vec<_> {
+        let size = |node| model.costs().estimate(&model.ir, model.shapes(), node).activation_bytes;
+        nodes_in(outline, group).into_iter().map(size).collect()
+    };
+    let repeats = outline.groups().map(|(id, _)| id).filter(|&id| folding.canonical(outline, id) == id);
+    let firsts = repeats.filter_map(|repeat| Some((repeat, sizes(folding.shown(outline, repeat)?))));
+    let unlike = firsts.flat_map(|(repeat, first)| {
+        outline
+            .subgroups(repeat)
+            .filter(move |&instance| sizes(instance) != first)
+            .map(move |instance| (repeat, instance))
+    });
+    unlike.collect()
 }
 
 fn is_repeated(scenes: &Scenes<'_>, folding: &Folding, group: GroupId) -> bool {
