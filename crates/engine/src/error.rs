@@ -12,6 +12,8 @@ pub struct Error {
     pub message: String,
     /// What to do about it. A control, and then more text, may follow.
     hint: Option<(String, Option<(Control, String)>)>,
+    /// The values for that control of which any would do, if they are few enough to offer.
+    pub choices: Vec<String>,
 }
 
 /// A setting or job that a message points to. Each front end has its own name for it, such as a flag.
@@ -44,8 +46,18 @@ impl Error {
         })
     }
 
+    /// The clauses of the hint that come before any control.
+    pub(crate) fn hint_without_control(&self) -> Option<&str> {
+        let (start, control) = self.hint.as_ref()?;
+        if control.is_some() { Some(start.rsplit_once("; ")?.0) } else { Some(start) }
+    }
+
+    pub(crate) fn offering(self, choices: &[&str]) -> Self {
+        Self { choices: choices.iter().map(|&choice| choice.to_owned()).collect(), ..self }
+    }
+
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None }
+        Self { message: message.into(), hint: None, choices: Vec::new() }
     }
 
     pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
@@ -62,7 +74,7 @@ impl Error {
     }
 
     /// Names the file or other thing that the error is about.
-    pub(crate) fn about(self, subject: impl Display) -> Self {
+    pub fn about(self, subject: impl Display) -> Self {
         Self { message: format!("{subject}: {}", self.message), ..self }
     }
 }

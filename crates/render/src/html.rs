@@ -13,7 +13,7 @@ macro_rules! modules {
 const MODULES: &[(&str, &str)] = modules! {
     "address" "app" "camera" "catalog" "details" "dom" "files" "gestures" "inspector" "main" "markers" "minimap"
     "numbers" "offline" "overview" "painter" "place" "rankings" "save" "scene" "search" "served" "shortcuts" "sketch" "stage"
-    "theme" "toolbar" "trace" "tree" "weight"
+    "theme" "toolbar" "trace" "tree" "viewer" "weight"
 };
 const UNPACK: &str = include_str!("../web/unpack.js");
 const PAGE: &str = include_str!("../web/index.html");
@@ -30,10 +30,13 @@ const OFFLINE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' dat
 /// One of the files that the served page asks for, with its media type.
 pub fn file(name: &str) -> Option<(&'static str, Vec<u8>)> {
     let module = MODULES.iter().find(|module| module.0 == name);
-    let font = FONTS.iter().find(|font| font.0 == name);
     (module.map(|module| ("text/javascript; charset=utf-8", module.1.into())))
-        .or_else(|| font.map(|font| ("font/ttf", font.1.into())))
+        .or_else(|| font(name).map(|font| ("font/ttf", font.into())))
         .or_else(|| (name == "style.css").then(|| ("text/css; charset=utf-8", STYLES.concat().into())))
+}
+
+pub fn font(name: &str) -> Option<&'static [u8]> {
+    FONTS.iter().find(|font| font.0 == name).map(|font| font.1)
 }
 
 /// `boot` is what the page's script starts from, and `formats` what the file dialog says that it opens.

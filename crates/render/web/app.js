@@ -31,6 +31,8 @@ export class App extends EventTarget {
   /** The place that was last asked for, which quick commands build on. */
   #goal = HOME;
   #journey = 0;
+  /** @type {{ key: string, scene: Promise<Scene>, request: AbortController } | undefined} the scene on its way */
+  #awaited;
   /** Which scene is on the stage, if it is still of use. */
   #sceneKey = "";
   #isTravelling = false;
@@ -92,6 +94,7 @@ export class App extends EventTarget {
     if (!server) return;
     const [address, { camera }] = [keepsView ? toAddress(this.place, this.catalog, null) : "", stage];
     const [journey, { revision, name }] = [this.#depart(), server.status];
+    this.#abandon();
     try {
       const unsized = await server.catalog([], revision);
       const { place } = fromAddress(address, unsized);
@@ -102,6 +105,7 @@ export class App extends EventTarget {
       [this.catalog, server.shown] = [catalog, { revision, name }];
       this.#arrive(place, scene, { replaces: true, aim: () => (keepsView && !isOther ? camera : undefined) });
       this.#announce(true);
+      if (!keepsView) this.showWorst();
       if (isOther) notify(`The server has another model now, so this page shows ${name || "that one"}.`);
     } catch (error) {
       if (journey === this.#journey) await this.#fail(error);
@@ -137,6 +141,7 @@ export class App extends EventTarget {
       const isOutdated = isResized || (this.catalog.summary.unchecked && Boolean(this.server?.isThorough));
       const catalog = isOutdated ? await this.source.catalog(place.dims) : this.catalog;
       if (travel.reveal && place.selection) place = await this.#revealing(place);
+      if (journey !== this.#journey) return;
       const scene = await this.#sceneOf(place);
       if (journey !== this.#journey) return;
       this.catalog = catalog;
@@ -168,7 +173,23 @@ export class App extends EventTarget {
 
   /** @param {Place} place */
   async #sceneOf(place) {
-    return (sceneKey(place) === this.#sceneKey && this.stage.scene) || this.source.scene(place);
+    const { server, stage } = this;
+    const key = sceneKey(place);
+    if (key !== this.#awaited?.key) this.#abandon();
+    if (key === this.#sceneKey && stage.scene) return stage.scene;
+    if (!server) return this.source.scene(place);
+    if (this.#awaited) return this.#awaited.scene;
+    const request = new AbortController();
+    const scene = server.scene(place, undefined, request.signal).finally(() => {
+      if (this.#awaited?.request === request) this.#awaited = undefined;
+    });
+    this.#awaited = { key, scene, request };
+    return scene;
+  }
+
+  #abandon() {
+    this.#awaited?.request.abort();
+    this.#awaited = undefined;
   }
 
   /** @param {Place} start */
@@ -180,8 +201,9 @@ export class App extends EventTarget {
     const isEnd = kindOf(start.selection) === VALUE && [...inputs, ...outputs].includes(indexOf(start.selection));
     const arithmetic = start.arithmetic || (isHidden && !isEnd && !plain && !start.flat);
     const place = showing({ ...start, arithmetic }, catalog, catalog.groupOf(start.selection));
-    const isAtHand = source instanceof Offline || sceneKey(place) === this.#sceneKey;
-    const isDrawn = isAtHand && locate(await this.#sceneOf(place), catalog, place.selection).isOwn;
+    const present = sceneKey(place) === this.#sceneKey && this.stage.scene;
+    const atHand = present || (source instanceof Offline && (await source.scene(place)));
+    const isDrawn = atHand && locate(atHand, catalog, place.selection).isOwn;
     return isDrawn ? place : source.revealing(place, catalog, place.selection);
   }
 

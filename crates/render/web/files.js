@@ -33,6 +33,11 @@ export function acceptFiles(server, reload) {
     open(chooser.files?.[0]);
     chooser.value = "";
   };
+  onDrop(({ files }) => open(files[0]));
+}
+
+/** @param {(dropped: DataTransfer) => void} take */
+export function onDrop(take) {
   const { body } = document;
   body.ondragover = (event) => {
     if (!event.dataTransfer?.types.includes("Files")) return;
@@ -41,10 +46,10 @@ export function acceptFiles(server, reload) {
   };
   body.ondragleave = (event) => event.relatedTarget ?? body.classList.remove("dropping");
   body.ondrop = (event) => {
+    body.classList.remove("dropping");
     if (!event.dataTransfer?.files.length) return;
     event.preventDefault();
-    body.classList.remove("dropping");
-    open(event.dataTransfer.files[0]);
+    take(event.dataTransfer);
   };
 }
 

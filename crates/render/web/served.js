@@ -1,4 +1,4 @@
-// Scenes from the server, which lays out whatever is asked for.
+// Scenes from a running engine, which lays out whatever is asked for.
 
 import { Catalog, GROUP, kindOf } from "./catalog.js";
 import { edited, viewOf } from "./place.js";
@@ -7,7 +7,7 @@ import { Scene } from "./scene.js";
 /**
  * @import { Place } from "./place.js"
  * @typedef {{ name: string | null, operators: number, revision: number, watching: boolean, problem: string | null,
- *   overlaid: boolean }} Status
+ *   overlaid: boolean, entry: string | null, entries: string[] }} Status
  */
 
 /** The server has another model by now, in which this page's ids mean nothing. */
@@ -39,9 +39,10 @@ export class Served {
   /**
    * @param {Place} place
    * @param {number} [revision]
+   * @param {AbortSignal} [signal]
    */
-  async scene(place, revision) {
-    return new Scene(await this.#ask("scene", { dims: place.dims, view: viewOf(place) }, revision));
+  async scene(place, revision, signal) {
+    return new Scene(await this.#ask("scene", { dims: place.dims, view: viewOf(place) }, revision, signal));
   }
 
   /**
@@ -95,12 +96,21 @@ export class Served {
 
   /**
    * @param {string} topic
+   * @param {{ revision: number }} question
+   * @param {AbortSignal} [signal]
+   */
+  send(topic, question, signal) {
+    return request(`api/${topic}`, { method: "POST", body: JSON.stringify(question), signal });
+  }
+
+  /**
+   * @param {string} topic
    * @param {object} question
    * @param {number} [revision]
+   * @param {AbortSignal} [signal]
    */
-  #ask(topic, question, revision = this.shown.revision) {
-    const body = JSON.stringify({ revision, ...question });
-    return request(`api/${topic}`, { method: "POST", body });
+  #ask(topic, question, revision = this.shown.revision, signal) {
+    return this.send(topic, { revision, ...question }, signal);
   }
 }
 
@@ -117,13 +127,16 @@ async function request(address, options) {
     if (response.ok) return response.arrayBuffer();
     throw new Error(`The server answered with status ${response.status}.`);
   }
-  const answer = await response.json();
+  return accepted(await response.json());
+}
+
+/**
+ * Throws an answer that tells of a failure. The error's cause is that answer.
+ * @param {any} answer
+ */
+export function accepted(answer) {
   if (answer.stale) throw new Stale(answer.error);
   if (!answer.error) return answer;
-  // A hint that names a flag is for the command line.
-  const hint = answer.hint
-    ?.split("; ")
-    .filter((/** @type {string} */ clause) => !/--\w/.test(clause))
-    .join("; ");
-  throw new Error((hint ? `${answer.error}: ${hint}` : answer.error).replace(/`([^`]*)`/g, "“$1”"));
+  const text = answer.hint ? `${answer.error}: ${answer.hint}` : answer.error;
+  throw new Error(text.replace(/`([^`]*)`/g, "“$1”"), { cause: answer });
 }

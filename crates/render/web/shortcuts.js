@@ -101,7 +101,7 @@ export function listenToKeys(app) {
     const isAmong = (/** @type {string} */ selector) => target instanceof Element && target.closest(selector) !== null;
     // AltGr, which some keyboards need for brackets, comes as Ctrl and Alt.
     const isCommand = event.metaKey || event.ctrlKey !== event.altKey;
-    const closesMenu = key === "Escape" && byId("save-menu").matches(":popover-open");
+    const closesMenu = key === "Escape" && document.querySelector(":popover-open") !== null;
     const isTaken = closesMenu || isAmong("input, select, dialog") || (key === "Enter" && isAmong("button, a"));
     const scrollsPanel = /^(Arrow|Page)/.test(key) && isAmong("aside, nav");
     const plain =

@@ -180,6 +180,14 @@ def test_colouring_by_cost_has_a_legend(viewer):
     assert "2K+" in viewer.texts()
 
 
+def test_operators_rank_above_generated_groups_and_a_choice_stays_flat(served):
+    served.go("flat")
+    names = served.results("layers.2 att")
+    assert names.index(SOFTMAX) < names.index("layers.2.attn.Attention")
+    served.find("layers.2 softmax")
+    assert served.selected == SOFTMAX and "flat" in served.address
+
+
 def test_search_matches_the_module_path_and_whole_numbers(serve, visit, fixtures):
     viewer = visit(serve(fixtures / "onnx/llama-16l-dynamo-noweights.onnx.gz").url)
     for query, layer in ("layer 7 softmax", 7), ("op:Softmax 1", 1):

@@ -1,8 +1,10 @@
 """Panning, zooming, themes and saving."""
 
+import io
 import struct
 from xml.etree import ElementTree
 
+from PIL import Image
 from playwright.sync_api import expect
 from pytest import approx
 from viewer_driver import SOFTMAX, centre, texts_of
@@ -92,6 +94,17 @@ def test_the_theme_follows_the_system_until_it_is_chosen(visit, urls, mode):
     assert max(viewer.colour_at(*corner)) < 40
     viewer.click("Light or dark")
     assert viewer.colour_at(*corner) == [255, 255, 255]
+
+
+def test_every_swatch_stands_out_in_the_dark(visit, urls):
+    viewer = visit(urls["offline"], color_scheme="dark")
+    swatches = viewer.section("Operators").locator(".swatch")
+    assert swatches.count() > 3
+    screen = Image.open(io.BytesIO(viewer.page.screenshot(full_page=True))).convert("L")
+    for box in (swatch.bounding_box() for swatch in swatches.all()):
+        if box["y"] + 10 < screen.height:
+            lightest = screen.crop((box["x"] - 1, box["y"] - 1, box["x"] + 9, box["y"] + 9)).getextrema()[1]
+            assert lightest > screen.getpixel((box["x"] - 5, box["y"])) + 50
 
 
 def test_a_png_holds_the_whole_picture(viewer):

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from playwright.sync_api import expect
-from viewer_driver import SOFTMAX, decoder
+from viewer_driver import SOFTMAX, centre, decoder
 
 
 @pytest.mark.parametrize("is_served", [True, False])
@@ -79,6 +79,25 @@ def test_a_comparison_says_what_it_could_not_compare(opscope, model, visit, tmp_
     viewer = visit((tmp_path / "page.html").as_uri())
     expect(viewer.section("Warnings")).to_contain_text(warning)
     assert any("were not compared" in text for text in viewer.texts())
+
+
+def test_an_overlay_opens_at_its_worst_place(opscope, visit, tmp_path):
+    onnx.save(decoder(layers=40), tmp_path / "deep.onnx")
+    rows = [f"/layers.{layer}/attn/Softmax,{100 if layer == 33 else 1}" for layer in range(40)]
+    (tmp_path / "table.csv").write_text("\n".join(["name,time", *rows]))
+    opscope("export", "deep.onnx", "-o", "page.html", "--data", "table.csv", cwd=tmp_path)
+    viewer = visit((tmp_path / "page.html").as_uri(), viewport={"width": 1000, "height": 500})
+    viewer.page.mouse.click(*centre(viewer.canvas.bounding_box()))
+    viewer.settle()
+    assert "layers.33" in viewer.selected
+
+
+def test_a_warning_in_the_page_names_no_flag(opscope, fixtures, visit, tmp_path):
+    model = fixtures / "tflite/signatures.tflite"
+    assert "--entry" in opscope("diff", model, model, "-o", tmp_path / "page.html").stderr
+    viewer = visit((tmp_path / "page.html").as_uri())
+    expect(viewer.section("Warnings")).to_contain_text("only the entry")
+    assert "--" not in viewer.page.locator("#workspace").inner_text() + " ".join(viewer.texts())
 
 
 def test_the_first_nan_is_ranked_first(model, serve, visit, tmp_path):

@@ -172,8 +172,9 @@ impl<'a> Table<'a> {
         let numeric: Vec<_> =
             columns().filter(|&column| !self.header.cell(column).is_empty()).filter(holds_numbers).collect();
         let choices: Vec<_> = numeric.iter().map(|&column| self.header.cell(column)).collect();
-        let choose =
-            |error: Error| error.pointing_to("give ", Control::ColorBy, format!(" one of {}", choices.join(", ")));
+        let choose = |error: Error| {
+            error.pointing_to("give ", Control::ColorBy, format!(" one of {}", choices.join(", "))).offering(&choices)
+        };
         let plain = |heading: &str| heading.to_lowercase().replace([' ', '_', '-', '\n', '\r', '\u{a0}'], "");
         let named: Vec<_> =
             columns().filter(|&column| wanted.map(plain) == Some(plain(self.header.cell(column)))).collect();

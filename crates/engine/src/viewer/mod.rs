@@ -4,13 +4,16 @@
 mod catalog;
 mod offline;
 mod scenes;
+mod shown;
 mod weight;
+mod wording;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 
 use self::scenes::{FirstOpenings, Scenes};
+pub use self::shown::Shown;
 use crate::{Error, ExportOptions, Model, OverlayOptions, ReadOptions, Result};
 
 /// Lengths for symbolic dimensions.
@@ -70,8 +73,18 @@ impl Explorer {
     pub fn new(stored: Arc<Model>, overlay: OverlayOptions) -> Result<Self> {
         let mut warnings = Vec::new();
         let options = stored.with_layers(&ExportOptions { overlay, ..ExportOptions::default() }, &mut warnings)?;
-        let (sized, first_openings, flat) = Default::default();
-        Ok(Self { stored, options, warnings, sized, first_openings, flat })
+        Ok(Self { warnings, ..Self::drawing(stored, options) })
+    }
+
+    /// Shows what changed from one model to another.
+    pub fn of_changes(old: &Model, new: &Model) -> Self {
+        let (both, options) = old.diff(new).drawing(&ExportOptions::default());
+        Self::drawing(both.into(), options)
+    }
+
+    fn drawing(stored: Arc<Model>, options: ExportOptions) -> Self {
+        let (warnings, sized, first_openings, flat) = Default::default();
+        Self { stored, options, warnings, sized, first_openings, flat }
     }
 
     pub fn has_overlay(&self) -> bool {
@@ -80,12 +93,13 @@ impl Explorer {
 
     /// Does the slow part of the first request.
     pub fn prepare(&self) {
-        _ = self.answer(&Request::Scene { dims: Dims::new(), view: scenes::Request::default() });
+        _ = self.answer(&Request::Scene { dims: Dims::new(), view: scenes::Request::default() }, &|| true);
     }
 
-    pub fn answer(&self, request: &Request) -> Result<Response> {
+    /// A slow request that has had to wait for its turn is dropped, unless it `is_awaited` still.
+    pub fn answer(&self, request: &Request, is_awaited: &dyn Fn() -> bool) -> Result<Response> {
         Ok(match request {
-            Request::Scene { dims, view } if view.flat => Response::Binary(self.flat_scene(dims, view)?),
+            Request::Scene { dims, view } if view.flat => Response::Binary(self.flat_scene(dims, view, is_awaited)?),
             Request::Scene { dims, view } => Response::Binary(self.scene(dims, view)?),
             Request::Catalog { dims, thorough } => {
                 let model = self.at(dims)?;
@@ -101,8 +115,11 @@ impl Explorer {
         Scenes::new(&*self.at(dims)?, &self.options).answer(view, &self.first_openings)
     }
 
-    fn flat_scene(&self, dims: &Dims, view: &scenes::Request) -> Result<Vec<u8>> {
+    fn flat_scene(&self, dims: &Dims, view: &scenes::Request, is_awaited: &dyn Fn() -> bool) -> Result<Vec<u8>> {
         let (mut flat, key) = (self.flat.lock().unwrap_or_else(PoisonError::into_inner), (dims.clone(), view.clone()));
+        if !is_awaited() {
+            return Err(Error::new("the request was abandoned"));
+        }
         let packet = match flat.take().filter(|known| known.0 == key) {
             Some((_, packet)) => packet,
             None => self.scene(dims, view)?,

@@ -8,12 +8,14 @@ use opscope_render::Scene;
 use opscope_view::{Folding, Hidden, Layers, Omitted, Opening, Overlay, Overview, Quantity, View, legible};
 use serde::Deserialize;
 
+use super::wording::for_page;
 use crate::{
     Error, ExportOptions, Model, Result,
     export::{
         colouring::Cost,
         selection::{MOST_BOXES, nodes_in, with_page},
     },
+    progress,
 };
 
 const LONGEST_WARNING: usize = 140;
@@ -84,7 +86,8 @@ impl<'a> Scenes<'a> {
     pub fn layered(&self, overview: Option<&Overview<'_>>, view: View) -> View {
         let mut view = self.layers().apply(&self.model.ir, overview, view);
         overview.inspect(|overview| self.layers().sum_up(&self.model.ir, overview, &mut view));
-        view.footnotes.extend(self.layers().warnings.iter().map(|warning| legible(warning, LONGEST_WARNING)));
+        view.footnotes
+            .extend(self.layers().warnings.iter().map(|warning| legible(&for_page(warning), LONGEST_WARNING)));
         view
     }
 
@@ -115,6 +118,7 @@ impl<'a> Scenes<'a> {
     }
 
     fn packet(&self, view: View) -> Vec<u8> {
+        progress::phase("laying out");
         Scene::new(view, self.options.direction).to_packet()
     }
 

@@ -7,12 +7,12 @@ use std::{
 };
 
 use bytes::Bytes;
+use opscope_engine::remote::{Extents, joined, stays_inside};
 use opscope_ir::{FileError, Files};
 use rustc_hash::FxHashMap;
 
 use super::{
-    client::Client, extents::Extents, failure::Failure, file::RemoteFile, hub::Repository, in_parallel, listing, lock,
-    url::Url,
+    client::Client, failure::Failure, file::RemoteFile, hub::Repository, in_parallel, listing, lock, url::Url,
 };
 use crate::disk::Disk;
 
@@ -21,9 +21,6 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 /// Up to here, a server that ignores ranges is read from the start each time, which spares a header the download.
 const REREAD_BYTES: u64 = 64 << 20;
-
-/// Parts that are closer than this are fetched ahead in one request.
-const GAP_BYTES: u64 = 16 << 10;
 
 type Found = Result<Arc<RemoteFile>, Failure>;
 
@@ -198,19 +195,4 @@ impl Files for RemoteFolder {
             run.map(|run| lock(&self.extents).keep(&name, range.start, run)).is_ok()
         });
     }
-}
-
-/// Also for a server that takes a backslash for a slash, or a colon for the end of a scheme.
-pub fn stays_inside(name: &str) -> bool {
-    name.split(['/', '\\']).all(|part| !matches!(part, "" | "." | "..") && !part.ends_with(':'))
-}
-
-fn joined(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.dedup_by(|next, last| {
-        let is_near = next.start <= last.end.saturating_add(GAP_BYTES);
-        last.end = if is_near { last.end.max(next.end) } else { last.end };
-        is_near
-    });
-    ranges
 }

@@ -1,31 +1,14 @@
-//! What a folder on a server holds. The web has no listings, and not every mirror of the hub does, so the usual names
-//! are asked for first.
+//! What a folder on a server holds.
 
-use std::{collections::BTreeSet, sync::OnceLock};
+use std::sync::OnceLock;
+
+use opscope_engine::remote::{CONFIG, find_paths, members_of, stays_inside};
 
 use super::{
     failure::Failure,
-    folder::{InRepository, RemoteFolder, stays_inside},
+    folder::{InRepository, RemoteFolder},
     in_parallel,
 };
-
-const CONFIG: &str = "config.json";
-
-/// With the configuration, either makes the model whatever else is there.
-const USUAL_WEIGHTS: [&str; 2] = ["model.safetensors", "model.safetensors.index.json"];
-
-/// Asked for only where nothing can be listed.
-const OTHER_NAMES: [&str; 9] = [
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-    "diffusion_pytorch_model.safetensors",
-    "diffusion_pytorch_model.safetensors.index.json",
-    "adapter_config.json",
-    "adapter_model.safetensors",
-    "model.onnx",
-    "model.gguf",
-    "onnx/model.onnx",
-];
 
 /// The paths below the folder, once they are known.
 pub type Memory = OnceLock<Result<Vec<String>, Failure>>;
@@ -34,22 +17,12 @@ impl RemoteFolder {
     /// What is directly in `folder`, as [`Files::list`](opscope_ir::Files::list) gives it.
     pub fn members(&self, folder: &str) -> Result<Vec<String>, Failure> {
         let paths = self.listing.get_or_init(|| self.serving(|| self.paths())?).as_ref().map_err(Failure::clone)?;
-        let members = paths.iter().filter_map(|path| path.strip_prefix(folder)?.split_inclusive('/').next());
-        Ok(members.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect())
+        Ok(members_of(paths, folder))
     }
 
     /// If there are none, the failure is that of the first name asked for.
     fn paths(&self) -> Result<Vec<String>, Failure> {
-        let mut found = self.those_present(&[CONFIG, USUAL_WEIGHTS[0]]);
-        if found.len() < 2 {
-            found.extend(self.those_present(&USUAL_WEIGHTS[1..]));
-        }
-        if found.len() < 2 || found[0] != CONFIG {
-            match self.listed() {
-                Some(listed) => found = listed,
-                None => found.extend(self.those_present(&OTHER_NAMES)),
-            }
-        }
+        let found = find_paths(|names| self.those_present(names), || self.listed());
         if found.is_empty() { self.has(CONFIG).map(|()| found) } else { Ok(found) }
     }
 

@@ -1,7 +1,6 @@
 //! Files at an address, which are read by range. Only an address that the user has given is ever reached from here.
 
 mod client;
-mod extents;
 mod failure;
 mod file;
 mod folder;
@@ -103,7 +102,7 @@ fn after<'a>(scheme: &str, text: &'a str) -> Option<&'a str> {
 
 fn on_the_web(client: &Arc<Client>, url: &Url) -> Result<Reached, Failure> {
     let folder = |url| RemoteFolder::new(client, url, None);
-    let name = Some(url.file_name()).filter(|name| folder::stays_inside(name));
+    let name = Some(url.file_name()).filter(|name| opscope_engine::remote::stays_inside(name));
     file_or_folder(name.map(|name| (folder(url.folder()), name, url.clone())), || folder(url.below([])))
 }
 

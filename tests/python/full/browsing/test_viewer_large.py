@@ -47,6 +47,18 @@ def test_shares_are_those_of_info(opscope, export, fixtures, name):
         assert float(shown) == pytest.approx(100 * row["macs_share"], abs=1 if float(shown) > 10 else 0.051), row
 
 
+def test_the_page_gives_up_a_flat_view_that_is_abandoned(serve, visit, fixtures):
+    viewer, failed = visit(serve(fixtures / "onnx/mixtral-40l-noweights.onnx.gz").url), []
+    expect(viewer.page.get_by_role("treeitem").first).to_be_visible()
+    viewer.settle()
+    viewer.page.on("requestfailed", lambda request: failed.append(request.post_data_json["view"]["flat"]))
+    with viewer.page.expect_request("**/api/scene"):
+        viewer.page.evaluate("document.getElementById('flat').click()")
+    viewer.click("Modules")
+    assert failed == [True] and "flat" not in viewer.address
+    expect(viewer.page.get_by_role("alert")).to_be_hidden()
+
+
 def test_each_layer_of_a_large_model_has_its_own_numbers(export, fixtures, tmp_path):
     model = fixtures / "onnx/mixtral-40l-noweights.onnx.gz"
     rows = [f"/model/layers.{layer}/self_attn/q_proj/MatMul,{100 + layer}" for layer in range(40)]

@@ -8,7 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::{Properties, graph::Amount};
-use crate::{Model, viewer::scenes::Scenes};
+use crate::{
+    Model,
+    viewer::{scenes::Scenes, wording::for_page},
+};
 
 /// Weights of more bytes than this take too long to read for a page that did not ask for it.
 const QUICKLY_CHECKED_BYTES: u64 = 16 << 20;
@@ -61,7 +64,7 @@ impl<'a> Summary<'a> {
         let layers = scenes.layers();
         let has_values = ir.values.keys().any(|value| is_missing(ir, value) == Some(false));
         let reads_weights = has_values && (is_thorough || weights.bytes <= QUICKLY_CHECKED_BYTES);
-        let mut warnings: Vec<_> = layers.warnings.iter().map(|warning| (warning.clone(), 0, false)).collect();
+        let mut warnings: Vec<_> = layers.warnings.iter().map(|warning| (for_page(warning), 0, false)).collect();
         warnings.extend(symbols.clone().filter_map(|it| out_of_range(ir, &it.name, it.value?)));
         // Two models put together have faults that neither has.
         if !layers.is_comparison {
@@ -152,7 +155,10 @@ fn faults(stored: &Model, expanded: &Model, reads_weights: bool) -> Vec<Warning>
     let inferred = expanded.shapes().diagnostics().iter().map(|found| (found, subject(found.subject)));
     found.extend(inferred.filter(|(found, subject)| !known.contains(subject) && !said.contains(&found.message)));
     let is_error = |found: &ir::Diagnostic| found.severity == Severity::Error;
-    found.into_iter().map(|(found, subject)| (found.message.clone(), subject_code(subject), is_error(found))).collect()
+    found
+        .into_iter()
+        .map(|(found, subject)| (for_page(&found.message), subject_code(subject), is_error(found)))
+        .collect()
 }
 
 /// With whether it is a node's.

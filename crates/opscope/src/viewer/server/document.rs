@@ -7,7 +7,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use opscope_engine::{Explorer, Model, ReadOptions};
+use opscope_engine::{Explorer, Model, ReadOptions, Shown};
 use serde_json::{Value, json};
 
 use crate::{Error, OpenOptions, OverlayOptions, Result, open::locate, remote::Address};
@@ -20,9 +20,8 @@ pub struct Document {
 
 #[derive(Default)]
 struct State {
-    explorer: Option<Arc<Explorer>>,
-    /// Tells the models apart, also from those of an earlier server, since ids mean nothing in another.
-    revision: u64,
+    /// Its revision is a time, and so differs from those of an earlier server too.
+    shown: Shown,
     /// Why the watched file, as it is now, does not open.
     problem: Option<String>,
 }
@@ -73,12 +72,11 @@ impl Document {
     }
 
     pub fn explorer(&self) -> Option<Arc<Explorer>> {
-        lock(&self.state).explorer.clone()
+        self.shown().explorer
     }
 
-    /// The model, unless it was replaced since that revision.
-    pub fn explorer_at(&self, revision: u64) -> Option<Arc<Explorer>> {
-        Some(lock(&self.state)).filter(|state| state.revision == revision)?.explorer.clone()
+    pub fn shown(&self) -> Shown {
+        lock(&self.state).shown.clone()
     }
 
     /// With no folder to look in, an uploaded model reaches no file on this machine.
@@ -93,15 +91,9 @@ impl Document {
     pub fn status(&self) -> Value {
         let is_watched = lock(&self.watch).as_mut().map(|watch| self.reload(watch)).is_some();
         let state = lock(&self.state);
-        let model = state.explorer.as_ref().map(|explorer| &explorer.stored);
-        json!({
-            "name": model.map(|model| &model.file_name),
-            "operators": model.map_or(0, |model| model.node_count()),
-            "revision": state.revision,
-            "overlaid": state.explorer.as_ref().is_some_and(|explorer| explorer.has_overlay()),
-            "watching": is_watched,
-            "problem": state.problem,
-        })
+        let mut status = state.shown.status();
+        (status["watching"], status["problem"]) = (json!(is_watched), json!(state.problem));
+        status
     }
 
     /// Reads the file again once it has changed and then stayed the same from one look to the next.
@@ -123,7 +115,8 @@ impl Document {
         let explorer = Explorer::new(stored, overlay.open()?)?;
         let mut state = lock(&self.state);
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-        *state = State { explorer: Some(explorer.into()), revision: now.max(state.revision + 1), problem: None };
+        let shown = Shown { explorer: Some(explorer.into()), revision: now.max(state.shown.revision + 1) };
+        *state = State { shown, problem: None };
         Ok(())
     }
 }

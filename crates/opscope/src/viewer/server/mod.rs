@@ -124,6 +124,10 @@ async fn answer(request: Request<Incoming>, guard: &Guard, document: Arc<Documen
         Ok(body) => body.to_bytes(),
         Err(error) => return refusal(StatusCode::BAD_REQUEST, &Error::new(error.to_string())),
     };
-    let answer = spawn_blocking(move || routes::answer(&document, &head.method, &head.uri, body)).await;
+    // This future, and the token with it, is dropped when the page gives the request up.
+    let token = Arc::new(());
+    let asker = Arc::downgrade(&token);
+    let answer = move || routes::answer(&document, &head.method, &head.uri, body, &|| asker.strong_count() > 0);
+    let answer = spawn_blocking(answer).await;
     answer.unwrap_or_else(|error| refusal(StatusCode::INTERNAL_SERVER_ERROR, &Error::new(error.to_string())))
 }

@@ -17,6 +17,9 @@ const PIECES_AHEAD: u64 = 16;
 
 const MOST_AHEAD_BYTES: u64 = 16 << 20;
 
+/// Parts that are closer than this are fetched ahead in one request.
+const GAP_BYTES: u64 = 16 << 10;
+
 const KEPT_BYTES: usize = 256 << 20;
 
 /// A file's name and a position in it.
@@ -62,4 +65,15 @@ impl Extents {
         let ((_, start), run) = self.runs.range((file.clone(), 0)..=(file.clone(), position)).next_back()?;
         (start + run.len() as u64 >= position).then_some((*start, run))
     }
+}
+
+/// The ranges in order, with those that are close made one.
+pub fn joined(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let is_near = next.start <= last.end.saturating_add(GAP_BYTES);
+        last.end = if is_near { last.end.max(next.end) } else { last.end };
+        is_near
+    });
+    ranges
 }
