@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 
 sys.path.append(str(Path(__file__).parents[2] / "viewer"))
 from viewer.conftest import SCREEN, mode, model, serve, served, start, urls, viewer, visit
+from web_site import Host, Site
 
 __all__ = ["mode", "model", "serve", "served", "start", "urls", "viewer", "visit"]
 
@@ -22,3 +23,15 @@ def browser():
 @pytest.fixture(scope="module")
 def tab(browser):
     return browser.new_page(**SCREEN)
+
+
+@pytest.fixture
+def hub():
+    with Host() as server:
+        yield server
+
+
+@pytest.fixture
+def site(hub):
+    with Site(hub) as server:
+        yield server
