@@ -1,9 +1,11 @@
-"""Timing the viewer and Netron in one Chromium, with both servers on loopback."""
+"""Timing the viewer, the web app and Netron in one Chromium, with all servers on loopback."""
 
+import gzip
 import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +17,17 @@ from playwright.sync_api import TimeoutError as PatienceError
 
 NETRON_PATIENCE = 120.0
 READY = "body[data-state=ready]"
+WEB_APP = Path(__file__).resolve().parents[1] / "target/web"
+
+# Python's own server, which neither compresses nor serves ranges.
+STATIC = """
+import functools, http.server, sys
+handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=sys.argv[1])
+http.server.ThreadingHTTPServer.request_queue_size = 64
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
+print(f"http://127.0.0.1:{server.server_port}/{sys.argv[2]}", flush=True)
+server.serve_forever()
+"""
 
 NETRON = """
 import sys, netron
@@ -95,6 +108,21 @@ def press(page: Page, key: str) -> float:
 def first_frame(binary: Path, model: Path) -> float:
     with visit(view_command(binary, model), READY) as (_, seconds):
         return seconds
+
+
+def web_first_frame(model: Path) -> float:
+    """On a first visit, so with loading and compiling the engine."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "app").symlink_to(WEB_APP)
+        Path(folder, model.name).symlink_to(model)
+        with visit([sys.executable, "-c", STATIC, folder, f"app/?url=../{model.name}"], READY) as (_, seconds):
+            return seconds
+
+
+def web_code_bytes() -> int:
+    """All but the examples, each file under gzip."""
+    files = [path for path in WEB_APP.rglob("*") if path.is_file() and path.parent.name != "examples"]
+    return sum(len(gzip.compress(path.read_bytes(), 6)) for path in files)
 
 
 @cache

@@ -54,6 +54,10 @@ def first_frame(bench: Bench, model: str) -> float:
     return min(browser.first_frame(bench.binary, bench.model(model)) for _ in range(bench.repeats))
 
 
+def web_first_frame(bench: Bench, model: str) -> float:
+    return min(browser.web_first_frame(bench.model(model)) for _ in range(bench.repeats))
+
+
 def netron(bench: Bench, model: str) -> float:
     return browser.netron_first_frame(bench.model(model))
 
@@ -141,6 +145,16 @@ ROWS = [
     Row("Viewer, opening a group", "100k", opening, "A budget", lambda *_: 0.1, 1),
     Row("Viewer, a search", "100k", searching, "A budget", lambda *_: 0.1, 1),
     Row("Viewer, offline file", "8k", offline_megabytes, "A budget", lambda *_: 1, 1, "{:.2f} MB".format),
+    within("Web app, compressed code", "none", lambda *_: browser.web_code_bytes() / 1e6, 4),
+    Row("Web app, first frame", "8k", web_first_frame, "Netron", netron, 0.0333),
+    Row(
+        "Web app, first frame",
+        "100k",
+        web_first_frame,
+        "Netron on `resnet`",
+        lambda bench, _: netron(bench, "resnet"),
+        2,
+    ),
     Row("Weight statistics", "1GB", statistics, "`onnx.load` and NumPy", Bench.numpy_statistics, 0.33),
     Row("Diff", "100k", diff, "`onnx.load`", Bench.onnx_load, 25),
     Row("Diff", "100k", diff, "Diff of 30k", lambda bench, _: diff(bench, "30k"), 4.5),
