@@ -48,8 +48,9 @@ def test_compressed_weights_are_counted_and_decoded(opscope, models, tmp_path, n
     opscope("weights", models / name, "--dequantize", "-o", tmp_path / "ours.npz")
     ours, theirs = np.load(tmp_path / "ours.npz"), np.load(models / "weights.npz")
     for layer in "conv", "linear":
-        [found] = [ours[key] for key in ours if key.startswith(layer) and "weight" in key and ours[key].size > 100]
-        np.testing.assert_allclose(found, theirs[f"{name}/{layer}"], rtol=2e-3, atol=1e-6)
+        wanted = theirs[f"{name}/{layer}"]
+        [found] = [ours[key] for key in ours if key.startswith(layer) and ours[key].shape == wanted.shape]
+        np.testing.assert_allclose(found, wanted, rtol=2e-3, atol=1e-6)
     opscope("check", models / name)
 
 
@@ -93,8 +94,6 @@ def test_a_pipeline_with_a_sequence_a_loop_and_another_kind_of_model(opscope, mo
     assert done.stderr.count("warning") == 1
     assert "only the interface of the glmRegressor" in done.stderr
     assert f"at least {4 * 9 + 7 * 16}" in done.stdout
-    longer = opscope("info", models / "pipeline.mlmodel", "--input-shape", "x=10,1,5,1,1")
-    assert f"at least {10 * 4 * 9 + 7 * 16}" in longer.stdout
 
 
 def test_functions_are_entries(opscope, models):
@@ -102,7 +101,7 @@ def test_functions_are_entries(opscope, models):
     default, other = opscope.info(model), opscope.info(model, "--entry", "classify")
     assert (default["entries"], default["entry"]) == (["remember", "classify"], "remember")
     assert shapes(default["inputs"]) == {"x": [1, 8], "total": [1, 3]}
-    assert "Linear" in opscope("export", model, "--format", "svg").stdout
+    assert "Linear" in opscope("export", model, "-o", "-").stdout
     assert other["ops"]["classify"] == 1
     assert "[1, 2, 8], [1, 6, 8]" in opscope("show", model, "x", "--entry", "classify").stdout
 

@@ -86,7 +86,7 @@ impl Feature {
     }
 
     pub fn is_image(&self) -> bool {
-        self.notes.as_ref().is_some_and(|notes| notes.properties.iter().any(|(key, _)| key == IMAGE_NOTE))
+        self.notes.as_ref().is_some_and(|notes| notes.doc.starts_with(IMAGE_NOTE))
     }
 }
 

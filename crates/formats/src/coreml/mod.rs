@@ -198,5 +198,6 @@ impl<'a> Reader<'a> {
 }
 
 fn add_note(notes: &mut Option<Box<Notes>>, key: &str, text: impl Into<String>) {
-    notes.get_or_insert_default().properties.push((key.to_owned(), text.into()));
+    let doc = &mut notes.get_or_insert_default().doc;
+    *doc += &format!("{}{key}: {}", if doc.is_empty() { "" } else { "; " }, text.into());
 }
