@@ -293,6 +293,31 @@ class Model(Displayed):
         warn(*summary["warnings"])
         return summary
 
+    def edit(
+        self,
+        path: StrPath,
+        *,
+        rename: Mapping[str, str] | None = None,
+        free: Mapping[str, str] | None = None,
+        dims: Mapping[str, int] | None = None,
+        input_shapes: Mapping[str, Sequence[int]] | None = None,
+        bypass: Names = (),
+    ) -> Document:
+        """Saves an ONNX model with small repairs, and returns the dict of `opscope edit --json`.
+
+        All names are those that the model has now. Sizes that it was loaded with are fixed too.
+
+        Args:
+            rename: New names for inputs, outputs, values, weights, nodes or dimensions.
+            free: Axes of inputs to make named dimensions, such as `{"image:0": "batch"}`.
+            dims: Lengths at which to fix named dimensions.
+            input_shapes: New shapes for inputs, also where they have other fixed lengths.
+            bypass: Nodes to remove. Their readers then read their first input.
+        """
+        summary = document(self._inner.edit(path, {**locals(), "free": _axes(free or {})}))
+        warn(*summary["warnings"])
+        return summary
+
     def lower(self) -> Program:
         """Lowers an ONNX model to a dataflow program, or fails with the operators that stand in the way."""
         from ._program import Program
@@ -307,6 +332,14 @@ def document(text: str) -> Document:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _axes(free: Mapping[str, str]) -> list[tuple[str, int, str]]:
+    try:
+        places = [(*place.rsplit(":", 1), name.strip()) for place, name in free.items()]
+        return [(source, int(axis), name) for source, axis, name in places]
+    except (AttributeError, ValueError):
+        raise Error(f"free must be a dict such as {{'image:0': 'batch'}}, not {free!r:.60}") from None
 
 
 def _loaded(source: Any) -> _native.Model:

@@ -71,7 +71,7 @@ impl Model {
     }
 }
 
-fn explain(error: OverrideError) -> Error {
+pub(crate) fn explain(error: OverrideError) -> Error {
     let listed = |names: &[String]| {
         names[..names.len().min(NAMES_SHOWN)].join(", ") + if names.len() > NAMES_SHOWN { ", …" } else { "" }
     };

@@ -9,6 +9,7 @@ mod analysis;
 mod architecture;
 mod check;
 mod diff;
+mod edit;
 mod error;
 mod export;
 mod extract;
@@ -28,6 +29,7 @@ mod weights;
 
 pub use check::{Check, Finding};
 pub use diff::Diff;
+pub use edit::{EditOptions, Edited};
 pub use error::{Control, Error, Result};
 pub use export::{Export, ExportOptions, Format, Style};
 pub use extract::{ExtractOptions, Extracted};

@@ -46,6 +46,53 @@ impl Editor {
         self.model[node].name = name.into();
     }
 
+    pub fn rename_value(&mut self, value: ValueId, name: impl Into<String>) {
+        self.model[value].name = name.into();
+    }
+
+    /// Changes the type that the model states for a value.
+    pub fn declare(&mut self, value: ValueId, ty: Type) {
+        self.model[value].ty = ty;
+    }
+
+    /// Adds a node with one result, which has its name.
+    pub fn add(&mut self, graph: GraphId, name: &str, operation: Operation) -> ValueId {
+        let result = self.model.add_value(graph, name);
+        self.add_making(result, name, operation);
+        result
+    }
+
+    /// Adds a node that makes a value whose producer has been removed.
+    pub fn add_making(&mut self, result: ValueId, name: &str, operation: Operation) {
+        let mut node = Node::new(self.model.intern(operation.operator.clone()), self.model[result].graph);
+        node.name = name.to_owned();
+        node.outputs.push(Some(result));
+        let node = self.model.add_node(node);
+        self.replace(node, operation);
+    }
+
+    pub fn set_input(&mut self, node: NodeId, slot: usize, value: ValueId) {
+        self.model[node].inputs[slot] = Some(value);
+        self.readers[value].push(node);
+    }
+
+    /// Makes the producer of `old` make `new` instead, which all that read `old` then read.
+    pub fn replace_result(&mut self, old: ValueId, new: ValueId) {
+        if let Origin::Node { node, slot } = self.model[old].origin {
+            self.model[node].outputs[slot as usize] = Some(new);
+            self.model[new].origin = Origin::Node { node, slot };
+            self.redirect(old, new);
+        }
+    }
+
+    /// Takes the nodes and weights that fail the tests out of their graphs.
+    pub fn retain(&mut self, keeps_node: impl Fn(NodeId) -> bool, keeps_weight: impl Fn(ValueId) -> bool) {
+        for graph in self.model.graphs.values_mut() {
+            graph.nodes.retain(|&node| keeps_node(node));
+            graph.weights.retain(|&weight| keeps_weight(weight));
+        }
+    }
+
     /// Makes a node do something else. It keeps its name and its outputs.
     pub fn replace(&mut self, node: NodeId, operation: Operation) {
         self.model[node].op = self.model.intern(operation.operator);

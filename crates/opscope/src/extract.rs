@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::{Extracted, Model, Result, export};
 
-/// Which part to extract. A node's name stands for its results.
+/// Which part to extract. The name of a node or a module stands for its results.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ExtractOptions {

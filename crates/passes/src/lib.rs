@@ -3,6 +3,7 @@
 pub mod check;
 pub mod costs;
 pub mod diff;
+pub mod edit;
 pub mod extract;
 pub mod fit;
 mod hashing;

@@ -161,6 +161,11 @@ impl Model {
         self.ask(py, move |model| Ok(model.extract(path, &options)?.to_json()))
     }
 
+    fn edit(&self, py: Python<'_>, path: PathBuf, keywords: &Keywords<'_>) -> PyResult<String> {
+        let options = options::edit(keywords)?;
+        self.ask(py, move |model| Ok(model.edit(path, &options)?.to_json()))
+    }
+
     fn lower(&self, py: Python<'_>) -> PyResult<Program> {
         self.ask(py, |model| model.lower()).map(Program::from)
     }

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 
-use opscope::{ExportOptions, ExtractOptions, FitOptions, OpenOptions, OverlayOptions, ViewerOptions};
+use opscope::{EditOptions, ExportOptions, ExtractOptions, FitOptions, OpenOptions, OverlayOptions, ViewerOptions};
 use pyo3::{
     conversion::FromPyObjectOwned,
     prelude::*,
@@ -153,6 +153,17 @@ pub fn extract(keywords: &Keywords<'_>) -> PyResult<ExtractOptions> {
         .names("outputs", ExtractOptions::output)?
         .one::<String>("scope", ExtractOptions::scope)?
         .names("tap", ExtractOptions::tap)?;
+    Ok(filled.0)
+}
+
+pub fn edit(keywords: &Keywords<'_>) -> PyResult<EditOptions> {
+    let axes = |value: &Bound<'_, PyAny>| value.extract::<Vec<(String, i64, String)>>();
+    let filled = Filling(EditOptions::new(), keywords)
+        .mapping::<String>("rename", EditOptions::rename)?
+        .fill("free", axes, |options, (input, axis, name)| options.free(input, axis, name))?
+        .mapping("dims", EditOptions::dim)?
+        .mapping::<Vec<u64>>("input_shapes", EditOptions::input_shape)?
+        .names("bypass", EditOptions::bypass)?;
     Ok(filled.0)
 }
 

@@ -10,14 +10,19 @@ pub(crate) fn export(
     destination: Option<&Destination>,
     infers_shapes: bool,
     part: Option<&Part>,
-    mut remarks: Remarks,
+    remarks: Remarks,
 ) -> Result<Export<'static>> {
     let shapes = infers_shapes.then(|| model.shapes());
     let types = shapes.map(|shapes| move |value| shapes.ty(value));
+    let options =
+        WriteOptions { destination, part, types: types.as_ref().map(|types| types as _), ..Default::default() };
+    write(model, &options, remarks)
+}
+
+pub(crate) fn write<'a>(model: &'a Model, options: &WriteOptions<'a>, mut remarks: Remarks) -> Result<Export<'static>> {
     progress::phase("writing");
-    let write = WriteOptions { destination, part, types: types.as_ref().map(|types| types as _), ..Default::default() };
-    let mut file = OnnxFile::new(&model.ir, &write).map_err(explain)?;
-    if destination.is_none()
+    let mut file = OnnxFile::new(&model.ir, options).map_err(explain)?;
+    if options.destination.is_none()
         && let Some((location, _)) = model.ir.stored.as_ref().and_then(|stored| stored.companions.first())
     {
         let warning = format!("the model needs '{location}' beside it; only an output file takes weight files along");
@@ -35,6 +40,6 @@ fn explain(cause: WriteError) -> Error {
         }
         WriteError::TooLarge => error.with_hint("name an output file, so that the weights can go beside it"),
         WriteError::WouldDestroy(_) => error.with_hint("choose another name"),
-        WriteError::BareFunction | WriteError::Data(_) | WriteError::Damaged(_) => error,
+        WriteError::BareFunction | WriteError::Training | WriteError::Data(_) | WriteError::Damaged(_) => error,
     }
 }

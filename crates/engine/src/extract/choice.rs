@@ -17,7 +17,7 @@ const NAMES_SHOWN: usize = 12;
 pub fn choose(model: &Model, options: &ExtractOptions, warnings: &mut Vec<String>) -> Result<Cut> {
     let ir = &model.ir;
     let all_named = |names: &[String]| -> Result<Vec<ValueId>> {
-        Ok(distinct(names.iter().map(|name| named(ir, name)).collect::<Result<Vec<_>>>()?.concat()))
+        Ok(distinct(names.iter().map(|name| results(model, name)).collect::<Result<Vec<_>>>()?.concat()))
     };
     let (inputs, outputs) = (all_named(&options.inputs)?, all_named(&options.outputs)?);
     let is_whole = inputs.is_empty() && outputs.is_empty();
@@ -81,6 +81,14 @@ fn module(model: &Model, name: &str) -> Result<Cut> {
     Ok(cut)
 }
 
+/// A value, or the results of a node or else of a module.
+fn results(model: &Model, name: &str) -> Result<Vec<ValueId>> {
+    named(&model.ir, name).or_else(|error| match scope_named(model.outline(), name) {
+        Ok(_) if !name.contains(['*', '?']) => module(model, name).map(|cut| cut.outputs),
+        _ => Err(error),
+    })
+}
+
 /// A value of the main graph, or the results of a node there.
 fn named(model: &ir::Model, name: &str) -> Result<Vec<ValueId>> {
     let values = || model.values.iter().filter(|(_, value)| value.name == name);
@@ -101,7 +109,7 @@ fn named(model: &ir::Model, name: &str) -> Result<Vec<ValueId>> {
 /// A pattern passes over what no input affects, and what is no tensor.
 fn tapped(model: &Model, cut: &Cut, name: &str) -> Result<Vec<ValueId>> {
     let ir = &model.ir;
-    named(ir, name).or_else(|error| {
+    results(model, name).or_else(|error| {
         let (pattern, varies) = (WildMatch::new(name), dependents(ir, &cut.inputs));
         let is_tensor = |value| matches!(model.shapes().ty(value), ir::Type::Tensor(_) | ir::Type::Unknown);
         let results = cut.nodes.iter().flat_map(|&node| ir[node].present_outputs().map(move |value| (node, value)));

@@ -17,7 +17,7 @@ use crate::{
     styled::{HEADING, numbers::counted},
 };
 
-/// Which part to extract. A node's name stands for its results.
+/// Which part to extract. The name of a node or a module stands for its results.
 #[derive(Clone, Debug, Default)]
 pub struct ExtractOptions {
     pub inputs: Vec<String>,

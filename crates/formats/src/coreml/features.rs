@@ -86,7 +86,7 @@ impl Feature {
     }
 
     pub fn is_image(&self) -> bool {
-        self.notes.as_ref().is_some_and(|notes| notes.doc.starts_with(IMAGE_NOTE))
+        self.notes.as_ref().is_some_and(|notes| notes.properties.iter().any(|(key, _)| key == IMAGE_NOTE))
     }
 }
 
@@ -98,7 +98,8 @@ fn image(stored: Message, notes: &mut Option<Box<Notes>>) -> Result<Type> {
         40 => ("grayscale, float16", Dim::ONE),
         _ => ("of unknown colours", Dim::UNKNOWN),
     };
-    add_note(notes, IMAGE_NOTE, colours);
+    notes.get_or_insert_default().properties.push((IMAGE_NOTE.into(), colours.into()));
+    add_note(notes, "colours", colours);
     let size = |size: Message| vec![size.int(2), size.int(1)];
     let sizes = stored.child(ENUMERATED)?.children(1).map(|it| it.map(size)).collect::<Result<Vec<_>>>()?;
     let ranges = stored.optional(RANGES)?.map(|ranges| Result::Ok(vec![ranges.child(2)?, ranges.child(1)?]));

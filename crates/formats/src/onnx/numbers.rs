@@ -25,6 +25,9 @@ pub mod function {
 }
 
 pub mod node {
+    pub const INPUT: u32 = 1;
+    pub const OUTPUT: u32 = 2;
+    pub const NAME: u32 = 3;
     pub const OP_TYPE: u32 = 4;
     pub const ATTRIBUTE: u32 = 5;
 }
@@ -43,6 +46,7 @@ pub mod tensor {
     pub const FLOAT_DATA: u32 = 4;
     pub const INT32_DATA: u32 = 5;
     pub const INT64_DATA: u32 = 7;
+    pub const NAME: u32 = 8;
     pub const RAW_DATA: u32 = 9;
     pub const DOUBLE_DATA: u32 = 10;
     pub const UINT64_DATA: u32 = 11;

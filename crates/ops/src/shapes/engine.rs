@@ -17,7 +17,7 @@ use super::{
     stored,
     symbols::Symbols,
 };
-use crate::{Definition, OperatorSet, Rule, set_of};
+use crate::{Definition, OperatorSet, Rule, set_of, settings::Settings};
 
 /// Whether the code being visited runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,7 +64,8 @@ pub struct Engine<'m> {
     contradicted: FxHashSet<ValueId>,
     /// The results of operators that cannot run, and all that follows from them.
     void: FxHashSet<ValueId>,
-    stored_lengths_apply: bool,
+    /// Whether the inputs have the sizes for which the file's other shapes were stored.
+    pub stored_lengths_apply: bool,
     /// What values were before an operator reshaped them in place.
     displaced: Vec<(ValueId, Fact)>,
 }
@@ -98,7 +99,8 @@ impl<'m> Engine<'m> {
         }
     }
 
-    pub fn run(mut self) -> Shapes {
+    /// Records the weights, and returns the types of the main graph's inputs.
+    pub fn start(&mut self) -> Vec<Type> {
         let model = self.model;
         for (id, value) in &model.values {
             match &value.origin {
@@ -109,6 +111,11 @@ impl<'m> Engine<'m> {
         }
         let inputs = inputs::types(model, self.overrides, &mut self.symbols);
         self.stored_lengths_apply = !inputs::depart_from_stored(model, self.overrides, &mut self.symbols);
+        inputs
+    }
+
+    pub fn run(mut self) -> Shapes {
+        let (model, inputs) = (self.model, self.start());
         self.visit_graph(GraphId::MAIN, inputs.into_iter().map(Fact::data));
         self.reach = Reach::Never;
         for function in model.functions.values() {
@@ -156,7 +163,7 @@ impl<'m> Engine<'m> {
     }
 
     /// Returns the node's multiply-accumulates.
-    fn visit_node(&mut self, id: NodeId) -> Dim {
+    pub fn visit_node(&mut self, id: NodeId) -> Dim {
         let node = &self.model[id];
         self.budget = self.budget.saturating_sub(1);
         self.symbols.node = Some(id);
@@ -223,6 +230,12 @@ impl<'m> Engine<'m> {
         let set = definitions[model[node].op].0;
         let arguments = set.arguments(model, &model[node]);
         look(Site::new((model, node), set, arguments.as_ref(), facts, frames.last(), symbols, shapes))
+    }
+
+    /// A node's settings by the facts so far, if its kind has any and they are known.
+    pub fn settings(&mut self, node: NodeId) -> Option<Settings> {
+        let Rule::Settings(read) = self.definitions[self.model[node].op].1?.rule else { return None };
+        self.at(node, |site| read(&site).ok())
     }
 
     /// The body that an attribute of a node holds.

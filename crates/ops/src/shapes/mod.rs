@@ -32,13 +32,13 @@ pub use arguments::{Arguments, Given, Key};
 pub use contents::{Index, position};
 pub use element::Element;
 pub use engine::{Engine, Outcome, Reach};
-pub use fact::{Cause, Contents, Fact, NONE, NUMBER, join_types};
+pub use fact::{Cause, Contents, Fact, NONE, NUMBER, join_types, map_dims};
 pub(crate) use halt::require;
 pub use halt::{Halt, Inferred, UNKNOWN_ARGUMENT};
 pub use number::Number;
 pub use overrides::{OverrideError, Overrides};
 pub use site::Site;
-pub use symbols::Symbol;
+pub use symbols::{Symbol, is_placeholder};
 
 use crate::{
     Rule, set_of,

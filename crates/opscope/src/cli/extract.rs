@@ -14,7 +14,7 @@ Examples:
   opscope extract model.onnx --scope encoder.layer.3 -o layer.onnx
   opscope extract model.onnx --tap '*' -o tapped.onnx
 
-A node's name stands for its results.";
+The name of a node or a module stands for its results.";
 
 /// Save a part of an ONNX model as a model that runs alone, or add outputs to it
 #[derive(clap::Args)]

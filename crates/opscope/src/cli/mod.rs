@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod diff;
+mod edit;
 mod export;
 mod extract;
 mod fit;
@@ -72,6 +73,7 @@ enum Command {
     Check(check::Args),
     Weights(weights::Args),
     Extract(extract::Args),
+    Edit(edit::Args),
     Diff(Box<diff::Args>),
     Lower(lower::Args),
     Schema(schema::Args),
@@ -90,6 +92,7 @@ impl Command {
             Self::Check(args) => return args.run(),
             Self::Weights(args) => args.run(),
             Self::Extract(args) => args.run(),
+            Self::Edit(args) => args.run(),
             Self::Diff(args) => return args.run(),
             Self::Lower(args) => args.run(),
             Self::Schema(args) => args.run(),

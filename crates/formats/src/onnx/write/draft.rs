@@ -37,6 +37,10 @@ impl Draft {
         self.chunks.extend(fields.chunks);
     }
 
+    pub fn into_bytes(mut self) -> Bytes {
+        if self.chunks.len() == 1 { self.chunks.remove(0) } else { self.chunks.concat().into() }
+    }
+
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         self.chunks.iter().try_for_each(|chunk| out.write_all(chunk))
     }

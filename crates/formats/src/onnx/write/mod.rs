@@ -3,6 +3,7 @@
 mod companions;
 mod draft;
 mod part;
+mod patch;
 mod rewrite;
 mod tensors;
 mod types;
@@ -34,13 +35,21 @@ pub struct WriteOptions<'a> {
     pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
     /// What to keep, if not everything.
     pub part: Option<&'a Part>,
+    /// What the model has become, with the same ids.
+    pub edited: Option<&'a Model>,
     /// Above this size, weights move to a companion.
     pub largest_message: u64,
 }
 
 impl Default for WriteOptions<'_> {
     fn default() -> Self {
-        Self { destination: None, types: None, part: None, largest_message: buffa::MAX_MESSAGE_BYTES.into() }
+        Self {
+            destination: None,
+            types: None,
+            part: None,
+            edited: None,
+            largest_message: buffa::MAX_MESSAGE_BYTES.into(),
+        }
     }
 }
 
@@ -48,8 +57,10 @@ impl Default for WriteOptions<'_> {
 pub enum WriteError {
     #[error("only a model that was read from ONNX can be written as ONNX")]
     NotOnnx,
-    #[error("a function without a model around it cannot be cut")]
+    #[error("a function without a model around it cannot be cut or edited")]
     BareFunction,
+    #[error("the model has graphs for training, which an edit would leave behind")]
+    Training,
     #[error("the model is over 2 GiB, which protobuf cannot load as one file")]
     TooLarge,
     #[error("{0} holds the model's weights")]
@@ -100,11 +111,11 @@ impl OnnxFile {
 
 fn encode<'a>(model: &'a Model, stored: &Stored, options: &WriteOptions<'a>, pack: Option<&mut Pack>) -> Result<Draft> {
     let original = stored.message.map().map_or_else(|| stored.message.read(), Ok)?;
-    let (types, part) = (options.types, options.part);
-    let mut rewriter = Rewriter { model, original: &original, lent: &stored.lent, types, part, pack };
+    let WriteOptions { types, part, edited, .. } = *options;
+    let mut rewriter = Rewriter { model, original: &original, lent: &stored.lent, types, part, edited, pack };
     match sniff(&Input::new(Source::Memory(original.clone()))) {
         Some(Kind::Graph) => Ok(wrap(model, rewriter.graph(&[&original], GraphId::MAIN)?)),
-        Some(Kind::Function) if options.part.is_some() => Err(WriteError::BareFunction),
+        Some(Kind::Function) if part.is_some() || edited.is_some() => Err(WriteError::BareFunction),
         Some(Kind::Function) => rewriter.function(&original, GraphId::MAIN),
         _ => rewriter.model(&original),
     }

@@ -7,9 +7,10 @@ use bytes::Bytes;
 use opscope_ir::{AttributeValue, GraphId, Model, NodeId, Source, Type, ValueId};
 
 use super::{
-    Result,
+    Result, WriteError,
     draft::Draft,
     part::{Part, Sieve},
+    patch::Patch,
     tensors::{Pack, with_lent_data},
     types::Annotations,
 };
@@ -22,6 +23,7 @@ pub struct Rewriter<'a, 'b, 'c> {
     pub lent: &'b BTreeMap<String, Source>,
     pub types: Option<&'a dyn Fn(ValueId) -> &'a Type>,
     pub part: Option<&'a Part>,
+    pub edited: Option<&'a Model>,
     /// Where tensors' data goes, if it moves.
     pub pack: Option<&'b mut Pack<'c>>,
 }
@@ -33,9 +35,20 @@ pub enum Edit {
     Replace(Draft),
 }
 
+impl Edit {
+    /// What is left of a field's payload.
+    pub fn applied_to(self, payload: Bytes) -> Draft {
+        match self {
+            Self::Keep => payload.into(),
+            Self::Remove => Draft::default(),
+            Self::Replace(draft) => draft,
+        }
+    }
+}
+
 impl Rewriter<'_, '_, '_> {
     pub fn model(&mut self, message: &[u8]) -> Result<Draft> {
-        if self.types.is_none() && self.part.is_none() && !self.changes_tensors() {
+        if self.types.is_none() && self.part.is_none() && self.edited.is_none() && !self.changes_tensors() {
             return Ok(self.original.slice_ref(message).into());
         }
         // Protobuf merges a graph that is stored in pieces.
@@ -53,6 +66,7 @@ impl Rewriter<'_, '_, '_> {
             },
             // It refers to the whole graph.
             model::TRAINING_INFO if this.part.is_some() => Ok(Edit::Remove),
+            model::TRAINING_INFO if this.edited.is_some() => Err(WriteError::Training),
             _ => Ok(Edit::Keep),
         })
     }
@@ -76,6 +90,7 @@ impl Rewriter<'_, '_, '_> {
             Some(sieve) => Annotations::of(model, sieve.inner_values().into_iter(), types),
             None => Annotations::new(model, id, types),
         });
+        let mut patch = self.edited.map(|edited| Patch::new(model, edited, id));
         let (mut draft, mut nodes) = (Draft::default(), model[id].nodes.iter());
         for piece in pieces {
             draft.append(self.edit(piece, |this, field| {
@@ -83,7 +98,7 @@ impl Rewriter<'_, '_, '_> {
                 if !sieve.as_mut().map_or(Ok(true), |sieve| sieve.keeps(field, node))? {
                     return Ok(Edit::Remove);
                 }
-                match (field.number, &mut annotations) {
+                let edit = match (field.number, &mut annotations) {
                     (graph::NODE, _) => this.node(field.payload, node),
                     (graph::INITIALIZER, _) => this.tensor(field.payload),
                     (graph::SPARSE_INITIALIZER, _) => this.sparse_tensor(field.payload),
@@ -91,6 +106,10 @@ impl Rewriter<'_, '_, '_> {
                         annotations.update(&this.original.slice_ref(field.payload))
                     }
                     _ => Ok(Edit::Keep),
+                }?;
+                match &mut patch {
+                    Some(patch) => patch.field(field, this.original.slice_ref(field.payload), node, edit),
+                    None => Ok(edit),
                 }
             })?);
         }
@@ -98,7 +117,10 @@ impl Rewriter<'_, '_, '_> {
             draft.push(sieve.ends(|value| self.types.map_or(&model[value].ty, |types| types(value))));
         }
         draft.push(annotations.map(Annotations::missing).unwrap_or_default());
-        Ok(draft)
+        match patch {
+            Some(patch) => patch.finish(draft),
+            None => Ok(draft),
+        }
     }
 
     fn node(&mut self, message: &[u8], id: Option<&NodeId>) -> Result<Edit> {

@@ -93,6 +93,27 @@ pub fn merge(proto: &mut TypeProto, ty: &Type) {
     }
 }
 
+/// The same for a type that has changed from `was` to `now`, and may have lost lengths.
+pub fn overwrite(proto: &mut TypeProto, was: &Type, now: &Type) {
+    match (&mut proto.value, was, now) {
+        (Some(Value::TensorType(stored)), _, Type::Tensor(TensorType { shape: Some(lengths), .. })) => {
+            let stated = stored.shape.get_or_insert_default().dim.iter_mut().zip(was.shape().unwrap_or_default());
+            stated
+                .zip(&**lengths)
+                .filter(|((_, was), now)| was != now)
+                .for_each(|((stored, _), _)| stored.value = None);
+        }
+        (Some(Value::SequenceType(stored)), Type::Sequence(was), Type::Sequence(now)) => {
+            overwrite(stored.elem_type.get_or_insert_default(), was, now);
+        }
+        (Some(Value::OptionalType(stored)), Type::Optional(was), Type::Optional(now)) => {
+            overwrite(stored.elem_type.get_or_insert_default(), was, now);
+        }
+        _ => {}
+    }
+    merge(proto, now);
+}
+
 /// An empty type of the same kind.
 fn blank(ty: &Type) -> Option<Value> {
     match ty {

@@ -46,6 +46,22 @@ pub fn einsum(equation: &str, operands: &[&[Dim]]) -> Inferred<Product> {
     Ok(Product { shape, macs: pairwise_macs(&terms, &output, &lengths) })
 }
 
+/// For each axis of each operand, the axis of the result that it becomes. An index that is summed has a number past those.
+pub fn einsum_axes(equation: &str, ranks: &[usize]) -> Option<Vec<Vec<usize>>> {
+    let equation: String = equation.split_whitespace().collect();
+    let (left, right) = equation.split_once("->")?;
+    let dots = |term: &str, rank: usize| rank.saturating_sub(term.replace("...", "").chars().count());
+    let terms = || left.split(',').zip(ranks.iter().copied());
+    let mut all = labels(right, terms().map(|(term, rank)| dots(term, rank)).max()?);
+    let mut number = |label: Label| {
+        all.iter().position(|&known| known == label).unwrap_or_else(|| {
+            all.push(label);
+            all.len() - 1
+        })
+    };
+    Some(terms().map(|(term, rank)| labels(term, dots(term, rank)).into_iter().map(&mut number).collect()).collect())
+}
+
 fn labels(term: &str, dots: usize) -> Vec<Label> {
     let (before, after, dots) = term.split_once("...").map_or((term, "", 0), |(before, after)| (before, after, dots));
     let dots = (-(dots as isize)..0).map(Label::Dots);

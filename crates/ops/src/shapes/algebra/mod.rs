@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 pub use axes::{Axes, axes, axis, concat, fixed, reduce, reshape, squeeze, transpose, unsqueeze};
 pub use broadcast::{broadcast, broadcast_dim, unify};
-pub use einsum::einsum;
+pub use einsum::{einsum, einsum_axes};
 pub use product::{Product, attention_macs, matmul};
 pub use slice::{Span, range_length, slice};
 pub use window::{Padding, Window, convolution, pool, scaled, transposed_convolution};
