@@ -101,7 +101,7 @@ def test_functions_are_entries(opscope, models):
     default, other = opscope.info(model), opscope.info(model, "--entry", "classify")
     assert (default["entries"], default["entry"]) == (["remember", "classify"], "remember")
     assert shapes(default["inputs"]) == {"x": [1, 8], "total": [1, 3]}
-    assert "Linear" in opscope("export", model, "-o", "-").stdout
+    assert "write_state" in opscope("export", model, "-o", "-").stdout
     assert other["ops"]["classify"] == 1
     assert "[1, 2, 8], [1, 6, 8]" in opscope("show", model, "x", "--entry", "classify").stdout
 

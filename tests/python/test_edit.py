@@ -22,7 +22,9 @@ def model(text, opset=18, ir=8, **weights):
 
 
 def run(source, *inputs):
-    session = onnxruntime.InferenceSession(source.SerializeToString() if isinstance(source, onnx.ModelProto) else source)
+    session = onnxruntime.InferenceSession(
+        source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
+    )
     return session.run(None, {given.name: value for given, value in zip(session.get_inputs(), inputs, strict=True)})
 
 
@@ -73,7 +75,8 @@ def batched(b):
             s=[b, 1, 1],
         ),
         "expand and slice": model(
-            ends + f"(float[{b}, 2, 4, 6] y) {{ u = Unsqueeze(x, one)  e = Expand(u, s)  y = Slice(e, zero, end, zero) }}",
+            ends
+            + f"(float[{b}, 2, 4, 6] y) {{ u = Unsqueeze(x, one)  e = Expand(u, s)  y = Slice(e, zero, end, zero) }}",
             one=[1],
             s=[b, 2, 4, 6],
             zero=[0],
@@ -211,12 +214,16 @@ def test_bypassing_restates_types_and_drops_what_only_it_read(edit):
     ],
 )
 def test_an_edit_that_makes_no_sense(edit, flags, message):
-    text = "(float[2, 8] x) => (float[2, 4] y) { a, b = Split<axis=1, num_outputs=2>(x)  p = MatMul(x, w)  y = Add(p, b) }"
+    text = (
+        "(float[2, 8] x) => (float[2, 4] y) { a, b = Split<axis=1, num_outputs=2>(x)  p = MatMul(x, w)  y = Add(p, b) }"
+    )
     assert message in edit(model(text, w=(8, 4)), *flags, status=2)
 
 
 def test_external_weights_go_along_or_stay_in_place(opscope, tmp_path):
-    proto = model("(float[1, 64] x) => (float[1, 8, 8] y) { p = MatMul(x, w)  y = Reshape(p, s) }", w=(64, 64), s=[1, 8, 8])
+    proto = model(
+        "(float[1, 64] x) => (float[1, 8, 8] y) { p = MatMul(x, w)  y = Reshape(p, s) }", w=(64, 64), s=[1, 8, 8]
+    )
     x = data(3, 64)
     wanted = np.concatenate([run(proto, row[None])[0] for row in x])
     onnx.save(proto, tmp_path / "net.onnx", save_as_external_data=True, location="net.data")

@@ -67,6 +67,8 @@ def test_taps_follow_the_models_own_outputs(model, values):
     ("flags", "inputs", "outputs", "weights", "functions"),
     [
         ("--outputs a", ["x"], ["a"], ["v"], []),
+        ("--outputs block", ["x", "mask"], ["d"], ["v", "w"], ["Twice", "Plus"]),
+        ("--inputs stem m --outputs block", ["a", "m"], ["d"], ["w"], ["Twice", "Plus"]),
         ("--inputs m a --outputs d b", ["m", "a"], ["d", "b"], ["w"], ["Twice", "Plus"]),
         ("--inputs /head/Split a flag", ["left", "right", "a", "flag"], ["y"], [], []),
         ("--scope block", ["a", "m"], ["d"], ["w"], ["Twice", "Plus"]),

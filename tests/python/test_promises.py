@@ -53,7 +53,7 @@ def test_json_keys(opscope, fixtures, tmp_path):
     (tmp_path / "broken.onnxtxt").write_text(broken.replace("'", '"'))
     models.append(tmp_path / "broken.onnxtxt")
     runs = [("check", ["check", models[-1], "--json"], 1), ("diff", ["diff", resnet, quantized, "--json"], 1)]
-    runs += [("edit", ["edit", loop, "--rename=x=first", "-o", tmp_path / "edited.onnx", "--json"], 0)]
+    runs += [("edit", ["edit", resnet, "--rename=fc.weight=first", "-o", tmp_path / "edited.onnx", "--json"], 0)]
     runs += [("extract", ["extract", loop, "--tap", "*", "-o", tmp_path / "part.onnx", "--json"], 0)]
     runs += [("schema", ["schema", "aten::add.out", "--json"], 0), ("weights", ["weights", resnet, "--json"], 0)]
     runs += [

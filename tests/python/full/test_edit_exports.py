@@ -44,9 +44,14 @@ def build(name):
     if name in VISION:
         return timm.create_model(name, **VISION[name]), lambda n: (torch.randn(n, 3, 32, 32),)
     if name == "torch":
-        return torch.nn.Sequential(torch.nn.TransformerEncoderLayer(16, 4, 24, batch_first=True)), lambda n: (torch.randn(n, 6, 16),)
+        return torch.nn.Sequential(torch.nn.TransformerEncoderLayer(16, 4, 24, batch_first=True)), lambda n: (
+            torch.randn(n, 6, 16),
+        )
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(name, **SIZES, **LANGUAGE[name]))
-    return Encoder(model), lambda n: (torch.randint(3, 64, (n, 7)), (torch.arange(7) < 3 + torch.arange(n)[:, None]).long())
+    return Encoder(model), lambda n: (
+        torch.randint(3, 64, (n, 7)),
+        (torch.arange(7) < 3 + torch.arange(n)[:, None]).long(),
+    )
 
 
 def export(name, batch, dynamo, path):

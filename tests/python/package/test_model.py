@@ -182,6 +182,15 @@ def test_an_extracted_part_runs(small, tmp_path):
     assert result.tolist() == [[-4, -6]]
 
 
+def test_an_edited_model_runs(small, tmp_path):
+    summary = opscope.load(small).edit(tmp_path / "free.onnx", free={"x:0": "rows"}, rename={"x": "first"})
+    assert [(value["name"], value["shape"]) for value in summary["inputs"]] == [("first", ["rows", 2])]
+    session = onnxruntime.InferenceSession(tmp_path / "free.onnx")
+    assert len(session.run(None, {"first": np.ones((3, 2), np.float32)})[0]) == 3
+    with pytest.raises(opscope.Error, match="free must be a dict"):
+        opscope.load(small).edit(tmp_path / "free.onnx", free={"x": "rows"})
+
+
 def test_a_lowered_program(cli, small, tmp_path):
     cli("lower", small, "-o", tmp_path / "theirs")
     program = opscope.load(small).lower()
