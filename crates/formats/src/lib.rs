@@ -25,6 +25,7 @@ mod name_scopes;
 pub mod netron;
 pub mod numpy;
 pub mod onnx;
+mod openvino;
 mod ort;
 mod pickle;
 mod protobuf;

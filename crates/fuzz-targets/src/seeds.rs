@@ -97,6 +97,11 @@ pub fn saved_model() -> Seeds {
     ["net", "unsigned"].map(|model| paths.map(|path| member(model, path)).concat()).into()
 }
 
+pub fn openvino() -> Seeds {
+    let member = |name: String| bundle::member(&name, &fixtures("openvino", &[&name]).concat());
+    ["control", "decoder"].map(|model| ["xml", "bin"].map(|end| member(format!("{model}.{end}"))).concat()).into()
+}
+
 pub fn torchscript() -> Seeds {
     let archives = fixtures("torchscript", &[".pt"]);
     let lean = archives.iter().map(|zip| bundle::from_zip(zip, is_structure));

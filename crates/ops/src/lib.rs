@@ -10,6 +10,7 @@ pub mod expr;
 mod foreign;
 pub mod keras;
 pub mod onnx;
+pub mod openvino;
 mod registry;
 mod set;
 pub mod settings;

@@ -12,6 +12,7 @@ const SETS: &[&dyn OperatorSet] = &[
     &tflite::TfLite,
     &coreml::CoreMl,
     &tensorflow::TensorFlow,
+    &crate::openvino::OpenVino,
     &onnx::Onnx,
     &crate::keras::Keras,
     &expr::Expressions,

@@ -88,6 +88,11 @@ pub trait OperatorSet: Sync {
         None
     }
 
+    /// The part of a node's or weight's name that may tell its module, where a converter adds steps of its own.
+    fn source_name<'a>(&self, name: &'a str) -> &'a str {
+        name
+    }
+
     /// The body that an `If` always runs, where its condition is written on the node.
     fn only_branch(&self, _node: &Node) -> Option<GraphId> {
         None

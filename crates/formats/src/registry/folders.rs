@@ -34,8 +34,9 @@ pub fn find_model(files: &Arc<dyn Files>) -> Result<String, ReadError> {
     // A script or a vocabulary can look much like a model as text, so text comes late.
     if models.is_empty() {
         let is_alone = top.visible().count() == 1;
-        let is_json = |input: &Input| input.name().to_ascii_lowercase().ends_with(".json");
-        models = top.files_that(files, |input| (is_alone || is_json(input)) && is_model(input));
+        let is_document =
+            |input: &Input| [".json", ".xml"].iter().any(|it| input.name().to_ascii_lowercase().ends_with(it));
+        models = top.files_that(files, |input| (is_alone || is_document(input)) && is_model(input));
     }
     if models.is_empty() {
         models = top.files_that(files, is_data);

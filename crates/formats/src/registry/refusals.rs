@@ -47,6 +47,7 @@ pub fn identify(input: &Input) -> Option<ReadError> {
         None if let Some(refusal) = old_pickle(input) => Some(refusal),
         None => match input.head_text()?.trim() {
             "" => (input.size() == bytes.len() as u64).then(empty),
+            _ if crate::openvino::recognises(input) => None,
             text => identify_text(text),
         },
     }

@@ -56,6 +56,11 @@ pub fn standard(operator: &Operator) -> Option<&str> {
     (operator.set == Onnx.name() && operator.domain.is_empty() && operator.function.is_none()).then_some(&operator.name)
 }
 
+/// Whether the default domain has an operator of this name.
+pub(crate) fn is_standard(name: &str) -> bool {
+    !schema::versions("", name).is_empty()
+}
+
 /// The schema in force at the operator's opset. Its `since` is later than that opset if the operator came later.
 pub fn schema(operator: &Operator) -> Option<&'static Schema> {
     nearest_schema(&operator.domain, &operator.name, operator.opset.filter(|_| operator.function.is_none())?)

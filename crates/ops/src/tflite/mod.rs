@@ -8,7 +8,10 @@ mod schema;
 
 use opscope_ir::{Activation, Attribute, AttributeValue, Category, Kind, Literal, Node, Operator, TensorType, Type};
 // TensorFlow has these rules too.
-pub(crate) use rules::{batch_axes, builtin as builtin_definition, custom as custom_definition, divided, row_shape};
+pub(crate) use rules::{
+    SLICE_MASKS, batch_axes, builtin as builtin_definition, custom as custom_definition, divided, masked_slice,
+    row_shape,
+};
 pub use schema::{Builtin, OptionField, Stored, builtins, options, tensor_type};
 
 use crate::{

@@ -1,6 +1,6 @@
 //! Single layers: normalizations, activations, products with a weight, rotations and shifts.
 
-use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, Unary, ValueId};
+use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, Unary, ValueId, WeightRole};
 use opscope_ops::{
     set_of,
     settings::{Fused, Layout, Settings},
@@ -44,6 +44,7 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
             Kind::Gather | Kind::Embedding | Kind::Slice => {
                 embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
             }
+            Kind::Normalization(Normalization::Other) => standardization(network, node),
             kind if spellings::may_end(kind) => spelled(network, node, clues[node])
                 .or_else(|| batch_normalization(network, node))
                 .or_else(|| windows::shift(network, node))
@@ -61,8 +62,24 @@ fn single(network: &Network<'_>, node: NodeId) -> Option<Found> {
         let bounds = network.fixed(node).filter_map(|bound| network.number(bound)).chain(network.written_numbers(node));
         matches!(bounds.collect::<Vec<_>>()[..], [0.0, 6.0] | [6.0, 0.0])
     };
+    let is_unlearned = |slope| {
+        let mut way =
+            std::iter::successors(Some(slope), |&it: &ValueId| network.model[network.model[it].producer()?].input(0))
+                .take(3);
+        way.any(|it| network.model.weight_roles[it] == Some(WeightRole::Unregistered))
+    };
     let part = match network.kind(node) {
         Kind::Clip | Kind::Activation(Activation::Other) if is_relu6() => Part::Activation { function: "ReLU6" },
+        Kind::Activation(Activation::PRelu) if network.fixed(node).any(is_unlearned) => {
+            Part::Activation { function: "LeakyReLU" }
+        }
+        Kind::Activation(Activation::Silu) if let Some(factor) = network.fixed(node).next() => {
+            match network.number(factor)? {
+                1.0 => Part::Activation { function: "SiLU" },
+                1.701..1.703 => Part::Activation { function: "QuickGELU" },
+                _ => return None,
+            }
+        }
         Kind::Activation(activation) => Part::Activation { function: activation.title()? },
         // One that also adds a skip connection is more than a normalization.
         kind @ Kind::Normalization(method) if network.data(node).count() <= 1 => {
@@ -125,6 +142,43 @@ fn normalization(
         }
     }
     Some(part::Normalization { method: Kind::Normalization(method).title()?, groups })
+}
+
+/// An operator that takes the mean and variance over any axes, with the scale and shift after it.
+fn standardization(network: &Network<'_>, node: NodeId) -> Option<Found> {
+    let Settings::Reduce { axes, .. } = network.shapes.settings(network.model, node)? else { return None };
+    let (axes, mut input) = (axes?, network.model[node].input(0)?);
+    let rank = network.shape(input)?.len() as i64;
+    let are_last =
+        axes.iter().all(|axis| axis.fixed().is_none_or(|it| it.rem_euclid(rank.max(1)) >= rank - axes.len() as i64));
+    let (mut nodes, mut groups): (Nodes, _) = (smallvec![node], None);
+    let is_reshape = |it: &NodeId| network.kind(*it) == Kind::Reshape;
+    let method = match (network.maker(input).filter(is_reshape), network.only_reader(node).filter(is_reshape)) {
+        _ if !are_last => return None,
+        (Some(split), Some(merge))
+            if rank == axes.len() as i64 + 2
+                && network.shape(network.model[split].input(0)?) == network.shape(network.model[merge].output(0)?) =>
+        {
+            (groups, input) = (network.shape(input)?[1].fixed(), network.model[split].input(0)?);
+            nodes.extend([split, merge]);
+            Normalization::Group
+        }
+        _ if rank == axes.len() as i64 + 2 && (rank > 3 || is_time(network, input)) => Normalization::Instance,
+        _ => Normalization::Layer,
+    };
+    for kind in [MUL, ADD] {
+        let is_step = |&it: &NodeId| {
+            network.kind(it) == kind
+                && network.layer_of(it).is_none()
+                && network.fixed(it).any(|it| network.is_vector(it))
+        };
+        nodes.extend(network.only_reader(*nodes.last()?).filter(is_step));
+    }
+    Some((
+        Part::Normalization(part::Normalization { method: Kind::Normalization(method).title()?, groups }),
+        nodes,
+        input,
+    ))
 }
 
 /// Whether the last axis of a sequence is its length: it is no number, or a convolution has put the channels first.

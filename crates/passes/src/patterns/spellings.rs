@@ -37,6 +37,7 @@ macro_rules! inverse_root {
             Op(Kind::Unary(Unary::Reciprocal), &[Op(SQRT, &[Op(ADD, &[$variance, Vector])])]),
             Op(DIV, &[Number(1.0), Op(SQRT, &[Op(ADD, &[$variance, Vector])])]),
             Op(POW, &[Op(ADD, &[$variance, Vector]), Number(-0.5)]),
+            Op(POW, &[Op(SQRT, &[Op(ADD, &[$variance, Vector])]), Number(-1.0)]),
         ])
     };
 }
@@ -111,11 +112,14 @@ const ERFC: Pattern = Op(
     Kind::Unary(Unary::Erfc),
     &[AnyOf(&[Op(MUL, &[Op(NEGATE, &[X]), Number(FRAC_1_SQRT_2)]), Op(MUL, &[X, Number(-FRAC_1_SQRT_2)])])],
 );
-const NORMAL_GATE: Pattern = AnyOf(&[Op(ADD, &[AnyOf(&[ERF, CUBIC]), Number(1.0)]), ERFC]);
+const MIRRORED_ERF: Pattern = Op(Kind::Unary(Unary::Erf), &[Op(MUL, &[X, Number(-FRAC_1_SQRT_2)])]);
+const NORMAL_GATE: Pattern =
+    AnyOf(&[Op(ADD, &[AnyOf(&[ERF, CUBIC]), Number(1.0)]), ERFC, Op(SUB, &[Number(1.0), MIRRORED_ERF])]);
 const WAVE: Pattern = Op(Kind::Unary(Unary::Sin), &[Op(MUL, &[X, Vector])]);
 
 const PIECE: Pattern = AnyOf(&[Op(Kind::Slice, &[X]), Op(Kind::Split, &[X])]);
-const TURNED: &[Pattern] = &[Rearranged(&Op(NEGATE, &[PIECE])), Rearranged(&PIECE)];
+const NEGATED: Pattern = AnyOf(&[Op(NEGATE, &[PIECE]), Op(MUL, &[PIECE, Number(-1.0)])]);
+const TURNED: &[Pattern] = &[Rearranged(&NEGATED), Rearranged(&PIECE)];
 const QUARTER_TURN: Pattern = Rearranged(&AnyOf(&[Op(Kind::Concat, TURNED), Op(Kind::Stack, TURNED)]));
 const REAL: Pattern = Named(Name::First, &PIECE);
 const IMAGINARY: Pattern = Named(Name::Second, &PIECE);

@@ -1,8 +1,8 @@
 //! What a box or frame says it is. A recognised part is titled by what it is, and keeps its author's name in small print.
 
-use opscope_ir::{Category, DType, Kind, NodeId, Operator, Unary};
+use opscope_ir::{Category, DType, Kind, NodeId, Operator, Unary, Weight};
 use opscope_passes::{
-    modules::{Child, Group, GroupId, GroupKind, is_container},
+    modules::{Child, Group, GroupId, GroupKind, is_container, is_learned},
     patterns::{Description, Part, part::Convolution},
 };
 
@@ -106,7 +106,11 @@ impl Overview<'_> {
     fn precision(&self, nodes: &[NodeId]) -> Option<String> {
         let (model, roles) = (self.facts.model, self.facts.roles);
         let inputs = nodes.iter().flat_map(|&node| model[node].present_inputs());
-        let weights = inputs.filter_map(|value| model.weight(roles.stored(value)?)).filter(|it| it.dims().len() > 1);
+        // A vector may have further axes, for broadcasting.
+        let is_matrix =
+            |it: &Weight| it.dims().len() == 2 || it.dims().iter().filter(|&&length| length > 1).count() > 1;
+        let learned = inputs.filter_map(|value| roles.stored(value)).filter(|&value| is_learned(model, value));
+        let weights = learned.filter_map(|value| model.weight(value)).filter(is_matrix);
         let weight = weights.filter(|it| it.dtype() != DType::Int64).max_by_key(|it| it.elements())?;
         (weight.dtype() != DType::Float32)
             .then(|| text::weight(weight).split(' ').next().unwrap_or_default().to_owned())

@@ -117,8 +117,8 @@ impl<'a> Builder<'_, 'a> {
         if !before.is_empty() {
             let names = before.iter().map(|&node| self.model[node].name.as_str()).take(NAMED_PREDECESSORS);
             let names: Vec<_> = names.chain((before.len() > NAMED_PREDECESSORS).then_some("and more")).collect();
-            let text = names.join(", ");
-            add_note(&mut self.model[id].notes, "runs after", text);
+            let text = format!("runs after {}", names.join(", "));
+            self.model[id].notes.get_or_insert_default().doc = text;
         }
     }
 

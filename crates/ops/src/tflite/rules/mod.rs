@@ -16,6 +16,7 @@ mod stablehlo;
 pub use custom::define as custom;
 pub use indexing::{batch_axes, row_shape};
 pub use layout::divided;
+pub use slicing::{SLICE_MASKS, masked_slice};
 
 use crate::{
     Definition,

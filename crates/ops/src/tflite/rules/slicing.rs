@@ -17,7 +17,9 @@ use crate::{
 pub fn define(name: &str) -> Option<Definition> {
     match name {
         "SLICE" => Some(Definition::own(Kind::Slice, slice)),
-        "STRIDED_SLICE" => Some(Definition::own(Kind::Slice, strided_slice)),
+        "STRIDED_SLICE" => {
+            Some(Definition::own(Kind::Slice, |site| masked_slice(site, SLICE_MASKS.map(|name| option(site, name)))))
+        }
         _ => None,
     }
 }
@@ -43,16 +45,16 @@ fn slice(site: &mut Site) -> Inferred {
     site.set_shape(0, &sizes)
 }
 
+pub const SLICE_MASKS: [&str; 5] = ["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"];
+
 /// NumPy's indexing. Each mask has a bit for each entry of the index.
-fn strided_slice(site: &mut Site) -> Inferred {
-    let (rank, starts, ends, steps) = (site.shape(0)?.len(), site.integers(1)?, site.integers(2)?, site.integers(3)?);
+pub fn masked_slice(site: &mut Site, masks: [i64; 5]) -> Inferred {
+    let (rank, starts, ends) = (site.shape(0)?.len(), site.integers(1)?, site.integers(2)?);
     let count = starts.len();
+    let steps = if site.has(3) { site.integers(3)? } else { smallvec::smallvec![Dim::ONE; count] };
     require!([ends.len(), steps.len()] == [count; 2], "begin, end and strides differ in length");
     let [from_start, to_end, is_ellipsis, is_new, is_index] =
-        ["begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"].map(|name| {
-            let mask = option(site, name);
-            move |entry: usize| entry < 32 && mask >> entry & 1 == 1
-        });
+        masks.map(|mask| move |entry: usize| entry < 32 && mask >> entry & 1 == 1);
     let named = (0..count).filter(|&entry| !is_ellipsis(entry) && !is_new(entry)).count();
     require!(named <= rank, "it slices {named} axes of {rank}");
     let ends_are_lengths = site.flag("offset");

@@ -1,6 +1,7 @@
 //! Giving every visible node a scope.
 
 use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId};
+use opscope_ops::set_of;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::paths::{PathId, Paths};
@@ -133,8 +134,8 @@ impl Placer<'_> {
         let known_only = unplaced.len() * 2 < nodes.len();
         for node in unplaced {
             let names = roles.learned(model, node).filter(|&value| model[value].weight().is_some());
-            let scopes: Vec<_> =
-                names.filter_map(|value| self.paths.of_weight(&model[value].name, known_only)).collect();
+            let names = names.map(|value| set_of(model.op(node)).source_name(&model[value].name));
+            let scopes: Vec<_> = names.filter_map(|name| self.paths.of_weight(name, known_only)).collect();
             if let Some(scope) = scopes.into_iter().reduce(|a, b| self.paths.common(a, b)) {
                 self.put(node, scope);
                 self.absorb_steps(node, scope);
@@ -145,7 +146,11 @@ impl Placer<'_> {
 
 /// The part of a node's name before the operator's own. A fused node's name lists several; the first counts.
 fn name_prefix(model: &Model, node: NodeId) -> Option<&str> {
-    let name = model[node].name.split(';').next().filter(|_| !is_quantizer(model, node))?;
+    let name = set_of(model.op(node))
+        .source_name(&model[node].name)
+        .split(';')
+        .next()
+        .filter(|_| !is_quantizer(model, node))?;
     Some(name.rsplit_once('/')?.0)
 }
 

@@ -46,7 +46,7 @@ impl Author<'_> {
         };
         let name = &model[value].name;
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        if stem.is_empty() || stem.strip_suffix('_').unwrap_or(name) == op {
+        if matches!(stem, "" | "Result_") || name.contains("::") || stem.strip_suffix('_').unwrap_or(name) == op {
             "output".clone_into(&mut card.title);
         }
     }
