@@ -165,6 +165,8 @@ export class App extends EventTarget {
   async #fail(error) {
     const journey = this.#journey;
     this.#goal = this.place;
+    // A check that was cancelled is not taken up again by the next move.
+    if (this.server && this.catalog.summary.unchecked) this.server.isThorough = false;
     await this.report(error);
     if (journey !== this.#journey) return;
     this.#isTravelling = false;

@@ -79,7 +79,9 @@ export function startFrame() {
   byId("notice-close").onclick = () => notify(null);
   const help = /** @type {HTMLDialogElement} */ (byId("shortcuts"));
   byId("help").onclick = () => help.showModal();
-  help.onclick = ({ target }) => target === help && help.close();
+  help.onclick = ({ target }) => {
+    if (target === help) help.close();
+  };
   for (const [panel, leastWidth] of /** @type {const} */ ([
     ["modules-panel", 1100],
     ["inspector", 720],

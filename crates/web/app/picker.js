@@ -53,7 +53,9 @@ export function startPicker(take) {
   };
   onDrop((dropped) => offer(async () => ofAll(await filesIn(dropped))));
   byId("asking-close").onclick = () => dialog.close();
-  dialog.onclick = ({ target }) => target === dialog && dialog.close();
+  dialog.onclick = ({ target }) => {
+    if (target === dialog) dialog.close();
+  };
 }
 
 /** @param {Role} role */

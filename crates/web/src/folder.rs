@@ -9,6 +9,7 @@ use bytes::Bytes;
 use opscope_engine::{
     FileError, Files,
     remote::{Extents, find_paths, joined, members_of, stays_inside},
+    styled::numbers,
 };
 
 use crate::host::{self, Call};
@@ -77,8 +78,8 @@ impl Files for Folder {
     fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes, FileError> {
         let (name, length, mut bytes) = (Arc::from(name), range.end - range.start, Vec::new());
         if !usize::try_from(length).is_ok_and(|length| bytes.try_reserve_exact(length).is_ok()) {
-            let gigabytes = length as f64 / 1e9;
-            let reason = format!("the browser has no memory for {gigabytes:.1} GB at once; install opscope to open it");
+            let size = numbers::bytes(length);
+            let reason = format!("the browser ran out of memory for {size} at once; install opscope to open it");
             return Err(FileError::Unreadable(reason));
         }
         while (bytes.len() as u64) < length {

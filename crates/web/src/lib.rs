@@ -1,4 +1,4 @@
-//! The engine as the web app's WebAssembly module. `app/worker.js` runs it, and is its host.
+//! The engine as the web app's WebAssembly module. `app/workers/worker.js` runs it, and is its host.
 //!
 //! An instance shows one model. It cannot unwind or give memory back, so the page ends it to cancel a job or to turn
 //! to another model.

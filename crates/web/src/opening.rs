@@ -64,8 +64,8 @@ impl Item {
         let title = [&*self.title, name.trim_end_matches('/')].into_iter().find(|title| !title.is_empty());
         let title = title.unwrap_or("Model");
         let options = ReadOptions { entry: self.entry.clone(), ..ReadOptions::default() };
-        let mut model =
-            Model::open(&files, &name, &options).map_err(|error| Response::of_error(&error.about(title)))?;
+        let named = |error: Error| if error.message.starts_with(title) { error } else { error.about(title) };
+        let mut model = Model::open(&files, &name, &options).map_err(|error| Response::of_error(&named(error)))?;
         model.file_name = title.to_owned();
         Ok(model)
     }

@@ -38,6 +38,15 @@ def test_a_dropped_file_replaces_the_model_if_it_opens(serve, visit, model, fixt
     assert "Loop" in viewer.texts()
 
 
+def test_a_file_that_is_opened_in_a_second_tab_is_noticed_in_the_first(serve, visit, model):
+    url = serve(model).url
+    first, second = visit(url), visit(url)
+    drop(second, "other.onnx", decoder(layers=6).SerializeToString())
+    expect(second.page.get_by_role("tree")).to_contain_text("×6")
+    first.find("embed.weight")
+    expect(first.page.get_by_role("alert")).to_contain_text("this page shows other.onnx")
+
+
 def test_watching_keeps_the_view_through_a_half_written_file(serve, visit, tmp_path):
     path = tmp_path / "model.onnx"
     onnx.save(decoder(), path)

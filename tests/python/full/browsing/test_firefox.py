@@ -41,6 +41,11 @@ class Firefox:
         self.driver.navigate(url)
         self.settle()
 
+    def choose(self, path):
+        # Marionette gives files only to an input that the keyboard can reach.
+        self.run("document.getElementById('file').hidden = false")
+        self["#file"].send_keys(str(path))
+
     def find(self, query):
         self["#query"].clear()
         self["#query"].send_keys(query + Keys.ENTER)
@@ -85,12 +90,12 @@ def test_the_web_app_opens_a_file_offline_and_compares_another(firefox, site, mo
     firefox.until(lambda: firefox.run("return navigator.serviceWorker.controller !== null"))
     site.unplug()
     firefox.visit(site.page)
-    firefox["#file"].send_keys(str(model))
+    firefox.choose(model)
     firefox.explore("decoder.onnx")
     onnx.save(decoder(layers=5), tmp_path / "new.onnx")
     firefox["#open"].click()
     firefox["#add-newer"].click()
-    firefox["#file"].send_keys(str(tmp_path / "new.onnx"))
+    firefox.choose(tmp_path / "new.onnx")
     firefox.reads("#rankings", "layers.4")
 
 

@@ -35,7 +35,13 @@ class App(Viewer):
         self.page.wait_for_selector("body:not([data-state=loading])", timeout=60_000)
 
     def choose(self, *paths):
-        self.page.locator("#folder" if paths[0].is_dir() else "#file").set_input_files(paths)
+        button = self.page.get_by_role("button", name="Choose a folder" if paths[0].is_dir() else "Choose files")
+        if button.is_visible():
+            with self.page.expect_file_chooser() as chooser:
+                button.click()
+            chooser.value.set_files(paths)
+        else:
+            self.page.locator("#file").set_input_files(paths)
         self.settle()
 
     def paste(self, address, waits=True):
@@ -309,7 +315,7 @@ def test_what_does_not_open_gives_a_message_and_the_model_stays(app, hub, model,
     expect(app.alert).to_contain_text("notes.bin: this is no model")
     app.choose(model)
     app.choose(tmp_path / "vast.onnx")
-    expect(app.alert).to_contain_text("no memory for 5.4 GB")
+    expect(app.alert).to_contain_text("ran out of memory for 5.0 GiB")
     hub.files["net.onnx"] = model.read_bytes()
     hub.intercept = lambda request: request.name.startswith("org/gated") and request.answer(401)
     messages = {"org/absent": "There is no model at", "org/gated": "denies access", "what?": "neither an address"}
