@@ -8,6 +8,7 @@ import json
 import re
 import subprocess
 
+import numpy as np
 from surface import ROOT, assert_surface
 
 # The keys of these objects are a model's own words.
@@ -54,6 +55,14 @@ def test_json_keys(opscope, fixtures, tmp_path):
     models.append(tmp_path / "broken.onnxtxt")
     runs = [("check", ["check", models[-1], "--json"], 1), ("diff", ["diff", resnet, quantized, "--json"], 1)]
     runs += [("edit", ["edit", resnet, "--rename=fc.weight=first", "-o", tmp_path / "edited.onnx", "--json"], 0)]
+    np.savez(run := tmp_path / "run.npz", x=[np.nan, np.inf, 1.0], y=[1.0])
+    np.savez(other := tmp_path / "other.npz", x=[np.nan, np.inf, 2.0], y=[1.0])
+    (small := tmp_path / "small.onnxtxt").write_text(
+        '<ir_version: 9, opset_import: ["" : 18]> g (float[3] x) => (float[1] y) { y = ReduceMin(x) }'
+    )
+    runs += [("diff --model", ["diff", run, other, "--model", small, "--json"], 1)]
+    runs += [("info --data", ["info", resnet, "--color-by", "macs", "--json"], 0)]
+    runs += [("info --values", ["info", small, "--values", run, "--json"], 0)]
     runs += [("extract", ["extract", loop, "--tap", "*", "-o", tmp_path / "part.onnx", "--json"], 0)]
     runs += [("schema", ["schema", "aten::add.out", "--json"], 0), ("weights", ["weights", resnet, "--json"], 0)]
     runs += [

@@ -8,6 +8,7 @@
 mod analysis;
 mod architecture;
 mod check;
+mod dataflow;
 mod diff;
 mod edit;
 mod error;
@@ -42,7 +43,7 @@ pub use opscope_ir::{FileError, Files};
 pub use opscope_passes::shapes::Overrides;
 pub use opscope_render::{Direction, Theme};
 pub use opscope_view::PageKind;
-pub use overlay::{Attachment, OverlayOptions};
+pub use overlay::{Attachment, Measurements, OverlayOptions, RunDiff};
 pub use show::Neighbourhood;
 pub use viewer::{Explorer, Request, Response, Shown};
 pub use weights::{Arrays, Weights};

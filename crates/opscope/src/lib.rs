@@ -47,7 +47,9 @@ pub use fit::{FitOptions, Optimizer};
 pub use interrupt::Interrupt;
 pub use model::Model;
 pub use open::OpenOptions;
-pub use opscope_engine::{Check, Edited, Extracted, Finding, Fit, Info, Neighbourhood, NodeTable, Weights};
+pub use opscope_engine::{
+    Check, Edited, Extracted, Finding, Fit, Info, Measurements, Neighbourhood, NodeTable, RunDiff, Weights,
+};
 pub use overlay::OverlayOptions;
 pub use program::Program;
 pub use schema::Schema;

@@ -6,7 +6,7 @@ use opscope_engine::Attachment;
 use opscope_ir::Source;
 
 use crate::{
-    Error, Result,
+    Error, Measurements, Model, Result, RunDiff,
     disk::{self, Disk, Opened},
     remote::{self, Address, Reached},
 };
@@ -31,28 +31,52 @@ impl OverlayOptions {
         Self { color_by: Some(column.into()), ..self }
     }
 
-    /// Reads a CSV or JSON table keyed by node name, or an onnxruntime profile, whose column is `time`.
+    /// Reads a CSV or JSON table keyed by node name, a profile, whose column is `time`, or a [`RunDiff`]'s JSON.
     pub fn data(self, path: impl Into<PathBuf>) -> Self {
         Self { data: Some(path.into()), ..self }
     }
 
-    /// Puts statistics of the arrays in an `.npz` file on the edges of those names, and marks the first NaN.
+    /// Puts statistics of the arrays in an `.npz` file on the edges of those names, and marks the first infinity and NaN.
     pub fn values(self, path: impl Into<PathBuf>) -> Self {
         Self { values: Some(path.into()), ..self }
     }
 
     pub(crate) fn open(&self) -> Result<opscope_engine::OverlayOptions> {
-        let open = |path: &Path| {
-            let content = content(path).map_err(|error| error.about(remote::shown(path)))?;
-            Ok::<_, Error>(Attachment { name: remote::shown(path), content })
-        };
-        let (data, values) = (self.data.as_deref().map(open), self.values.as_deref().map(open));
+        let (data, values) = (self.data.as_deref().map(attach), self.values.as_deref().map(attach));
         Ok(opscope_engine::OverlayOptions {
             color_by: self.color_by.clone(),
             data: data.transpose()?,
             values: values.transpose()?,
         })
     }
+}
+
+impl Model {
+    /// Ranks modules and operators by an overlay, beside their multiply-accumulates, and tabulates its values.
+    pub fn measurements(&self, overlay: &OverlayOptions) -> Result<Measurements> {
+        Ok(self.inner.measurements(&overlay.open()?)?)
+    }
+
+    /// Compares two `.npz` files of this model's values, in the order of execution.
+    ///
+    /// Values agree if their signal-to-noise ratio reaches `tolerance` decibels: by default 90, or 40 if any is `float16`.
+    pub fn diff_runs(&self, old: impl AsRef<Path>, new: impl AsRef<Path>, tolerance: Option<f64>) -> Result<RunDiff> {
+        if tolerance.is_some_and(|decibels| !decibels.is_finite()) {
+            return Err(Error::new("the tolerance must be a finite number of decibels"));
+        }
+        Ok(self.inner.diff_runs([&attach(old.as_ref())?, &attach(new.as_ref())?], tolerance)?)
+    }
+
+    /// The main graph as JSON, for the Python package to plan runs by.
+    #[doc(hidden)]
+    pub fn dataflow(&self) -> String {
+        self.inner.dataflow()
+    }
+}
+
+fn attach(path: &Path) -> Result<Attachment> {
+    let content = content(path).map_err(|error| error.about(remote::shown(path)))?;
+    Ok(Attachment { name: remote::shown(path), content })
 }
 
 fn content(path: &Path) -> Result<Source> {

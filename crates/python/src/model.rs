@@ -126,6 +126,19 @@ impl Model {
         self.ask(py, move |model| Ok(model.diff(&new).to_json()))
     }
 
+    fn diff_runs(&self, py: Python<'_>, old: PathBuf, new: PathBuf, tolerance: Option<f64>) -> PyResult<String> {
+        self.ask(py, move |model| Ok(model.diff_runs(old, new, tolerance)?.to_json()))
+    }
+
+    fn measurements(&self, py: Python<'_>, keywords: &Keywords<'_>) -> PyResult<(String, Vec<String>)> {
+        let overlay = options::overlay(keywords)?;
+        self.ask(py, move |model| model.measurements(&overlay).map(|it| (it.to_json(), owned(it.warnings()))))
+    }
+
+    fn dataflow(&self, py: Python<'_>) -> PyResult<String> {
+        self.ask(py, |model| Ok(model.dataflow()))
+    }
+
     fn export(&self, py: Python<'_>, path: Option<PathBuf>, keywords: &Keywords<'_>) -> PyResult<Exported> {
         let options = options::export(keywords)?;
         self.ask(py, move |model| {

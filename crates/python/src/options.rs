@@ -188,7 +188,7 @@ pub fn viewer(keywords: &Keywords<'_>) -> PyResult<ViewerOptions> {
     Ok(filled.0)
 }
 
-fn overlay(keywords: &Keywords<'_>) -> PyResult<OverlayOptions> {
+pub fn overlay(keywords: &Keywords<'_>) -> PyResult<OverlayOptions> {
     let filled = Filling(OverlayOptions::new(), keywords)
         .one::<String>("color_by", OverlayOptions::color_by)?
         .one::<PathBuf>("data", OverlayOptions::data)?

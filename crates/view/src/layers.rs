@@ -169,7 +169,8 @@ impl Layers {
         *self.measured.get_or_init(|| count_and_sum(quantity, nodes))
     }
 
-    fn total(&self, model: &Model, quantity: &Quantity) -> f64 {
+    /// What shares are of.
+    pub fn total(&self, model: &Model, quantity: &Quantity) -> f64 {
         let modules: f64 = quantity.of_modules.iter().map(|(_, amount)| amount.abs()).sum();
         self.measured(model, quantity).1 + modules + quantity.unplaced
     }

@@ -63,7 +63,7 @@ impl Model {
         }
     }
 
-    fn authored_module(&self, node: NodeId) -> String {
+    pub(crate) fn authored_module(&self, node: NodeId) -> String {
         let outline = self.outline();
         let mut groups = outline.ancestors(outline.group_of(node)).map(|group| &outline[group]);
         let module = groups.find(|group| !group.synthetic && group.kind == GroupKind::Module);

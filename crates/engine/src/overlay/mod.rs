@@ -1,13 +1,18 @@
 //! Measurements from outside the model, read into the layers of a picture.
 
+mod arrays;
 mod decimals;
+mod divergence;
 mod grid;
+mod measurements;
 mod modules;
 mod names;
 mod own_table;
 mod profile;
 mod run;
 mod table;
+mod trace;
+mod two_runs;
 
 use std::sync::Arc;
 
@@ -16,7 +21,8 @@ use opscope_ir::Source;
 use opscope_view::Layers;
 use serde_json::{Deserializer, Value};
 
-use self::names::Names;
+pub use self::{measurements::Measurements, two_runs::RunDiff};
+use self::{names::Names, run::Run};
 use crate::{Control, Error, ExportOptions, Model, Result, export::colouring::Cost, progress};
 
 /// What to lay over a picture or the viewer.
@@ -46,18 +52,25 @@ impl Model {
             return Ok(options.clone());
         }
         progress::phase("reading the overlay");
-        let (model, mut layers) = (self.expanded(), Layers::default());
-        match (data, color_by.as_deref()) {
-            (Some(file), column) => {
-                read_data(self, file, column, &mut layers, warnings).map_err(|error| error.about(&file.name))?;
-            }
-            (None, Some(column)) => layers.quantity = Some(model.quantity(cost_named(column)?)),
-            (None, None) => {}
-        }
+        let mut layers = Layers::default();
+        self.read_colours(&options.overlay, &mut layers, warnings)?;
         if let Some(file) = values {
-            run::read(model, file, &mut layers, warnings).map_err(|error| error.about(&file.name))?;
+            let run = Run::read(self, file, warnings).map_err(|error| error.about(&file.name))?;
+            warnings.extend(run.origins().map(|origin| format!("the {origin}")));
+            run.draw(&mut layers);
         }
         Ok(ExportOptions { overlay: OverlayOptions::default(), layers: Arc::new(layers), ..options.clone() })
+    }
+
+    fn read_colours(&self, overlay: &OverlayOptions, layers: &mut Layers, warnings: &mut Vec<String>) -> Result<()> {
+        match (&overlay.data, overlay.color_by.as_deref()) {
+            (Some(file), column) => {
+                read_data(self, file, column, layers, warnings).map_err(|error| error.about(&file.name))?;
+            }
+            (None, Some(column)) => layers.quantity = Some(self.expanded().quantity(cost_named(column)?)),
+            (None, None) => {}
+        }
+        Ok(())
     }
 }
 
@@ -92,7 +105,16 @@ fn read_data(
     }
     let names = Names::new(&stored.expanded().ir);
     let measured = match text.trim_start().starts_with(['{', '[']).then(|| json_lines(&text)).transpose()? {
-        Some(json) if profile::is_profile(&json) => profile::read(&json, column, stored, &names)?,
+        Some(json) if divergence::is_comparison(&json) => {
+            return divergence::draw(&json, stored.expanded(), &names, layers);
+        }
+        Some(ref json) if let Some(events) = profile::events(json) => {
+            profile::refuse_other_column(column)?;
+            match trace::is_trace(events) {
+                true => trace::read(events, stored.expanded())?,
+                false => profile::read(events, stored, &names)?,
+            }
+        }
         Some(json) => table::read(grid::from_json(&json), column, stored, &names)?,
         None => table::read(grid::from_csv(&text), column, stored, &names)?,
     };

@@ -1,123 +1,200 @@
-//! The values of a real run, as `numpy.savez` stores them.
+//! The statistics of a real run's values, and where its infinities and NaNs begin.
 
-use std::io::{self, Read};
+use std::io;
 
-use opscope_formats::numpy::{ElementType, Header};
-use opscope_ir::{DType, GraphId, NodeId, SecondaryMap, ValueId};
+use opscope_ir::{Binary, DType, Kind, SecondaryMap, ValueId};
 use opscope_passes::weights::Statistics;
 use opscope_view::{Layers, Mark, Marking, Ranked, Subject, Tint};
-use zip::ZipArchive;
 
 use super::{
-    names::{Names, listed},
+    arrays::{Arrays, Member, Numbers, in_order_of_execution, unreadable},
     significant,
 };
-use crate::{
-    Attachment, Error, Model, Result,
-    info::node_name,
-    styled::numbers::{counted, grouped},
-};
+use crate::{Attachment, Model, Result, info::node_name, styled::numbers::grouped};
 
-const CHUNK_BYTES: u64 = 1 << 20;
-const HOW_TO_SAVE: &str = "save the run with numpy.savez(path, **dict(zip(names, arrays)))";
+/// A mask that is added to scores is at most zero, and at least this low somewhere.
+const MASK_DEPTH: f64 = -1e4;
 
-type Run = SecondaryMap<ValueId, Option<Statistics>>;
+/// The words of the marks: each fault where it begins, and then where it is carried on.
+const WORDS: [&str; 4] = ["first NaN", "first infinity", "with NaN", "with infinity"];
 
-pub fn read(model: &Model, file: &Attachment, layers: &mut Layers, warnings: &mut Vec<String>) -> Result<()> {
-    let mut archive = ZipArchive::new(file.content.reader())
-        .map_err(|error| Error::new(format!("this is no .npz file: {error}")).with_hint(HOW_TO_SAVE))?;
-    let names = Names::new(&model.ir);
-    let (mut run, mut unmatched, mut unread) = (Run::new(), Vec::new(), Vec::new());
-    for index in 0..archive.len() {
-        let mut member = archive.by_index(index).map_err(|error| Error::new(error.to_string()))?;
-        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-        let name = name.strip_suffix(".npy").unwrap_or(&name).to_owned();
-        match names.value(&name).map(|value| (value, read_array(&mut member))) {
-            None => unmatched.push(name),
-            Some((_, Ok(None))) => unread.push(name),
-            Some((value, Ok(statistics))) => run[value] = statistics,
-            Some((_, Err(error))) => return Err(Error::new(format!("cannot read the array {name:?}: {error}"))),
-        }
-    }
-    if unmatched.len() == archive.len() {
-        return Err(Error::new("no array is named after a value of the model").with_hint(HOW_TO_SAVE));
-    }
-    for (problem, arrays) in [("no value matches", unmatched), ("there are no plain numbers in", unread)] {
-        let count = counted(arrays.len() as u64, "array");
-        warnings.extend((!arrays.is_empty()).then(|| format!("{}: {problem} {count}: {}", file.name, listed(&arrays))));
-    }
-    for (value, statistics) in run.iter().filter_map(|(value, statistics)| Some((value, (*statistics)?))) {
-        layers.labels.insert(value, label(statistics));
-        // An edge that passes through an identity is drawn as its source.
-        layers.labels.entry(model.roles().source(value).unwrap_or(value)).or_insert_with(|| label(statistics));
-    }
-    layers.footnotes.push("Edges show the range and the mean of their values in the run".to_owned());
-    warnings.extend(mark_nans(model, &run, layers));
-    Ok(())
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Nan,
+    Infinity,
 }
 
-/// Returns a sentence on where they begin, if there are any.
-fn mark_nans(model: &Model, run: &Run, layers: &mut Layers) -> Option<String> {
-    let ir = &model.ir;
-    let has_nan = |value: ValueId| run[value].is_some_and(|statistics| statistics.nans > 0);
-    let order = ir.graphs_within(GraphId::MAIN).into_iter().flat_map(|graph| ir.topological_order(graph));
-    let nodes: Vec<_> = order.filter(|&node| ir[node].present_outputs().any(has_nan)).collect();
-    let inputs = ir.main().inputs.iter().copied().filter(|&input| has_nan(input));
-    let subjects = inputs.map(Subject::Value).chain(nodes.into_iter().map(Subject::Node));
-    let mut marks: Vec<_> =
-        subjects.map(|subject| Mark { subject, kind: 1, notes: Vec::new(), findings: vec![1] }).collect();
-    let first = marks.first_mut()?;
-    (first.kind, first.notes, first.findings) = (0, vec!["first NaN".to_owned()], vec![0]);
-    let origin = match first.subject {
-        Subject::Node(node) => {
-            layers.focus_on(model.outline(), [model.outline().group_of(node)]);
-            origin(model, run, node)
+pub struct Run<'a> {
+    model: &'a Model,
+    pub arrays: SecondaryMap<ValueId, Option<(Member, Statistics)>>,
+    /// The values that have each [`Fault`], in the order of execution.
+    faulty: [Vec<ValueId>; 2],
+    /// The faults that occur, the earlier first.
+    pub faults: Vec<Fault>,
+}
+
+impl<'a> Run<'a> {
+    /// Its values are those of the expanded model.
+    pub fn read(stored: &'a Model, file: &Attachment, warnings: &mut Vec<String>) -> Result<Self> {
+        let mut saved = Arrays::open(stored, file, warnings)?;
+        let (arrays, faulty, faults) = Default::default();
+        let mut run = Self { model: stored.expanded(), arrays, faulty, faults };
+        for (value, member) in std::mem::take(&mut saved.members).iter() {
+            let Some(member) = member else { continue };
+            let statistics = saved.numbers(member).and_then(statistics).map_err(|it| unreadable(&member.name, &it))?;
+            run.arrays[value] = Some((member.clone(), statistics));
         }
-        Subject::Value(input) => format!("the input {}", ir[input].name),
-        Subject::Group(_) | Subject::None => return None,
-    };
-    let kinds = vec![(Tint::Fault, "first NaN"), (Tint::Changed, "with NaN")];
-    let ranked = |&Mark { subject, kind, .. }: &Mark| {
-        let (name, group) = match subject {
-            Subject::Node(node) => (node_name(ir, node), Some(model.outline().group_of(node))),
-            Subject::Value(value) => (ir[value].name.as_str(), None),
-            Subject::Group(_) | Subject::None => ("", None),
+        let mut is_masked = SecondaryMap::new();
+        for value in in_order_of_execution(run.model) {
+            let Some(statistics) = run.statistics(value) else { continue };
+            is_masked[value] = run.is_masked(value, statistics, &is_masked);
+            let has_infinity = statistics.infinities() > 0 && !is_masked[value];
+            for (fault, occurs) in [(Fault::Infinity, has_infinity), (Fault::Nan, statistics.nans > 0)] {
+                run.faults.extend((occurs && run.faulty[fault as usize].is_empty()).then_some(fault));
+                run.faulty[fault as usize].extend(occurs.then_some(value));
+            }
+        }
+        Ok(run)
+    }
+
+    fn statistics(&self, value: ValueId) -> Option<Statistics> {
+        Some(self.arrays[value].as_ref()?.1)
+    }
+
+    /// Whether its infinities are those of a mask, and so meant.
+    fn is_masked(&self, value: ValueId, own: Statistics, known: &SecondaryMap<ValueId, bool>) -> bool {
+        let (ir, roles) = (&self.model.ir, self.model.roles());
+        if own.negative_infinities == 0 || own.positive_infinities > 0 {
+            return false;
+        }
+        let Some(node) = ir[value].producer() else { return true };
+        let may_be_mask = |input: ValueId| {
+            let stored = || Statistics::of(ir.weight(roles.stored(input)?)?).ok();
+            self.statistics(input).or_else(stored).map_or(roles.source(input).is_none(), |it| {
+                let is_deep = it.negative_infinities > 0 || it.min().is_some_and(|least| least <= MASK_DEPTH);
+                is_deep && it.max().is_none_or(|most| most == 0.0)
+            })
         };
-        Ranked { subject, group, name: name.to_owned(), figure: kinds[kind].1.to_owned(), detail: String::new() }
-    };
-    layers.rankings.add(model.outline(), "NaN, in the order of the run", marks.iter().map(ranked).collect());
-    layers.marking = Some(Marking { title: "The run".to_owned(), kinds, unmarked: "no NaN seen", partly: None, marks });
-    layers.footnotes.push(format!("The first NaN comes from {origin}"));
-    Some(format!("the first NaN comes from {origin}"))
-}
-
-fn origin(model: &Model, run: &Run, node: NodeId) -> String {
-    let ir = &model.ir;
-    let result = ir[node].present_outputs().next().map(|value| &ir[value].name);
-    let name = result.filter(|_| ir[node].name.is_empty()).unwrap_or(&ir[node].name);
-    let may_hide_one = |value: ValueId| {
-        let is_float = model.shapes().ty(value).dtype().is_none_or(DType::is_float);
-        is_float && run[value].is_none() && ir[value].producer().is_some() && !model.roles().is_constant(value)
-    };
-    let doubt =
-        if ir[node].present_inputs().any(may_hide_one) { ", or before it: its inputs were not saved" } else { "" };
-    format!("{name} ({}){doubt}", ir.op(node).key)
-}
-
-/// `None` for strings, objects and records.
-fn read_array(array: &mut impl Read) -> io::Result<Option<Statistics>> {
-    let element = Header::read(array)?.element.filter(|element| !element.dtype.is_complex());
-    let Some(ElementType { dtype, is_big_endian }) = element else { return Ok(None) };
-    let width = dtype.bits() as usize / 8;
-    let (mut statistics, mut bytes) = (Statistics::default(), Vec::new());
-    while array.by_ref().take(CHUNK_BYTES).read_to_end(&mut bytes)? > 0 {
-        if is_big_endian {
-            bytes.chunks_mut(width).for_each(<[u8]>::reverse);
+        match ir.op(node).kind {
+            _ if ir[node].present_inputs().any(|input| known[input]) => true,
+            Kind::Select | Kind::Fill | Kind::FillLike | Kind::Pad | Kind::Constant => {
+                !ir[node].present_inputs().any(|input| self.faulty[Fault::Infinity as usize].contains(&input))
+            }
+            Kind::Binary(Binary::Add) if ir[node].present_inputs().any(may_be_mask) => true,
+            _ => own.finite > 0 && own.finite == own.zeros,
         }
-        statistics = statistics.merged(Statistics::of_numbers(&dtype.decode(&bytes, bytes.len() / width)));
-        bytes.clear();
     }
-    Ok(Some(statistics))
+
+    /// The value in which a fault is first seen.
+    pub fn first(&self, fault: Fault) -> Option<ValueId> {
+        self.faulty[fault as usize].first().copied()
+    }
+
+    /// `first NaN comes from …`, for each fault.
+    pub fn origins(&self) -> impl Iterator<Item = String> {
+        let origin =
+            |&fault: &Fault| Some(format!("{} comes from {}", WORDS[fault as usize], self.origin(self.first(fault)?)));
+        self.faults.iter().filter_map(origin)
+    }
+
+    fn origin(&self, value: ValueId) -> String {
+        let (model, ir) = (self.model, &self.model.ir);
+        let Some(node) = ir[value].producer() else { return format!("the input {}", ir[value].name) };
+        let may_hide_one = |input: ValueId| {
+            let is_float = model.shapes().ty(input).dtype().is_none_or(DType::is_float);
+            is_float
+                && self.arrays[input].is_none()
+                && ir[input].producer().is_some()
+                && !model.roles().is_constant(input)
+        };
+        match &self.arrays[value] {
+            Some((member, _)) if member.is_of_module && !member.name.is_empty() => {
+                format!("the module {}, or from code since the last module that was saved", member.name)
+            }
+            _ => {
+                let (name, module) = (node_name(ir, node), model.authored_module(node));
+                // A name such as `/layers.7/fc2/Add` says it already.
+                let place =
+                    if module.is_empty() || name.contains('/') { String::new() } else { format!(" in {module}") };
+                let is_unsure = ir[node].present_inputs().any(may_hide_one);
+                let doubt = if is_unsure { ", or before it: its inputs were not saved" } else { "" };
+                format!("{name} ({}){place}{doubt}", ir.op(node).key)
+            }
+        }
+    }
+
+    pub fn draw(&self, layers: &mut Layers) {
+        for (value, statistics) in self.arrays.keys().filter_map(|value| Some((value, self.statistics(value)?))) {
+            layers.labels.insert(value, label(statistics));
+            // An edge that passes through an identity is drawn as its source.
+            layers.labels.entry(self.model.roles().source(value).unwrap_or(value)).or_insert_with(|| label(statistics));
+        }
+        layers.footnotes.push("Edges show the range and the mean of their values in the run".to_owned());
+        layers.footnotes.extend(self.origins().map(|origin| format!("The {origin}")));
+        if !self.faults.is_empty() {
+            self.mark(layers);
+        }
+    }
+
+    fn mark(&self, layers: &mut Layers) {
+        let (outline, count) = (self.model.outline(), self.faults.len());
+        let (mut marks, mut focus) = (Vec::new(), Vec::new());
+        for (index, &fault) in self.faults.iter().enumerate() {
+            let mut values = self.faulty[fault as usize].clone();
+            values.dedup_by_key(|&mut value| subject(self.model, value));
+            let mut rows = Vec::new();
+            for value in values {
+                let (kind, word) = match rows.is_empty() {
+                    true => (index, WORDS[fault as usize]),
+                    false => (count + index, WORDS[2 + fault as usize]),
+                };
+                let (row, notes) =
+                    (ranked(self.model, value, word.to_owned()), rows.is_empty().then(|| word.to_owned()));
+                focus.extend(row.group.filter(|_| rows.is_empty() && index == 0));
+                marks.push(Mark {
+                    subject: row.subject,
+                    kind,
+                    notes: notes.into_iter().collect(),
+                    findings: vec![kind],
+                });
+                rows.push(row);
+            }
+            layers.rankings.add(
+                outline,
+                &format!("{}, in the order of the run", ["NaN", "Infinity"][fault as usize]),
+                rows,
+            );
+        }
+        layers.focus_on(outline, focus);
+        let words = |tint, offset: usize| self.faults.iter().map(move |&fault| (tint, WORDS[offset + fault as usize]));
+        let kinds = words(Tint::Fault, 0).chain(words(Tint::Changed, 2)).collect();
+        let unmarked = if self.first(Fault::Infinity).is_some() { "none seen" } else { "no NaN seen" };
+        layers.marking = Some(Marking { title: "The run".to_owned(), kinds, unmarked, partly: None, marks });
+    }
+}
+
+/// A value's operator stands for it, if it has one.
+fn subject(model: &Model, value: ValueId) -> Subject {
+    model.ir[value].producer().map_or(Subject::Value(value), Subject::Node)
+}
+
+pub fn ranked(model: &Model, value: ValueId, figure: String) -> Ranked {
+    let (ir, node) = (&model.ir, model.ir[value].producer());
+    Ranked {
+        subject: subject(model, value),
+        group: node.map(|node| model.outline().group_of(node)),
+        name: node.map_or(&*ir[value].name, |node| node_name(ir, node)).to_owned(),
+        figure,
+        detail: String::new(),
+    }
+}
+
+fn statistics(mut numbers: Numbers<'_>) -> io::Result<Statistics> {
+    let mut statistics = Statistics::default();
+    while let chunk @ [_, ..] = &numbers.next_chunk()?[..] {
+        statistics = statistics.merged(Statistics::of_numbers(chunk));
+    }
+    Ok(statistics)
 }
 
 /// `3 NaN, -1.5 … 2, mean 0.25`

@@ -14,6 +14,7 @@ Examples:
   opscope diff old.onnx new.onnx -o changes.svg
   opscope diff model.onnx model_quantized.onnx     Rank the weights by their noise
   opscope diff step-100.pt step-200.pt --json
+  opscope diff cpu.npz gpu.npz --model model.onnx  Find where two runs part
 
 Exit status: 0 if the models are the same, 1 if they differ, 2 if they could not be compared.";
 
@@ -27,6 +28,12 @@ pub struct Args {
     /// The new model's file, folder or address, or - for standard input
     #[arg(value_name = "B", value_hint = ValueHint::AnyPath)]
     new: PathBuf,
+    /// A and B are .npz files with two runs of this model: list their values in the order of execution
+    #[arg(long, value_name = "MODEL", value_hint = ValueHint::AnyPath)]
+    model: Option<PathBuf>,
+    /// Values that agree to this signal-to-noise ratio are no change
+    #[arg(long, value_name = "DB", requires = "model")]
+    tolerance: Option<f64>,
     /// Print JSON, with nothing shortened
     #[arg(long)]
     json: bool,
@@ -53,6 +60,9 @@ impl Args {
         let is_printed = !self.output.as_deref().is_some_and(output::is_standard_output);
         let listing = [("--json", self.json), ("--all", self.all)].into_iter().filter(|it| it.1 && !is_printed);
         terminal::warn_of_ignored(&listing.map(|it| it.0).collect::<Vec<_>>(), "the picture takes standard output");
+        if let Some(model) = &self.model {
+            return self.compare_runs(model, is_printed);
+        }
         let (old, new) = both(|| self.open(&self.old), || self.open(&self.new));
         let ((old, old_warnings), (new, new_warnings)) = (old?, new?);
         terminal::warn(old_warnings.into_iter().chain(new_warnings));
@@ -63,6 +73,23 @@ impl Args {
         }
         if is_printed {
             if self.json { output::print_json(&diff.to_json()) } else { output::print(&diff.inner.styled(self.all)) }?;
+        }
+        Ok(if diff.is_empty() { EXIT_DONE } else { EXIT_FOUND })
+    }
+
+    fn compare_runs(&self, model: &Path, is_printed: bool) -> Result<u8> {
+        let (model, warnings) = self.open(model)?;
+        terminal::warn(warnings);
+        let diff = model.diff_runs(&self.old, &self.new, self.tolerance)?;
+        terminal::warn(diff.warnings());
+        if let Some(path) = &self.output {
+            let options = self.picture.options();
+            let mut plan = options.plan(options.format_for(path)?)?;
+            plan.options.overlay.data = Some(diff.overlay());
+            terminal::warn(plan.save(&model.inner, path)?.warnings());
+        }
+        if is_printed {
+            if self.json { output::print_json(&diff.to_json()) } else { output::print(&diff.styled(self.all)) }?;
         }
         Ok(if diff.is_empty() { EXIT_DONE } else { EXIT_FOUND })
     }

@@ -11,10 +11,10 @@ pub struct OverlayArgs {
     /// Colour by macs, parameters, memory, a column of --data, or a profile's time
     #[arg(long, alias = "colour-by", value_name = "COLUMN", help_heading = "Overlays")]
     color_by: Option<String>,
-    /// A CSV or JSON table keyed by node name, or an onnxruntime profile
+    /// A CSV or JSON table keyed by node name, or a profile of onnxruntime or PyTorch
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Overlays")]
     data: Option<PathBuf>,
-    /// Put statistics of a run's values on their edges, and mark the first NaN
+    /// Give statistics of a run's values, and name the first infinity and NaN
     #[arg(long, value_name = "RUN.npz", value_hint = ValueHint::FilePath, help_heading = "Overlays")]
     values: Option<PathBuf>,
 }

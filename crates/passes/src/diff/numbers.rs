@@ -37,7 +37,7 @@ impl Distance {
         self.snr().is_some_and(|snr| snr < UNRELATED_DB)
     }
 
-    pub(super) fn add(&mut self, old: &[f64], new: &[f64]) {
+    pub fn add(&mut self, old: &[f64], new: &[f64]) {
         self.elements += old.len() as u64;
         for (&old, &new) in old.iter().zip(new) {
             let error = (new - old).abs();

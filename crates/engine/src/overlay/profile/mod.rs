@@ -24,24 +24,24 @@ use super::{
 };
 use crate::{Control, Error, Model, Result, styled::numbers::counted};
 
-pub fn is_profile(json: &Value) -> bool {
-    json.as_array().is_some_and(|events| events.iter().any(|event| event["ph"].is_string() && event["cat"].is_string()))
+/// The events, if the document is in Chrome's format for traces.
+pub fn events(json: &Value) -> Option<&[Value]> {
+    let events = json.get("traceEvents").unwrap_or(json).as_array()?;
+    events.iter().any(|event| event["ph"].is_string() && event["cat"].is_string()).then_some(events)
 }
 
-pub fn read(json: &Value, column: Option<&str>, stored: &Model, names: &Names<'_>) -> Result<Measured> {
-    if let Some(column) = column.filter(|column| !column.eq_ignore_ascii_case("time")) {
-        return Err(Error::new(format!("a profile has no column {column:?}")).pointing_to(
-            "use ",
-            Control::ColorBy,
-            " time",
-        ));
-    }
+pub fn refuse_other_column(column: Option<&str>) -> Result<()> {
+    let Some(column) = column.filter(|column| !column.eq_ignore_ascii_case("time")) else { return Ok(()) };
+    Err(Error::new(format!("a profile has no column {column:?}")).pointing_to("use ", Control::ColorBy, " time"))
+}
+
+pub fn read(events: &[Value], stored: &Model, names: &Names<'_>) -> Result<Measured> {
     let (model, inlined) = (stored.expanded(), inline(&stored.ir).ok());
     let owners = model.ir.nodes.keys().filter(|&node| model.ir.has_bodies(node)).map(|node| &*model.ir.op(node).name);
-    let profile = Profile::new(json.as_array().map(Vec::as_slice).unwrap_or_default(), &owners.collect());
+    let profile = Profile::new(events, &owners.collect());
     if profile.kernels.is_empty() {
         return Err(Error::new("the profile times no kernel")
-            .with_hint("it must be onnxruntime's, with the model run before end_profiling()"));
+            .with_hint("it must be onnxruntime's or torch.profiler's, with the model run while it was recorded"));
     }
     let (numberings, placed, amounts) = Default::default();
     let models = Models { stored: &stored.ir, inlined: inlined.as_ref() };
@@ -140,7 +140,7 @@ impl Timer<'_> {
     }
 }
 
-fn duration(microseconds: f64) -> String {
+pub fn duration(microseconds: f64) -> String {
     match microseconds {
         time if time >= 1e6 => format!("{} s", significant(time / 1e6)),
         time if time >= 1e3 => format!("{} ms", significant(time / 1e3)),
