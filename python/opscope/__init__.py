@@ -13,12 +13,14 @@ from ._native import VERSION as __version__
 
 __all__ = [
     "Builder",
+    "Comparison",
     "Error",
     "Model",
     "Program",
     "Viewer",
     "Warning",
     "__version__",
+    "compare",
     "find_schemas",
     "load",
     "parse_schema",
@@ -30,6 +32,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import build as build
     from . import compat as compat
+    from ._comparing import compare
+    from ._comparing.report import Comparison
     from ._errors import Error, Warning
     from ._loading import load
     from ._model import Model
@@ -41,11 +45,13 @@ else:
     _SUBMODULES = ("build", "compat")
     _HOMES = {
         "Builder": "build",
+        "Comparison": "_comparing.report",
         "Error": "_errors",
         "Model": "_model",
         "Program": "_program",
         "Viewer": "_viewer",
         "Warning": "_errors",
+        "compare": "_comparing",
         "find_schemas": "_schema",
         "load": "_loading",
         "parse_schema": "_schema",

@@ -24,9 +24,18 @@ def save(path: Path, arrays: Mapping[str, Any]) -> Path:
     """Like `numpy.savez`, which cannot take an array called `file`."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                numpy().save(entry, _as_array(array, f"values[{name!r}]"))
+            if (array := _first_tensor(array)) is not None:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                    numpy().save(entry, as_array(array, f"values[{name!r}]"))
     return path
+
+
+def _first_tensor(output: Any) -> Any:
+    """A module may return a tuple or a dict, whose first tensor is its main result."""
+    if not isinstance(output, (tuple, list, Mapping)):
+        return output
+    items = map(_first_tensor, output.values() if isinstance(output, Mapping) else output)
+    return next((item for item in items if getattr(item, "ndim", 0)), output)
 
 
 def little_endian(array: Any) -> tuple[str, tuple[int, ...], bytes]:
@@ -36,7 +45,7 @@ def little_endian(array: Any) -> tuple[str, tuple[int, ...], bytes]:
         # NumPy lacks some of the element types.
         octets = tensor.new_empty(tensor.shape).copy_(tensor).view(-1).view(sys.modules["torch"].uint8)
         return str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), octets.numpy().tobytes()
-    array = _as_array(array, "the tensor")
+    array = as_array(array, "the tensor")
     ordered = array if array.dtype.byteorder != ">" else array.astype(array.dtype.newbyteorder("<"))
     return array.dtype.name, array.shape, ordered.tobytes()
 
@@ -46,7 +55,7 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def _as_array(value: Any, subject: str) -> Any:
+def as_array(value: Any, subject: str) -> Any:
     if is_tensor(value):
         value = _on_host(value, subject)
         if value.is_floating_point() and value.element_size() < 4 and value.dtype != sys.modules["torch"].float16:

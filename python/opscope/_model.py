@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _arrays, _native
@@ -173,6 +174,54 @@ class Model(Displayed):
         warn(*changes["warnings"])
         return changes
 
+    def run(self, inputs: Any, *, tap: Names = "*", providers: Sequence[Any] | None = None) -> dict[str, NDArray[Any]]:
+        """Runs an ONNX model through onnxruntime, and returns its inputs and every value, as `values=` takes them.
+
+        Args:
+            inputs: An array or tensor, a tuple of them, a dict by name, or the path of an `.npz` file.
+            tap: The values, nodes or modules to keep besides the outputs; `*` and `?` are wildcards.
+            providers: onnxruntime's execution providers; by default the CPU.
+        """
+        from . import _running
+
+        return _running.run(self, inputs, tap, providers)
+
+    def profile(
+        self, inputs: Any, *, runs: int = 10, optimize: bool = True, providers: Sequence[Any] | None = None
+    ) -> Document:
+        """Times an ONNX model through onnxruntime, and returns the profile, as `data=` takes it.
+
+        Args:
+            inputs: As for `run`.
+            runs: How many are timed, after one to warm up.
+            optimize: Let onnxruntime fuse operators, as it does in production.
+            providers: As for `run`.
+        """
+        from . import _running
+
+        return _running.profile(self, inputs, runs, optimize, providers)
+
+    def measurements(
+        self, data: Overlay | None = None, *, color_by: str | None = None, values: Overlay | None = None
+    ) -> Document:
+        """The overlays of `export` as tables: the dict of `opscope info --json` with `--data` or `--values`."""
+        return document(call(self._inner.measurements, locals()))
+
+    def diff_runs(self, old: Overlay, new: Overlay, *, tolerance: float | None = None) -> Document:
+        """Where two runs of this model first differ, under `"first"`: the dict of `opscope diff --model --json`.
+
+        Each run is what `values=` takes. Values agree if their signal-to-noise ratio reaches `tolerance` decibels.
+        """
+        with tempfile.TemporaryDirectory(prefix="opscope-") as folder:
+            before, after = (
+                _arrays.save(Path(folder, name), run) if isinstance(run, Mapping) else run
+                for name, run in (("old", old), ("new", new))
+            )
+            report = document(self._inner.diff_runs(before, after, tolerance))
+        report["warnings"] = [warning.removeprefix(folder + os.sep) for warning in report["warnings"]]
+        warn(*report["warnings"])
+        return report
+
     @overload
     def export(self, path: StrPath, *, format: str | None = None, **options: Unpack[ExportOptions]) -> None: ...
     @overload
@@ -240,8 +289,8 @@ class Model(Displayed):
             labels: New titles for boxes and frames, such as `{"self_attn": "Attention"}`.
             omit: The small print to leave out.
             color_by: `macs`, `parameters`, `memory`, a column of `data`, or a profile's `time`.
-            data: A number for each node's name, or the path of a table or an onnxruntime profile.
-            values: An array for each value's name, or the path of an `.npz` file. Edges get their statistics.
+            data: A number for each node's name, a profile or a comparison, or the path of any of these.
+            values: An array for each value or module, or the path of an `.npz` file. Edges get their statistics.
             style: What the boxes stand for.
             recursive: Style `values`: draw the bodies of If, Loop and Scan.
             functions: Style `values`: draw the model's functions.

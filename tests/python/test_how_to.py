@@ -1,5 +1,9 @@
-"""Runs every command and script of docs/how-to.md, in order, on a model whose square root meets negative numbers."""
+"""Runs every command and script of docs/how-to.md, in order, on a model whose square root meets negative numbers.
 
+The scripts that need torch are left to the slow tests.
+"""
+
+import os
 import re
 import shlex
 import subprocess
@@ -13,6 +17,7 @@ import pytest
 from onnx import numpy_helper
 
 PAGE = Path(__file__).parents[2] / "docs/how-to.md"
+ENV = os.environ | {"PYTHONPATH": str(PAGE.parents[1] / "python")}
 
 MODEL = """
 <ir_version: 9, opset_import: ["" : 18]>
@@ -36,7 +41,8 @@ def walk(opscope, tmp_path_factory):
     np.savez(folder / "inputs.npz", x=numbers[128:])
     for language, code in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL):
         if language == "python":
-            subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
+            if "import torch" not in code:
+                printed[code] = subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=ENV, text=True)
             continue
         for line in code.splitlines():
             program, *args = shlex.split(line, comments=True)
@@ -49,6 +55,7 @@ def walk(opscope, tmp_path_factory):
 def test_the_nan_is_found(walk):
     folder, printed = walk
     assert printed["check model.onnx"] == "No faults found\n"
+    assert "The first NaN comes from /encoder/Sqrt" in printed["info model.onnx --values run.npz"]
     assert "NaN" in (folder / "nan.svg").read_text()
     (result,) = onnxruntime.InferenceSession(folder / "reproduction.onnx").run(
         None, dict(np.load(folder / "inputs.npz"))
@@ -60,8 +67,15 @@ def test_the_quantized_weights_are_ranked(walk):
     assert re.search(r"head\.weight.*\d dB", walk[1]["diff model.onnx quantized.onnx"])
 
 
+def test_the_runs_part_in_the_first_quantized_layer(walk):
+    assert any(text.startswith("They first differ in encoder, at a: SNR") for text in walk[1].values())
+    listing = walk[1]["diff run.npz quantized.npz --model model.onnx -o runs.svg"]
+    assert listing.startswith("The runs first differ in encoder, at a: SNR")
+
+
 def test_the_profile_matches_every_node(walk):
     folder, printed = walk
     assert printed["export model.onnx --data profile.json --color-by time -o time.svg"] == ""
+    assert re.search(r"/encoder/MatMul .* [µm]s .*% .*4.10?K +50%", printed["info model.onnx --data profile.json"])
     assert re.search(r"\d [µm]s", (folder / "time.svg").read_text())
     assert [node.op_type for node in onnx.load(folder / "encoder.onnx").graph.node] == ["MatMul", "Sqrt"]

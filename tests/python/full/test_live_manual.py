@@ -40,3 +40,12 @@ def test_switching(opscope, tmp_path, monkeypatch):
     subprocess.run(["bash", "-ec", "PATH=.:$PATH\n" + "".join(examples("switching.md", "sh"))], check=True)
     written = {"model.png", "graph.netron", "graph.svg", "model.netron", "dfg.svg", "weights", "program", "loss.dot"}
     assert written <= {path.name for path in tmp_path.iterdir()}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "error::opscope.Warning")
+def test_how_to(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(example for example in examples("how-to.md", "python") if "import torch" in example), {})
+    printed = capsys.readouterr().out
+    assert "They first differ in norm2, " in printed and "first seen here" in (tmp_path / "where.svg").read_text()
+    assert len(re.findall(r"\d% of the time", printed)) == 5 and "on the CPU" in (tmp_path / "resnet.svg").read_text()

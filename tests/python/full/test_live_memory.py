@@ -65,6 +65,20 @@ assert opscope.load("large.onnx").weight("w35").tobytes() == proto.graph.initial
 pathlib.Path("large.onnx.data").unlink()
 """
 
+COMPARED = """
+import numpy, onnx, onnxruntime
+for name, factor in ("old", 1.0), ("new", 1.01):
+    steps = [f"v{index + 1} = Mul(v{index}, {'k' if index == 100 else 'one'})" for index in range(128)]
+    ends = "(float[n] v0) => (float[n] v128)"
+    graph = f"g {ends} <float one = {{1.0}}, float k = {{{factor}}}> {{ {' '.join(steps)} }}"
+    onnx.save(onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 18]> ' + graph), f"{name}.onnx")
+
+def job():
+    assert opscope.compare("old.onnx", "new.onnx", numpy.ones(4 << 20, "f4"))["first"]["name"] == "v101"
+
+print(growth(job))
+"""
+
 
 def growth(script, folder):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [HERE, HERE.parents[2] / "python"]))}
@@ -91,3 +105,7 @@ def test_512_megabytes_of_torch_weights_are_drawn_and_summarised_in_place(name, 
 
 def test_a_proto_over_2_gibibytes_is_drawn_in_place_and_can_be_saved(tmp_path):
     assert growth(ONNX, tmp_path) < 100
+
+
+def test_two_models_with_2_gibibytes_of_values_each_are_compared_in_stages(tmp_path):
+    assert growth(COMPARED, tmp_path) < 700

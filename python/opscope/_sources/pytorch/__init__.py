@@ -28,7 +28,7 @@ def is_script(source: Any) -> bool:
 
 def read(source: Any, example_inputs: Any, reader: Reader) -> Model:
     with ONE_AT_A_TIME:
-        return _read(_unwrapped(source), example_inputs, reader)
+        return _read(unwrapped(source), example_inputs, reader)
 
 
 def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
@@ -42,8 +42,8 @@ def _read(source: Any, example_inputs: Any, reader: Reader) -> Model:
     return script_graph.read(source, reader) if isinstance(source, torch.Graph) else exported.read(source, reader)
 
 
-def _unwrapped(source: Any) -> Any:
+def unwrapped(source: Any) -> Any:
     """The module inside those that only change how it runs: `torch.compile`'s, and the data-parallel ones."""
     if isinstance(source, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
-        return _unwrapped(source.module)
-    return _unwrapped(source._orig_mod) if type(source).__name__ == "OptimizedModule" else source
+        return unwrapped(source.module)
+    return unwrapped(source._orig_mod) if type(source).__name__ == "OptimizedModule" else source

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,19 @@ def advice(module: torch.nn.Module, example_inputs: Any) -> str:
     if isinstance(example_inputs, (tuple, list)) and not fits(module, example_inputs, {}):
         return "a tuple or a list stands for all the arguments; to pass it as one, put it in a tuple: (items,)"
     return "check that the module runs on example_inputs: a tensor, a tuple of arguments or a dict of keywords"
+
+
+def failing_part(module: torch.nn.Module, failure: BaseException) -> str | None:
+    """`fails in head.fc (Linear) on float32[1, 7]`, for the innermost module that was being called."""
+    paths = {id(part): path for path, part in module.named_modules()}
+    frames = [frame for frame, _ in traceback.walk_tb(failure.__traceback__) if frame.f_code.co_name == "_call_impl"]
+    for call in (frame.f_locals for frame in reversed(frames) if id(frame.f_locals.get("self")) in paths):
+        part, tensors = call["self"], _tensors((call.get("args"), call.get("kwargs")))
+        types = [f"{str(tensor.dtype).removeprefix('torch.')}{list(map(int, tensor.shape))}" for tensor in tensors]
+        settings = f"({part.extra_repr()})" if part.extra_repr() else ""
+        place = f"in {paths[id(part)]}, a {type(part).__name__}{settings}," if paths[id(part)] else "in its own forward"
+        return f"fails {place} on {', '.join(types) or 'no tensor'}"
+    return None
 
 
 def fits(module: torch.nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:

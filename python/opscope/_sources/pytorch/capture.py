@@ -70,6 +70,8 @@ def _capture(module: torch.nn.Module, attempts: Sequence[Any], reader: Reader) -
             warn(f"{name} was traced, {path}; torch.export failed: {export_cause}")
             return scripted.read(traced, None, reader)
     causes = f"torch.export failed with [{export_causes[0]}], and tracing with [{cause(trace_failures[0])}]"
+    if place := calls.failing_part(module, trace_failures[0]):
+        name += f", which {place}"
     raise Error(f"cannot capture {name}. {causes}", calls.advice(module, attempts[0])) from trace_failures[0]
 
 
