@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import extremes
+import formats
 import language_models
 import models
 import torch_models
@@ -65,6 +66,8 @@ class Bench:
     def model(self, name: str) -> Path:
         if name in extremes.NAMES:
             return extremes.generate(name, self.folder)
+        if name in formats.NAMES:
+            return formats.generate(name, self.folder)
         if name in language_models.NAMES:
             return language_models.generate(name, self.folder)
         generate = torch_models.generate if name in torch_models.NAMES else models.generate
@@ -125,6 +128,9 @@ class Bench:
 
     def safetensors_shapes(self, model: str) -> float:
         return self.python(model, LIST_SHAPES, prepare="import glob, numpy, safetensors")
+
+    def own_library(self, model: str) -> float:
+        return min(formats.seconds(model, "load", self.model(model)) for _ in range(self.repeats))
 
     def dot(self, model: str) -> float:
         """Graphviz on the boxes and edges of our flat picture, without labels. Giving up only understates its time."""

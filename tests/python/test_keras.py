@@ -100,3 +100,17 @@ def test_models_that_call_each_other_twice_over_are_refused_quickly(opscope):
         calls = [[["x", 0, 0, {}]], [["inner", 0, 0, {}]]]
         model = functional({**model, "name": "inner", "inbound_nodes": calls})
     assert "unfold to more than opscope's limit" in opscope("info", "-", stdin=json.dumps(model), status=2).stderr
+
+
+def test_names_give_stages_and_blocks_and_leave_the_head_outside(opscope, tmp_path):
+    layers, last = [], "x"
+    for block in (f"conv{stage}_block{number}" for stage in (2, 3) for number in (1, 2, 3)):
+        layers += [
+            layer("Dense", f"{block}_1_dense", last, units=8 * int(block[4])),
+            layer("Dense", f"{block}_2_dense", f"{block}_1_dense", units=4),
+        ]
+        layers.append(layer("Add", f"add_{len(layers)}", last, f"{block}_2_dense"))
+        last = layers[-1]["name"]
+    (path := tmp_path / "net.json").write_text(json.dumps(functional(*layers, layer("Dense", "head", last, units=2))))
+    nodes = json.loads(opscope("export", path, "--format=json", "-o-").stdout)["nodes"]
+    assert [node["scope"] == "conv3.block3" for node in nodes[-5:]] == [False, True, True, True, False]

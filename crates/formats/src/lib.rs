@@ -34,6 +34,7 @@ mod pt2;
 mod python_source;
 mod registry;
 mod safetensors;
+mod stablehlo;
 mod structure;
 mod tensorflow;
 mod tflite;

@@ -33,6 +33,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "tensorflow", seeds: seeds::tensorflow, file: ITSELF, job: jobs::model },
     Target { name: "saved_model", seeds: seeds::saved_model, file: bundle::to_zip, job: jobs::model },
     Target { name: "openvino", seeds: seeds::openvino, file: bundle::to_zip, job: jobs::model },
+    Target { name: "stablehlo", seeds: seeds::stablehlo, file: ITSELF, job: jobs::model },
     Target { name: "onnx_graph", seeds: seeds::noise, file: graphs::onnx, job: jobs::model },
     Target { name: "torch_graph", seeds: seeds::noise, file: graphs::torch, job: jobs::model },
     Target { name: "wiring", seeds: seeds::noise, file: graphs::wiring, job: jobs::drawing },

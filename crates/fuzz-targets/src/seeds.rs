@@ -71,6 +71,10 @@ pub fn keras() -> Seeds {
     fixtures("keras", &["keras2.json", "keras3.json"])
 }
 
+pub fn stablehlo() -> Seeds {
+    fixtures("stablehlo", &["resnet-bare.mlir", "resnet-polymorphic.mlir", "scanned-generic.mlir", "torch-xla.mlir"])
+}
+
 pub fn hdf5() -> Seeds {
     fixtures("keras", &["text-keras2.h5", "text-keras3.keras"])
 }

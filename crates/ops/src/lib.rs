@@ -15,6 +15,7 @@ mod registry;
 mod set;
 pub mod settings;
 pub mod shapes;
+pub mod stablehlo;
 pub mod tensorflow;
 pub mod tflite;
 pub mod torch;

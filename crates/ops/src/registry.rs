@@ -15,6 +15,7 @@ const SETS: &[&dyn OperatorSet] = &[
     &crate::openvino::OpenVino,
     &onnx::Onnx,
     &crate::keras::Keras,
+    &crate::stablehlo::StableHlo,
     &expr::Expressions,
     &described::Described,
     &torch::Torch,

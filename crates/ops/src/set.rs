@@ -103,6 +103,11 @@ pub trait OperatorSet: Sync {
         None
     }
 
+    /// Whether its operators that work element by element need equal shapes, so that most broadcasts only serve those.
+    fn broadcasts_explicitly(&self) -> bool {
+        false
+    }
+
     /// Gives a node's outputs their types, so that a rule need only add shapes.
     fn declare_outputs(&self, site: &mut Site, elements: &[Element]) {
         site.declare_tensors(elements);

@@ -8,14 +8,29 @@ use super::{Module, Path};
 /// The modules around a block, and its own name.
 type Block = (Vec<Module>, String);
 
+const INNER_BLOCKS: &[&str] = &["block", "cell", "layer", "unit"];
+
 /// Puts the layers whose names start alike into a module. `paths` are in the order in which the nodes run.
 pub fn gather(model: &Model, paths: &mut [(NodeId, Path)]) {
+    if gather_level(model, paths, |_| true) {
+        // `conv2_block1_add` is in a block of a stage, but `block2_sepconv1_bn` only in a block.
+        gather_level(model, paths, |name| INNER_BLOCKS.iter().any(|word| name.starts_with(word)));
+    }
+}
+
+/// Returns whether it found any block.
+fn gather_level(model: &Model, paths: &mut [(NodeId, Path)], is_block: fn(&str) -> bool) -> bool {
     let mut layers: FxHashMap<Block, FxHashSet<&str>> = FxHashMap::default();
     for (block, layer) in paths.iter().filter_map(|(_, path)| divided(path)) {
         layers.entry(block).or_default().insert(layer);
     }
-    let named = |(_, path): &(_, Path)| divided(path).map(|(block, _)| block).filter(|block| layers[block].len() > 1);
+    let named = |(_, path): &(_, Path)| {
+        divided(path).map(|(block, _)| block).filter(|block| layers[block].len() > 1 && is_block(&block.1))
+    };
     let mut blocks: Vec<_> = paths.iter().map(named).collect();
+    if blocks.iter().all(Option::is_none) {
+        return false;
+    }
     for ((_, path), block) in paths.iter_mut().zip(&blocks) {
         if let Some((outer, name)) = block {
             path.modules[outer.len()].name.drain(..=name.len());
@@ -25,9 +40,19 @@ pub fn gather(model: &Model, paths: &mut [(NodeId, Path)]) {
     fill_gaps(&mut blocks);
     for ((_, path), block) in paths.iter_mut().zip(blocks) {
         if let Some((outer, name)) = block.filter(|(outer, _)| path.modules.starts_with(outer)) {
-            path.modules.insert(outer.len(), Module { name, class: String::new() });
+            let stage = lettered_stage(&name).map(str::to_owned);
+            let modules = stage.into_iter().chain([name]).map(|name| Module { name, class: String::new() });
+            path.modules.splice(outer.len()..outer.len(), modules);
         }
     }
+    true
+}
+
+/// `block2` for `block2a`.
+fn lettered_stage(block: &str) -> Option<&str> {
+    block
+        .strip_suffix(|letter: char| letter.is_ascii_lowercase())
+        .filter(|stage| stage.ends_with(|it: char| it.is_ascii_digit()))
 }
 
 /// The block that the outermost numbered name in a path implies, and the rest of that name.
@@ -50,14 +75,26 @@ fn numbered_prefix(name: &str) -> Option<(&str, &str)> {
     })
 }
 
-/// A residual sum is seldom named after its block. It ends the one that feeds it last.
+/// A residual sum is seldom named after its block, nor are the layers of its shortcut. It ends the block that feeds it last.
 fn add_sums(model: &Model, paths: &[(NodeId, Path)], blocks: &mut [Option<Block>]) {
-    for position in 1..paths.len() {
-        let (node, previous) = (paths[position].0, paths[position - 1].0);
-        let inputs = || model[node].present_inputs().map(|input| &model[input]);
-        let is_sum = model.op(node).kind == Kind::Binary(Binary::Add) && inputs().all(|input| input.weight().is_none());
-        if blocks[position].is_none() && is_sum && inputs().any(|input| input.producer() == Some(previous)) {
-            blocks[position] = blocks[position - 1].clone();
+    let positions: FxHashMap<_, _> = paths.iter().enumerate().map(|(position, &(node, _))| (node, position)).collect();
+    let sources = |position: usize| {
+        model[paths[position].0].present_inputs().filter_map(|input| positions.get(&model[input].producer()?).copied())
+    };
+    let mut readers = vec![0; paths.len()];
+    (0..paths.len()).flat_map(sources).for_each(|source| readers[source] += 1);
+    for (sum, &(node, _)) in paths.iter().enumerate() {
+        let adds_weight = model[node].present_inputs().any(|input| model.stored_tensor(input).is_some());
+        if blocks[sum].is_some() || model.op(node).kind != Kind::Binary(Binary::Add) || adds_weight {
+            continue;
+        }
+        let Some(branch) = sources(sum).filter(|&source| blocks[source].is_some() && readers[source] == 1).max() else {
+            continue;
+        };
+        let mut pending = vec![sum];
+        while let Some(position) = pending.pop() {
+            blocks[position] = blocks[branch].clone();
+            pending.extend(sources(position).filter(|&source| blocks[source].is_none() && readers[source] == 1));
         }
     }
 }

@@ -29,6 +29,7 @@ pub const FORMATS: &[Format] = &[
     Format::new("TensorFlow checkpoints", &[], crate::tensorflow::checkpoint::recognises, crate::tensorflow::checkpoint::read)
         .often_data(),
     Format::new("OpenVINO", &[], crate::openvino::recognises, crate::openvino::read).with_folders(crate::openvino::claims),
+    Format::new("StableHLO", &["mlir"], crate::stablehlo::recognises, crate::stablehlo::read),
     Format::new("TorchScript", &["pt"], crate::torchscript::recognises, crate::torchscript::read).preferred(),
     Format::new("torch.export", &["pt2"], crate::pt2::recognises, crate::pt2::read)
         .with_folders(crate::pt2::claims)

@@ -4,9 +4,8 @@
 //! `net/relu/Relu;net/norm/add;net/conv/Conv2D`. The node takes the one that it mainly is.
 
 use opscope_ir::{Kind, Model, NodeId, Operator, ValueId, limits};
-use rustc_hash::FxHashMap;
 
-use crate::name_scopes::{Module, Path, Scopes};
+use crate::name_scopes::{Path, Scopes, name_after_paths, torch_module};
 
 /// A longer one is not searched, since any number of nodes may read one weight.
 const LONGEST_WEIGHT_NAME: usize = 4096;
@@ -17,23 +16,8 @@ pub fn name_nodes(model: &mut Model) {
         let mut paths: Vec<_> =
             model[graph].nodes.iter().filter_map(|&node| Some((node, path(model, node)?))).collect();
         scopes.assign(model, graph, &mut paths);
-        let mut counts = FxHashMap::default();
-        for (node, Path { modules, operation }) in paths {
-            let steps: Vec<_> = modules.iter().map(|module| module.name.as_str()).chain([&*operation]).collect();
-            model[node].name = unique(steps.join("/"), &mut counts);
-        }
+        name_after_paths(model, paths);
     }
-}
-
-fn unique(name: String, counts: &mut FxHashMap<String, usize>) -> String {
-    let mut candidate = name.clone();
-    while counts.contains_key(&candidate) {
-        let count = counts.entry(name.clone()).or_default();
-        *count += 1;
-        candidate = format!("{name}_{count}");
-    }
-    counts.insert(candidate.clone(), 0);
-    candidate
 }
 
 /// `None` for a node that only converts, whose result is named after what it reads.
@@ -91,13 +75,4 @@ fn parse(operation: &str, operator: &Operator) -> Path {
         return Path { modules, operation: operator.name.to_lowercase() };
     }
     Path::of(steps, &operator.name)
-}
-
-/// The converter for PyTorch writes each module as `torch.nn.modules.conv.Conv2d_conv1`, and no operation.
-fn torch_module(step: &str) -> Option<Module> {
-    let is_class = |word: &str| word.trim_start_matches('_').starts_with(|letter: char| letter.is_ascii_uppercase());
-    let start = step.match_indices('.').map(|(dot, _)| dot + 1).find(|&start| is_class(&step[start..]))?;
-    let named = step[start..].trim_start_matches('_');
-    let (class, name) = named.split_once('_').unwrap_or((named, named));
-    Some(Module { name: name.to_owned(), class: class.to_owned() })
 }

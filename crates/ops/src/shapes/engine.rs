@@ -6,7 +6,7 @@ use opscope_ir::{
     AttributeValue, Diagnostic, Dim, FunctionId, GraphId, Kind, Model, NodeId, OpId, Operator, Origin, PrimaryMap,
     SecondaryMap, Subject, Type, ValueId, limits,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{
@@ -54,6 +54,7 @@ pub struct Engine<'m> {
     pub budget: usize,
     /// How many graphs are being visited, one inside the other.
     pub depth: usize,
+    pub(super) passes: FxHashMap<NodeId, Dim>,
     overrides: &'m Overrides,
     definitions: PrimaryMap<OpId, (&'static dyn OperatorSet, Option<Definition>)>,
     orders: Rc<SecondaryMap<GraphId, Vec<NodeId>>>,
@@ -86,6 +87,7 @@ impl<'m> Engine<'m> {
             has_failed: false,
             budget: model.nodes.len() + limits::REVISITS,
             depth: 0,
+            passes: FxHashMap::default(),
             overrides,
             definitions: model.operators().values().map(define).collect(),
             orders: Rc::new(model.graphs.keys().map(|graph| (graph, model.topological_order(graph))).collect()),
@@ -394,8 +396,16 @@ impl<'m> Engine<'m> {
         self.diagnostics.retain(|diagnostic| seen.insert(diagnostic.subject));
         let stops = self.stops.into_iter().map(|(stop, _)| stop).collect();
         let (symbols, diagnostics) = (self.symbols.list, self.diagnostics);
-        let mut shapes =
-            Shapes { facts: self.facts, macs: self.macs, stops, reported_stops, symbols, void: self.void, diagnostics };
+        let mut shapes = Shapes {
+            facts: self.facts,
+            macs: self.macs,
+            passes: self.passes,
+            stops,
+            reported_stops,
+            symbols,
+            void: self.void,
+            diagnostics,
+        };
         super::routing::spread_evenly(self.model, &mut shapes);
         shapes
     }

@@ -26,7 +26,7 @@ mod symbols;
 
 use opscope_ir::{Diagnostic, Dim, Model, NodeId, SecondaryMap, Subject, Type, ValueId};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use arguments::{Arguments, Given, Key};
 pub use contents::{Index, position};
@@ -57,6 +57,7 @@ pub fn infer(model: &Model, overrides: &Overrides) -> Shapes {
 pub struct Shapes {
     facts: SecondaryMap<ValueId, Fact>,
     macs: SecondaryMap<NodeId, Option<Dim>>,
+    passes: FxHashMap<NodeId, Dim>,
     stops: Vec<Stop>,
     reported_stops: Vec<usize>,
     symbols: Vec<Symbol>,
@@ -132,6 +133,11 @@ impl Shapes {
     pub fn unmet_requirement(&self, model: &Model, node: NodeId) -> Option<String> {
         let result = site::revisit(model, &self.facts, node, |site| site.set.check_requirements(site))?;
         if let Err(Halt::Conflict(clause)) = result { Some(clause) } else { None }
+    }
+
+    /// How often a loop runs its body, if its test does nothing but count.
+    pub fn passes(&self, node: NodeId) -> Option<&Dim> {
+        self.passes.get(&node)
     }
 
     /// Whether a node may run. One in a branch that is never taken does not.

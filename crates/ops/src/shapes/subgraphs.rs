@@ -69,6 +69,9 @@ pub fn repeat(engine: &mut Engine, node: NodeId, names: [&str; 2]) -> Inferred<O
     let test_macs = engine.visit_graph(test, at_any_pass).macs;
     let counted =
         Loop { engine, test, body, initial: &initial }.passes().filter(|it| !engine.symbols.is_newer(it, mark));
+    // A loop in a function or in another loop is visited again, perhaps with another count.
+    let agreed = counted.clone().filter(|count| engine.passes.get(&node).is_none_or(|earlier| earlier == count));
+    engine.passes.insert(node, agreed.unwrap_or(Dim::UNKNOWN));
     let passes = counted.unwrap_or_else(|| engine.symbols.fresh("iterations"));
     let tests = if engine.symbols.is_newer(&test_macs, mark) { Dim::UNKNOWN } else { test_macs * (&passes + 1) };
     let macs = engine.macs_after(&iteration, &passes) + tests;

@@ -72,6 +72,9 @@ fn literal(model: &Model, node: NodeId) -> Option<(Tensor, ValueId)> {
     Some((tensor, model[node].output(0)?))
 }
 
+/// A fill value is broadcast no more often on its way.
+const MOST_BROADCASTS: usize = 2;
+
 /// A stored value with elements that are not finite.
 struct Suspect<'a> {
     model: &'a Model,
@@ -89,8 +92,11 @@ impl Suspect<'_> {
             readers().any(|(op, slot)| slot == 1 && matches!(op.category, Category::Layer | Category::Normalization));
         let is_setting = !is_learned(model, self.value);
         let (severity, remark) = if statistics.nans > 0 {
-            let is_filler = is_setting && readers().all(|(op, _)| matches!(op.kind, Kind::Select | Kind::Pad));
-            if is_filler { (Severity::Warning, ", as a fill value") } else { (Severity::Error, "") }
+            if is_setting && self.only_fills(self.value, MOST_BROADCASTS) {
+                (Severity::Warning, ", as a fill value")
+            } else {
+                (Severity::Error, "")
+            }
         } else if is_kernel || !(is_setting || self.is_mask()) {
             (Severity::Error, "")
         } else if readers().any(|(op, _)| op.kind == Kind::Binary(Binary::Multiply)) {
@@ -101,6 +107,15 @@ impl Suspect<'_> {
         let kind = if model[self.value].weight().is_some() { "weight" } else { "constant" };
         let message = format!("the {kind} '{}' holds {}{remark}", model[self.value].name, self.contents());
         Some(Diagnostic { severity, subject: Subject::Value(self.value), message })
+    }
+
+    fn only_fills(&self, value: ValueId, broadcasts: usize) -> bool {
+        self.uses.of(value).iter().all(|usage| {
+            match (self.model.op(usage.node).kind, self.model[usage.node].output(0)) {
+                (Kind::Broadcast, Some(spread)) => broadcasts > 0 && self.only_fills(spread, broadcasts - 1),
+                (kind, _) => matches!(kind, Kind::Select | Kind::Pad),
+            }
+        })
     }
 
     /// Infinity throughout, zeros and minus infinity, or a bias of which a good part is masked.

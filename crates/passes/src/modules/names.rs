@@ -2,6 +2,12 @@
 
 /// A name's stem and the number that ends it: `layers.` and 3.
 pub(super) fn numbered(name: &str) -> Option<(&str, u32)> {
+    // Keras's applications count the blocks of a stage in letters: `block2a`.
+    if let [.., b'0'..=b'9', letter @ b'a'..=b'z'] = name.as_bytes()
+        && name.starts_with("block")
+    {
+        return Some((&name[..name.len() - 1], u32::from(letter - b'a')));
+    }
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     Some((stem, name[stem.len()..].parse().ok()?))
 }
@@ -22,7 +28,7 @@ pub(super) fn join(parent: &str, name: &str) -> String {
 pub(super) fn span(first: &str, last: &str) -> String {
     match (numbered(first), numbered(last)) {
         _ if first == last => first.to_owned(),
-        (Some((stem, _)), Some((other, end))) if stem == other => format!("{first}–{end}"),
+        (Some((stem, _)), Some((other, _))) if stem == other => format!("{first}–{}", &last[stem.len()..]),
         _ => format!("{first} … {last}"),
     }
 }

@@ -9,18 +9,18 @@ use super::{
     layers::{Found, bias, fused_activation},
     matcher::{
         Name,
-        Pattern::{self, AnyOf, Layer, Named, Op, Rearranged},
+        Pattern::{self, AnyOf, Layer, Mean, Named, Op, Rearranged},
     },
     network::{Network, Nodes, is_conversion},
     part::{Convolution, Linear},
-    spellings::{MEAN, MUL, X},
+    spellings::{MUL, X},
 };
 
 /// An image has no more channels than this, and a spectrogram or a video's latent few more.
 const IMAGE_CHANNELS: i64 = 16;
 
 const POOLED: Pattern =
-    Named(Name::Mean, &AnyOf(&[Op(Kind::Pool(Reduction::Mean), &[X]), Op(MEAN, &[X]), Op(Kind::Resize, &[X])]));
+    Named(Name::Mean, &AnyOf(&[Op(Kind::Pool(Reduction::Mean), &[X]), Mean(&X), Op(Kind::Resize, &[X])]));
 const SQUEEZED: Pattern = Named(Name::First, &Layer(Part::projects, &Rearranged(&POOLED)));
 const NORMALIZED: Pattern = AnyOf(&[Layer(Part::normalizes, &SQUEEZED), SQUEEZED]);
 const BOTTLENECK: Pattern = AnyOf(&[Layer(Part::activates, &NORMALIZED), NORMALIZED]);

@@ -1,7 +1,7 @@
 //! Tables of tokens and positions, and learned tokens.
 
-use opscope_ir::{Kind, NodeId, Unary, ValueId};
-use opscope_ops::settings::Settings;
+use opscope_ir::{Binary, Kind, NodeId, Reduction, Unary, ValueId};
+use opscope_ops::{set_of, settings::Settings};
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
@@ -9,9 +9,25 @@ use super::{
     Level, Match, Part, Reading,
     layers::Found,
     masks::counts_up,
+    matcher::{
+        Name,
+        Pattern::{self, AnyOf, Exactly, Fixed, Op},
+    },
     network::{LONGEST_DETOUR, Network, Nodes, is_conversion, is_layout},
-    spellings::{ADD, MUL},
+    spellings::{ADD, MUL, X},
 };
+
+/// JAX counts a negative index from the end, and fills the rows for those that are out of range.
+const WRAPPED: Pattern =
+    AnyOf(&[Op(Kind::Select, &[Op(Kind::Binary(Binary::Less), &[X, Exactly(0.0)]), Op(ADD, &[X, Fixed]), X]), X]);
+const INDICES: Pattern = AnyOf(&[Op(Kind::Broadcast, &[WRAPPED]), WRAPPED]);
+const LOOKUP: Pattern = Op(Kind::Gather, &[Fixed, INDICES]);
+const BOUNDS: &[Pattern] = &[
+    Op(Kind::Binary(Binary::GreaterOrEqual), &[INDICES, Fixed]),
+    Op(Kind::Binary(Binary::LessOrEqual), &[INDICES, Fixed]),
+];
+const IN_RANGE: Pattern = Op(Kind::Reduce(Reduction::Other), &[Op(Kind::Binary(Binary::BitwiseAnd), BOUNDS)]);
+const GUARDED_LOOKUP: Pattern = Op(Kind::Select, &[IN_RANGE, LOOKUP, Fixed]);
 
 /// The table that a node looks rows up in, and the indices.
 fn operands(network: &Network<'_>, node: NodeId) -> Option<(ValueId, ValueId)> {
@@ -51,7 +67,14 @@ pub fn lookup(network: &Network<'_>, node: NodeId) -> Option<Found> {
         }
         false => Part::Embedding { rows, width },
     };
-    Some((part, smallvec![node], indices))
+    let whole = || GUARDED_LOOKUP.at(network, network.only_reader(node)?);
+    let is_spelled = set_of(network.model.op(node)).broadcasts_explicitly();
+    match is_spelled.then(|| whole().or_else(|| LOOKUP.at(network, node))).flatten() {
+        Some(captures) if network.is_closed(&network.ordered(captures.nodes.clone())) => {
+            Some((part, captures.nodes.clone(), captures.value(Name::Input)?))
+        }
+        _ => Some((part, smallvec![node], indices)),
+    }
 }
 
 /// Whether a node's result reaches a softmax by nothing but rearranging, adding and masking.

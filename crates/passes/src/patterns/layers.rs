@@ -1,18 +1,19 @@
 //! Single layers: normalizations, activations, products with a weight, rotations and shifts.
 
-use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, Unary, ValueId, WeightRole};
+use opscope_ir::{Activation, Dim, Kind, NodeId, Normalization, SecondaryMap, ValueId, WeightRole};
 use opscope_ops::{
     set_of,
-    settings::{Fused, Layout, Settings},
+    settings::{Fused, Settings},
 };
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
 use super::{
     Part, convolution, embeddings,
-    matcher::{Captures, Name},
+    matcher::Name,
     merging,
     network::{Network, Nodes, is_conversion},
+    normalizations, operators,
     part::{self, Linear},
     spellings::{self, ADD, MUL, SPELLINGS, Spelled},
     windows,
@@ -35,7 +36,9 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
             continue;
         }
         let found = match network.kind(node) {
-            Kind::MatMul | Kind::Linear => linear(network, node, &tables),
+            Kind::MatMul | Kind::Linear => {
+                linear(network, node, &tables).or_else(|| contraction(network, node, &tables))
+            }
             Kind::Einsum => contraction(network, node, &tables),
             Kind::Transpose => windows::regrouping(network, node)
                 .or_else(|| convolution::shuffle(network, node))
@@ -44,9 +47,10 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) {
             Kind::Gather | Kind::Embedding | Kind::Slice => {
                 embeddings::lookup(network, node).or_else(|| embeddings::token(network, node))
             }
-            Kind::Normalization(Normalization::Other) => standardization(network, node),
+            Kind::Normalization(Normalization::Other) => normalizations::over_axes(network, node),
             kind if spellings::may_end(kind) => spelled(network, node, clues[node])
-                .or_else(|| batch_normalization(network, node))
+                .or_else(|| normalizations::frozen(network, node))
+                .or_else(|| operators::average(network, node))
                 .or_else(|| windows::shift(network, node))
                 .or_else(|| merging::layer(network, node)),
             _ => single(network, node),
@@ -93,104 +97,25 @@ fn single(network: &Network<'_>, node: NodeId) -> Option<Found> {
         Kind::Roll => Part::Shift,
         _ => return None,
     };
-    Some((part, smallvec![node], network.model[node].input(0)?))
+    Some((part, smallvec![node], network.data(node).next().or(network.model[node].input(0))?))
 }
 
 fn spelled(network: &Network<'_>, node: NodeId, clues: u8) -> Option<Found> {
     SPELLINGS.iter().filter(|(spelled, _)| spelled.clue() & clues != 0).find_map(|(spelled, pattern)| {
         let captures = pattern.at(network, node)?;
         let part = match *spelled {
-            Spelled::Activation(function) => Part::Activation { function },
+            Spelled::Activation(function) | Spelled::Rectifier(function) => Part::Activation { function },
+            Spelled::Rows => Part::Normalization(normalizations::of_rows(network, &captures)?),
             Spelled::Rotation => Part::RotaryEmbedding,
             Spelled::Sinusoid => Part::SinusoidalEmbedding,
             Spelled::Modulation => Part::Modulation,
             Spelled::UnitLength => Part::Normalization(part::Normalization { method: "L2Norm", groups: None }),
-            Spelled::Normalization(method) => Part::Normalization(normalization(network, method, &captures, node)?),
+            Spelled::Normalization(method) => {
+                Part::Normalization(normalizations::spelled(network, method, &captures, node)?)
+            }
         };
         Some((part, captures.nodes.clone(), captures.value(Name::Input)?))
     })
-}
-
-fn normalization(
-    network: &Network<'_>,
-    mut method: Normalization,
-    captures: &Captures,
-    last: NodeId,
-) -> Option<part::Normalization> {
-    let mut groups = None;
-    if method == Normalization::Group {
-        let (input, output) = (captures.value(Name::Input)?, network.model[last].output(0)?);
-        let channels = |value| network.shape(value)?.get(1)?.fixed();
-        groups = channels(captures.value(Name::Core)?);
-        let differ = |a: Option<i64>, b: Option<i64>| a.zip(b).is_some_and(|(a, b)| a != b);
-        if differ(channels(input), channels(output)) || differ(channels(input).zip(groups).and_then(remainder), Some(0))
-        {
-            return None;
-        }
-    } else if let Some(mean) = captures.value(Name::Mean).and_then(|mean| network.shape(mean)) {
-        // A mean for each channel of an image is taken over its pixels, and one for all samples over the batch.
-        let input = network.shape(captures.value(Name::Input)?).filter(|input| input.len() == mean.len());
-        let reduced = |axis: &usize| input.is_some_and(|input| input[*axis] != mean[*axis]);
-        match (0..mean.len()).filter(reduced).collect::<Vec<_>>()[..] {
-            [0, ..] if mean.len() > 1 => method = Normalization::Batch,
-            [1, 2] | [2, 3] if mean.len() == 4 => method = Normalization::Instance,
-            [2] if mean.len() == 3 && is_time(network, captures.value(Name::Input)?) => {
-                method = Normalization::Instance
-            }
-            [_, _, ..] if mean.len() > 4 => return None,
-            _ => {}
-        }
-    }
-    Some(part::Normalization { method: Kind::Normalization(method).title()?, groups })
-}
-
-/// An operator that takes the mean and variance over any axes, with the scale and shift after it.
-fn standardization(network: &Network<'_>, node: NodeId) -> Option<Found> {
-    let Settings::Reduce { axes, .. } = network.shapes.settings(network.model, node)? else { return None };
-    let (axes, mut input) = (axes?, network.model[node].input(0)?);
-    let rank = network.shape(input)?.len() as i64;
-    let are_last =
-        axes.iter().all(|axis| axis.fixed().is_none_or(|it| it.rem_euclid(rank.max(1)) >= rank - axes.len() as i64));
-    let (mut nodes, mut groups): (Nodes, _) = (smallvec![node], None);
-    let is_reshape = |it: &NodeId| network.kind(*it) == Kind::Reshape;
-    let method = match (network.maker(input).filter(is_reshape), network.only_reader(node).filter(is_reshape)) {
-        _ if !are_last => return None,
-        (Some(split), Some(merge))
-            if rank == axes.len() as i64 + 2
-                && network.shape(network.model[split].input(0)?) == network.shape(network.model[merge].output(0)?) =>
-        {
-            (groups, input) = (network.shape(input)?[1].fixed(), network.model[split].input(0)?);
-            nodes.extend([split, merge]);
-            Normalization::Group
-        }
-        _ if rank == axes.len() as i64 + 2 && (rank > 3 || is_time(network, input)) => Normalization::Instance,
-        _ => Normalization::Layer,
-    };
-    for kind in [MUL, ADD] {
-        let is_step = |&it: &NodeId| {
-            network.kind(it) == kind
-                && network.layer_of(it).is_none()
-                && network.fixed(it).any(|it| network.is_vector(it))
-        };
-        nodes.extend(network.only_reader(*nodes.last()?).filter(is_step));
-    }
-    Some((
-        Part::Normalization(part::Normalization { method: Kind::Normalization(method).title()?, groups }),
-        nodes,
-        input,
-    ))
-}
-
-/// Whether the last axis of a sequence is its length: it is no number, or a convolution has put the channels first.
-fn is_time(network: &Network<'_>, value: ValueId) -> bool {
-    let is_channels_first = |node| matches!(network.shapes.settings(network.model, node), Some(Settings::Convolution(it)) if it.layout != Layout::ChannelsLast);
-    let is_free = |length: &Dim| length.is_known() && length.fixed().is_none();
-    network.shape(value).and_then(<[Dim]>::last).is_some_and(is_free)
-        || network.maker(value).is_some_and(is_channels_first)
-}
-
-fn remainder((whole, divisor): (i64, i64)) -> Option<i64> {
-    whole.checked_rem(divisor)
 }
 
 /// A product with a matrix of weights, and its bias. `tables` are those of embeddings.
@@ -203,7 +128,11 @@ fn linear(network: &Network<'_>, node: NodeId, tables: &FxHashSet<ValueId>) -> O
         Some(packed) => (left, right, &packed[..], product.transposes_right),
         None => (left, right, network.shape(right)?, product.transposes_right),
     };
-    let [rows, columns] = shape else { return None };
+    // One matrix may be broadcast to a whole batch.
+    let is_matrix = shape.len() == 2
+        || network.learned_shape(weight).is_some_and(|stored| stored.len() == 2)
+            && network.unspread(weight).any(|form| network.shape(form) == shape.last_chunk::<2>().map(|it| &it[..]));
+    let [rows, columns] = shape.last_chunk().filter(|_| is_matrix)?;
     let (rows, columns) = (rows.fixed()?, columns.fixed()?);
     let (inputs, outputs) = if is_transposed { (columns, rows) } else { (rows, columns) };
     let stored = network.roles.stored(weight)?;
@@ -244,29 +173,13 @@ fn contraction(network: &Network<'_>, node: NodeId, tables: &FxHashSet<ValueId>)
 fn regrouped_bias(network: &Network<'_>, product: NodeId, channels: i64) -> Nodes {
     let mut nodes = Nodes::new();
     let is_bias = |value| {
-        let count = network.shape(value).and_then(|shape| shape.iter().product::<Dim>().fixed());
-        network.learned_shape(value).is_some() && count == Some(channels)
+        let count = |form| network.shape(form).and_then(|shape| shape.iter().product::<Dim>().fixed());
+        network.learned_shape(value).is_some() && network.unspread(value).any(|form| count(form) == Some(channels))
     };
     let sum = network.next(product, |kind| kind == Kind::Reshape, &mut nodes);
     let sum =
         sum.filter(|&it| network.kind(it) == ADD && network.layer_of(it).is_none() && network.fixed(it).any(is_bias));
     sum.map_or_else(Nodes::new, |sum| nodes.into_iter().chain([sum]).collect())
-}
-
-/// A scale and a shift, where hidden operators work the scale out from a stored variance.
-fn batch_normalization(network: &Network<'_>, sum: NodeId) -> Option<Found> {
-    const RSQRT: Kind = Kind::Unary(Unary::Rsqrt);
-    let model = network.model;
-    network.fixed(sum).find(|&shift| network.kind(sum) == ADD && network.is_vector(shift))?;
-    let product = network.maker(network.data(sum).next()?).filter(|&it| network.kind(it) == MUL)?;
-    let factor = network.fixed(product).find(|&it| network.is_vector(it) && network.learned_shape(it).is_some())?;
-    let maker = model[factor].producer()?;
-    let mut operands = model[maker].present_inputs().filter_map(|value| model[value].producer());
-    let is_inverse_root =
-        network.kind(maker) == RSQRT || network.kind(maker) == MUL && operands.any(|it| network.kind(it) == RSQRT);
-    let method = Kind::Normalization(Normalization::Batch).title().filter(|_| is_inverse_root)?;
-    let part = Part::Normalization(part::Normalization { method, groups: None });
-    Some((part, smallvec![product, sum], network.data(product).next()?))
 }
 
 /// The operators that turn an integer product into real numbers.
@@ -284,7 +197,8 @@ fn rescaled(network: &Network<'_>, product: NodeId, nodes: &mut Nodes) -> Option
 pub fn bias(network: &Network<'_>, node: NodeId, channels: i64) -> Option<NodeId> {
     let is_bias = |value| {
         let has_channels = |shape: &[Dim]| shape.iter().any(|length| length.fixed() == Some(channels));
-        network.is_vector(value) && network.shape(value).is_some_and(has_channels)
+        network.is_vector(value)
+            && network.unspread(value).last().and_then(|it| network.shape(it)).is_some_and(has_channels)
     };
     let sum = network.only_reader(node).filter(|&sum| network.kind(sum) == ADD && network.layer_of(sum).is_none())?;
     network.fixed(sum).any(is_bias).then_some(sum)

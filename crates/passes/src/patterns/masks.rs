@@ -85,6 +85,9 @@ impl<'a> Masks<'a> {
                 self.follow(first, sense, depth)
             }
             (Kind::Reshape | Kind::Slice, _) if keeps_matrix() => self.follow(first, sense, depth),
+            (Kind::Binary(Binary::NotEqual), Sense::Keeps | Sense::Blocks) if network.number(second?) == Some(0.0) => {
+                self.follow(first, sense, depth)
+            }
             (Kind::Unary(Unary::Not), Sense::Keeps) => self.follow(first, Sense::Blocks, depth),
             (Kind::Unary(Unary::Not), Sense::Blocks) => self.follow(first, Sense::Keeps, depth),
             (Kind::Select, Sense::Added) => self.condition(node).and_then(|(it, sense)| self.follow(it, sense, depth)),
@@ -111,6 +114,11 @@ pub fn tightest(masks: impl IntoIterator<Item = Option<Causal>>) -> Option<Causa
 
 /// A row of positions that is compared with a column of them.
 fn compared(network: &Network<'_>, keys: ValueId, queries: ValueId) -> Option<Causal> {
+    let narrowest = |value| {
+        let rank = |value| network.shape(value).map(<[Dim]>::len);
+        network.unspread(value).take_while(|&form| rank(form) == rank(value)).last().unwrap_or(value)
+    };
+    let (keys, queries) = (narrowest(keys), narrowest(queries));
     let is_row = network.length(keys, 1) != Some(1) && network.is_vector(keys);
     let is_column = network.length(queries, 1) == Some(1) && network.length(queries, 2) != Some(1);
     let are_positions = counts_up(network, keys, false) && counts_up(network, queries, false);

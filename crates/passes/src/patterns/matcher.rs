@@ -1,6 +1,6 @@
 //! Patterns over the flow of data, matched from a result back to its operands.
 
-use opscope_ir::{Kind, NodeId, ValueId};
+use opscope_ir::{Kind, NodeId, Reduction, ValueId};
 
 use super::{
     Part,
@@ -23,6 +23,10 @@ pub enum Pattern {
     Vector,
     /// One of those that is not known to be another number.
     Number(f64),
+    /// A constant that is known to be this number.
+    Exactly(f64),
+    /// The mean of something, in one operator or as a sum over a count.
+    Mean(&'static Pattern),
     /// The result of an operator with these first operands, in either order if it commutes, and no further data.
     Op(Kind, &'static [Pattern]),
     /// The result of a layer that was recognised before, and its input.
@@ -104,6 +108,16 @@ impl Matcher<'_> {
             Pattern::Vector => network.is_vector(value),
             Pattern::Number(wanted) => {
                 network.is_vector(value) && network.number(value).is_none_or(|number| is_near(number, wanted))
+            }
+            Pattern::Exactly(wanted) => !network.is_data(value) && network.number(value) == Some(wanted),
+            Pattern::Mean(inner) => {
+                let value = network.before(value, is_conversion, &mut self.captures.nodes);
+                let reduction = network.maker(value).and_then(|node| match network.kind(node) {
+                    Kind::Reduce(Reduction::Mean) => Some(node),
+                    _ => network.averaged(node, &mut self.captures.nodes),
+                });
+                reduction
+                    .is_some_and(|node| matches!(network.kind(node), Kind::Reduce(_)) && self.applies(node, &[*inner]))
             }
             Pattern::Op(kind, operands) => {
                 let value = network.before(value, is_conversion, &mut self.captures.nodes);

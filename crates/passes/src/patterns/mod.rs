@@ -12,6 +12,7 @@ mod masks;
 mod matcher;
 mod merging;
 mod network;
+mod normalizations;
 mod operators;
 pub mod part;
 mod perceptron;

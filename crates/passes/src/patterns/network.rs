@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use opscope_ir::{AttributeValue, Dim, Kind, Model, NodeId, SecondaryMap, ValueId};
-use opscope_ops::settings::Settings;
+use opscope_ir::{AttributeValue, Binary, Dim, Kind, Model, NodeId, Reduction, SecondaryMap, Tensor, ValueId};
+use opscope_ops::{set_of, settings::Settings};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -42,6 +42,10 @@ pub fn is_conversion(kind: Kind) -> bool {
 
 pub fn is_layout(kind: Kind) -> bool {
     is_conversion(kind) || matches!(kind, Kind::Reshape | Kind::ReshapeLike | Kind::Transpose)
+}
+
+pub fn is_sum(kind: Kind) -> bool {
+    matches!(kind, Kind::Reduce(Reduction::Sum) | Kind::Pool(Reduction::Sum))
 }
 
 impl<'a> Network<'a> {
@@ -131,10 +135,50 @@ impl<'a> Network<'a> {
         Some(&self.model.stored_tensor(stored)?.dims)
     }
 
+    /// A value, and then what it was before each of the hidden operators that reshape it or broadcast it explicitly.
+    pub fn unspread(&self, value: ValueId) -> impl Iterator<Item = ValueId> {
+        let before = |&value: &ValueId| {
+            let node = self.model[value].producer()?;
+            let spreads =
+                matches!(self.kind(node), Kind::Broadcast | Kind::Reshape | Kind::Cast) && !self.roles.is_visible(node);
+            self.model[node].input(0).filter(|_| spreads && set_of(self.model.op(node)).broadcasts_explicitly())
+        };
+        std::iter::successors(Some(value), before).take(LONGEST_DETOUR)
+    }
+
     /// Whether a value is no data, and varies along one axis at most.
     pub fn is_vector(&self, value: ValueId) -> bool {
         let is_flat = |shape: &[Dim]| shape.iter().filter(|length| length.fixed() != Some(1)).count() <= 1;
-        !self.is_data(value) && self.shape(value).is_none_or(is_flat)
+        let is_even = |value: ValueId| self.model[value].producer().is_some_and(|node| self.filling(node).is_some());
+        !self.is_data(value) && self.unspread(value).any(|form| self.shape(form).is_none_or(is_flat) || is_even(form))
+    }
+
+    /// The element of a fill that needs no input.
+    fn filling(&self, node: NodeId) -> Option<&'a Tensor> {
+        let is_written = self.kind(node) == Kind::Fill && self.model[node].inputs.is_empty();
+        self.model[node].attributes.iter().filter(|_| is_written).find_map(|it| Some(&**it.value.as_tensor()?))
+    }
+
+    /// The reduction whose sums a division, or a product with the inverse, turns into means.
+    pub fn averaged(&self, division: NodeId, nodes: &mut Nodes) -> Option<NodeId> {
+        let [Some(total), Some(divisor)] = self.model[division].inputs[..] else { return None };
+        let Kind::Binary(function @ (Binary::Divide | Binary::Multiply)) = self.kind(division) else { return None };
+        self.is_vector(divisor).then_some(())?;
+        let sum = self.maker(self.before(total, is_conversion, nodes))?;
+        let count: Dim = match self.shapes.settings(self.model, sum).filter(|_| is_sum(self.kind(sum)))? {
+            Settings::Pool { windows, .. } => windows.iter().map(|window| &window.kernel).product(),
+            _ => {
+                let size = |value: Option<ValueId>| Some(self.shape(value?)?.iter().product::<Dim>());
+                size(self.model[sum].input(0))?.exact_div(&size(self.model[sum].output(0))?)?
+            }
+        };
+        nodes.extend([sum, division]);
+        let is_count = match count.fixed() {
+            Some(count) if function == Binary::Divide => self.number(divisor) == Some(count as f64),
+            Some(count) => self.number(divisor).is_some_and(|factor| (factor * count as f64 - 1.0).abs() < 1e-3),
+            None => function == Binary::Divide && !self.roles.is_constant(divisor),
+        };
+        is_count.then_some(sum)
     }
 
     /// The element of a constant that has one.
@@ -146,7 +190,10 @@ impl<'a> Network<'a> {
             let node = self.model[value].producer()?;
             match self.kind(node) {
                 Kind::Constant => return self.written_numbers(node).next(),
-                kind if is_layout(kind) || kind == Kind::Identity => value = self.model[node].input(0)?,
+                Kind::Fill => return self.filling(node)?.to_f64s().ok()?.first().copied(),
+                kind if is_layout(kind) || matches!(kind, Kind::Identity | Kind::Broadcast) => {
+                    value = self.model[node].input(0)?
+                }
                 _ => return None,
             }
         }

@@ -6,7 +6,8 @@ use smallvec::smallvec;
 
 use super::{
     Level, Match, Part,
-    network::{Network, is_layout},
+    layers::Found,
+    network::{Network, Nodes, is_layout},
     part::Pool,
     spellings::{ADD, MEAN, MUL},
 };
@@ -24,6 +25,15 @@ pub fn find(network: &Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
         Some(Match { level: Level::Layer, anchor: node, readings: vec![network.reading(part?, smallvec![node])] })
     });
     found.collect()
+}
+
+/// Average pooling, as a sum and a division.
+pub fn average(network: &Network<'_>, division: NodeId) -> Option<Found> {
+    let mut nodes = Nodes::new();
+    let sum = network.averaged(division, &mut nodes)?;
+    let part =
+        if let Kind::Pool(_) = network.kind(sum) { pool(network, sum, Reduction::Mean) } else { mean(network, sum) };
+    Some((part?, nodes, network.model[sum].input(0)?))
 }
 
 fn pool(network: &Network<'_>, node: NodeId, reduction: Reduction) -> Option<Part> {

@@ -6,20 +6,25 @@ use opscope_ir::{Activation, Binary, Kind, Normalization, Reduction, Unary};
 
 use super::matcher::{
     Name,
-    Pattern::{self, AnyOf, Anything, Data, Named, Number, Op, Rearranged, Vector},
+    Pattern::{self, AnyOf, Anything, Data, Exactly, Mean, Named, Number, Op, Rearranged, Vector},
 };
 
 pub const ADD: Kind = Kind::Binary(Binary::Add);
 pub const MUL: Kind = Kind::Binary(Binary::Multiply);
-const SUB: Kind = Kind::Binary(Binary::Subtract);
-const DIV: Kind = Kind::Binary(Binary::Divide);
+pub const SUB: Kind = Kind::Binary(Binary::Subtract);
+pub const DIV: Kind = Kind::Binary(Binary::Divide);
+const MAX: Kind = Kind::Binary(Binary::Max);
+const MIN: Kind = Kind::Binary(Binary::Min);
+const EXP: Kind = Kind::Unary(Unary::Exp);
 const POW: Kind = Kind::Binary(Binary::Power);
 pub const MEAN: Kind = Kind::Reduce(Reduction::Mean);
-const SUM: Kind = Kind::Reduce(Reduction::Sum);
+pub const SUM: Kind = Kind::Reduce(Reduction::Sum);
 const NEGATE: Kind = Kind::Unary(Unary::Negate);
 const SQRT: Kind = Kind::Unary(Unary::Sqrt);
 const TANH: Kind = Kind::Activation(Activation::Tanh);
 const SIGMOID: Kind = Kind::Activation(Activation::Sigmoid);
+
+pub const SOFTMAX: &str = "Softmax";
 
 pub const X: Pattern = Data(Name::Input);
 
@@ -71,22 +76,54 @@ macro_rules! half_gated {
     };
 }
 
+macro_rules! sigmoid {
+    ($of:expr) => {
+        AnyOf(&[
+            Op(SIGMOID, &[$of]),
+            Op(DIV, &[Exactly(1.0), Op(ADD, &[Op(EXP, &[Op(NEGATE, &[$of])]), Exactly(1.0)])]),
+        ])
+    };
+}
+
+macro_rules! rectified {
+    ($of:expr) => {
+        AnyOf(&[Op(MAX, &[$of, Exactly(0.0)]), Op(Kind::Activation(Activation::Relu), &[$of])])
+    };
+}
+
+macro_rules! relu6 {
+    ($of:expr) => {
+        AnyOf(&[Op(Kind::Activation(Activation::Relu6), &[$of]), Op(MIN, &[rectified!($of), Exactly(6.0)])])
+    };
+}
+
+/// From each group to its channels.
+macro_rules! repeated {
+    ($statistic:expr) => {
+        Op(Kind::Reshape, &[Op(Kind::Broadcast, &[$statistic])])
+    };
+}
+
 macro_rules! sixth_of {
     ($value:expr) => {
         AnyOf(&[Op(DIV, &[$value, Number(6.0)]), Op(MUL, &[$value, Number(1.0 / 6.0)])])
     };
 }
 
-const RAMP: Pattern = Op(Kind::Activation(Activation::Relu6), &[Op(ADD, &[X, Number(3.0)])]);
-const AVERAGE: Pattern = Named(Name::Mean, &Op(MEAN, &[X]));
+const RAMP: Pattern = relu6!(Op(ADD, &[X, Number(3.0)]));
+const AVERAGE: Pattern = Named(Name::Mean, &Mean(&X));
 const CENTRED: Pattern = Op(SUB, &[X, AVERAGE]);
-const SPREAD: Pattern =
-    Op(MEAN, &[AnyOf(&[square!(CENTRED), Op(Kind::Binary(Binary::SquaredDifference), &[X, AVERAGE])])]);
+const SPREAD: Pattern = Mean(&AnyOf(&[square!(CENTRED), Op(Kind::Binary(Binary::SquaredDifference), &[X, AVERAGE])]));
 /// Keras corrects for the rounding error of the mean, and others take the square of the mean from that of the squares.
 const DIFFERENCE: Pattern =
-    AnyOf(&[Op(SUB, &[SPREAD, square!(Op(MEAN, &[CENTRED]))]), Op(SUB, &[MEAN_SQUARE, square!(AVERAGE)])]);
-const VARIANCE: Pattern = AnyOf(&[SPREAD, DIFFERENCE, Op(Kind::Binary(Binary::Max), &[DIFFERENCE, Number(0.0)])]);
-const MEAN_SQUARE: Pattern = Op(MEAN, &[square!(X)]);
+    AnyOf(&[Op(SUB, &[SPREAD, square!(Mean(&CENTRED))]), Op(SUB, &[MEAN_SQUARE, square!(AVERAGE)])]);
+const VARIANCE: Pattern = AnyOf(&[
+    SPREAD,
+    DIFFERENCE,
+    Op(MAX, &[DIFFERENCE, Number(0.0)]),
+    Op(Kind::Activation(Activation::Relu), &[DIFFERENCE]),
+]);
+const MEAN_SQUARE: Pattern = Mean(&square!(X));
 const FACTOR: Pattern =
     Named(Name::Factor, &AnyOf(&[Op(MUL, &[inverse_root!(VARIANCE), Vector]), inverse_root!(VARIANCE)]));
 const OFFSET: Pattern = AnyOf(&[
@@ -98,6 +135,21 @@ const STANDARDIZED: Pattern = standardized!(CENTRED, VARIANCE);
 const RESCALED: Pattern = standardized!(X, MEAN_SQUARE);
 const INSTANCES: Pattern = Op(Kind::Normalization(Normalization::Instance), &[Op(Kind::Reshape, &[X])]);
 const GROUPS: Pattern = Op(Kind::Reshape, &[Named(Name::Core, &INSTANCES)]);
+const GROUPED: Pattern = Op(Kind::Reshape, &[X]);
+const GROUP_MEAN: Pattern = Named(Name::Mean, &Mean(&GROUPED));
+const GROUP_VARIANCE: Pattern = rectified!(Op(SUB, &[Mean(&square!(GROUPED)), square!(GROUP_MEAN)]));
+const BY_GROUP: Pattern = standardized!(Op(SUB, &[X, repeated!(GROUP_MEAN)]), repeated!(GROUP_VARIANCE));
+/// PyTorch/XLA makes each row a channel of one sample.
+const BY_ROW: Pattern =
+    Op(Kind::Reshape, &[Named(Name::Core, &Op(Kind::Normalization(Normalization::Batch), &[GROUPED]))]);
+
+const PEAK: Pattern = Op(Kind::Reduce(Reduction::Max), &[X]);
+const SHIFTED: Pattern = AnyOf(&[Op(SUB, &[X, Rearranged(&AnyOf(&[PEAK, Op(MAX, &[PEAK, Vector])]))]), X]);
+const TOTAL: Pattern = Rearranged(&Op(SUM, &[Op(EXP, &[SHIFTED])]));
+const IS_POSITIVE: Pattern = AnyOf(&[
+    Op(Kind::Binary(Binary::GreaterOrEqual), &[X, Exactly(0.0)]),
+    Op(Kind::Binary(Binary::Greater), &[X, Exactly(0.0)]),
+]);
 
 const ERF: Pattern =
     Op(Kind::Unary(Unary::Erf), &[AnyOf(&[Op(DIV, &[X, Number(SQRT_2)]), Op(MUL, &[X, Number(FRAC_1_SQRT_2)])])]);
@@ -144,6 +196,10 @@ const GAIN: Pattern = Rearranged(&Op(ADD, &[Data(Name::First), Number(1.0)]));
 pub enum Spelled {
     Normalization(Normalization),
     Activation(&'static str),
+    /// One that is made of comparisons alone.
+    Rectifier(&'static str),
+    /// A normalization of each row by the operator for batches.
+    Rows,
     Rotation,
     Sinusoid,
     Modulation,
@@ -154,11 +210,14 @@ impl Spelled {
     /// Its [`clue`], without which it need not be tried.
     pub fn clue(self) -> u8 {
         match self {
-            Self::Normalization(Normalization::Group) => clue(Kind::Normalization(Normalization::Instance)),
-            Self::Normalization(_) => clue(MEAN),
+            Self::Normalization(Normalization::Group) => clue(Kind::Normalization(Normalization::Instance)) | clue(SUM),
+            Self::Rows => clue(Kind::Normalization(Normalization::Batch)),
+            Self::Rectifier(_) => clue(MAX),
+            Self::Normalization(_) => clue(MEAN) | clue(SUM),
             Self::Activation(_) | Self::Sinusoid => clue(SIGMOID),
             Self::Modulation => {
                 clue(MEAN)
+                    | clue(SUM)
                     | clue(Kind::Normalization(Normalization::Instance))
                     | clue(Kind::Normalization(Normalization::Layer))
             }
@@ -173,10 +232,11 @@ pub fn clue(kind: Kind) -> u8 {
     match kind {
         MEAN => 1,
         Kind::Normalization(Normalization::Instance) => 2,
-        Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Erfc | Unary::Sin) => 4,
+        Kind::Activation(_) | Kind::Unary(Unary::Erf | Unary::Erfc | Unary::Exp | Unary::Sin) | MIN => 4,
         Kind::Slice | Kind::Split => 8,
         Kind::Normalization(_) => 16,
         SUM => 32,
+        MAX | Kind::Select => 64,
         _ => 0,
     }
 }
@@ -186,10 +246,12 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Normalization(Normalization::Layer), Op(ADD, &[Op(MUL, &[FACTOR, X]), OFFSET])),
     (Spelled::Normalization(Normalization::Rms), AnyOf(&[Op(MUL, &[RESCALED, Vector]), RESCALED])),
     (Spelled::Normalization(Normalization::Group), affine!(GROUPS)),
+    (Spelled::Normalization(Normalization::Group), affine!(BY_GROUP)),
+    (Spelled::Rows, affine!(BY_ROW)),
     (Spelled::Activation("GELU"), half_gated!(NORMAL_GATE)),
-    (Spelled::Activation("SiLU"), Op(MUL, &[Op(SIGMOID, &[X]), X])),
-    (Spelled::Activation("GLU"), Op(MUL, &[Op(SIGMOID, &[PIECE]), PIECE])),
-    (Spelled::Activation("QuickGELU"), Op(MUL, &[Op(SIGMOID, &[Op(MUL, &[X, Number(1.702)])]), X])),
+    (Spelled::Activation("SiLU"), Op(MUL, &[sigmoid!(X), X])),
+    (Spelled::Activation("GLU"), Op(MUL, &[sigmoid!(PIECE), PIECE])),
+    (Spelled::Activation("QuickGELU"), Op(MUL, &[sigmoid!(Op(MUL, &[X, Number(1.702)])), X])),
     (Spelled::Activation("Hardswish"), Op(MUL, &[Op(Kind::Activation(Activation::HardSigmoid), &[X]), X])),
     (Spelled::Activation("Hardswish"), sixth_of!(Op(MUL, &[RAMP, X]))),
     (Spelled::Activation("Hardswish"), Op(MUL, &[sixth_of!(RAMP), X])),
@@ -197,6 +259,12 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
     (Spelled::Activation("Mish"), Op(MUL, &[Op(TANH, &[Op(Kind::Activation(Activation::Softplus), &[X])]), X])),
     (Spelled::Activation("Scaled tanh"), Op(MUL, &[Op(TANH, &[Op(DIV, &[X, Vector])]), Vector])),
     (Spelled::Activation("Snake"), Op(ADD, &[Op(MUL, &[square!(WAVE), Vector]), X])),
+    (Spelled::Activation("Sigmoid"), sigmoid!(X)),
+    (Spelled::Activation(SOFTMAX), Op(DIV, &[Op(EXP, &[SHIFTED]), TOTAL])),
+    (Spelled::Activation("LogSoftmax"), Op(SUB, &[SHIFTED, Op(Kind::Unary(Unary::Log), &[TOTAL])])),
+    (Spelled::Activation("ReLU6"), relu6!(X)),
+    (Spelled::Rectifier("ReLU"), Op(MAX, &[X, Exactly(0.0)])),
+    (Spelled::Rectifier("LeakyReLU"), Op(Kind::Select, &[IS_POSITIVE, X, Op(MUL, &[X, Number(0.01)])])),
     (Spelled::Rotation, Op(ADD, &[Op(MUL, &[QUARTER_TURN, Anything]), Op(MUL, &[X, Anything])])),
     (Spelled::Rotation, AnyOf(&[Op(Kind::Concat, COMPLEX_PRODUCT), Op(Kind::Stack, COMPLEX_PRODUCT)])),
     (Spelled::UnitLength, Op(DIV, &[X, LENGTH])),
@@ -206,5 +274,5 @@ pub static SPELLINGS: &[(Spelled, Pattern)] = &[
 
 /// Whether a spelling may end in an operator of this kind.
 pub fn may_end(kind: Kind) -> bool {
-    matches!(kind, ADD | MUL | DIV | Kind::Reshape | Kind::Concat | Kind::Stack)
+    matches!(kind, ADD | SUB | MUL | DIV | MAX | MIN | Kind::Select | Kind::Reshape | Kind::Concat | Kind::Stack)
 }

@@ -75,6 +75,7 @@ pub fn build(loaded: &mut Loaded, top: Layer, store: Option<Store>, steps: usize
     let inputs = builder.declare_inputs(top.layer, &layers);
     let place = Place { name: String::new(), own: String::new(), scope: None };
     builder.model[GraphId::MAIN].outputs = builder.run_model(&top, &place, &inputs)?;
+    crate::name_scopes::gather_layers(builder.model);
     Ok(())
 }
 

@@ -17,7 +17,7 @@ pub use broadcast::{broadcast, broadcast_dim, unify};
 pub use einsum::{einsum, einsum_axes};
 pub use product::{Product, attention_macs, matmul};
 pub use slice::{Span, range_length, slice};
-pub use window::{Padding, Window, convolution, pool, scaled, transposed_convolution};
+pub use window::{Padding, Window, convolution, dilated, places, pool, scaled, transposed_convolution};
 
 /// A shape under construction.
 pub type Dims = SmallVec<[Dim; 6]>;

@@ -118,3 +118,14 @@ pub fn scaled(length: &Dim, scale: f64) -> Dim {
         fraction.filter(|(above, below)| (above / below) as f32 == scale as f32 && above / below <= scale);
     fraction.next().map_or(Dim::UNKNOWN, |(above, below)| (length * above as i64).floor_div(below as i64))
 }
+
+/// The length of an axis whose elements are moved `factor` apart.
+pub fn dilated(length: &Dim, factor: &Dim) -> Dim {
+    ((length - 1) * factor + 1).max(0)
+}
+
+/// How often a window fits into a length, which may be never.
+pub fn places(length: &Dim, window: &Dim, stride: &Dim, dilation: &Dim) -> Inferred<Dim> {
+    require!(stride.fixed().is_none_or(|stride| stride > 0), "strides must be positive");
+    Ok(((length - dilated(window, dilation)).floor_div(stride) + 1).max(0))
+}

@@ -93,15 +93,13 @@ fn pad(site: &Site) -> Inferred<Settings> {
     Ok(Settings::Pad { amounts: pairs.collect() })
 }
 
-/// The length of an axis whose elements are moved `factor` apart.
-pub fn dilated(length: &Dim, factor: &Dim) -> Dim {
-    ((length - 1) * factor + 1).max(0)
-}
-
 fn dilate(site: &mut Site) -> Inferred {
     let (input, factors) = (site.shape(0)?, site.integers(1)?);
     require!(factors.len() == input.len(), "{} dilations do not fit the shape {}", factors.len(), Listed(input));
-    site.set_shape(0, &input.iter().zip(&factors).map(|(length, factor)| dilated(length, factor)).collect::<Dims>())
+    site.set_shape(
+        0,
+        &input.iter().zip(&factors).map(|(length, factor)| algebra::dilated(length, factor)).collect::<Dims>(),
+    )
 }
 
 pub fn divided(length: &Dim, by: &Dim) -> Inferred<Dim> {

@@ -11,7 +11,6 @@ mod lists;
 mod recurrent;
 mod reduction;
 mod slicing;
-mod stablehlo;
 
 pub use custom::define as custom;
 pub use indexing::{batch_axes, row_shape};
@@ -20,7 +19,8 @@ pub use slicing::{SLICE_MASKS, masked_slice};
 
 use crate::{
     Definition,
-    shapes::{Inferred, Site, algebra::Dims},
+    shapes::{Site, algebra::Dims},
+    stablehlo::rules::{as_stored, on_axes},
 };
 
 pub fn builtin(name: &str) -> Option<Definition> {
@@ -34,7 +34,7 @@ pub fn builtin(name: &str) -> Option<Definition> {
         recurrent::define,
         creation::define,
         control::define,
-        stablehlo::define,
+        |name: &str| on_axes(&name.strip_prefix("STABLEHLO_")?.to_ascii_lowercase(), ""),
     ];
     families.iter().find_map(|define| define(name))
 }
@@ -46,12 +46,4 @@ fn option(site: &Site, name: &str) -> i64 {
 
 fn dims(numbers: &[i64]) -> Dims {
     numbers.iter().map(|&number| number.into()).collect()
-}
-
-/// For outputs whose stored shapes are part of the program, and hold whatever sizes the model's inputs have.
-fn as_stored(site: &mut Site) -> Inferred {
-    let (model, node) = (site.model, site.node);
-    let shapes =
-        node.outputs.iter().enumerate().filter_map(|(slot, output)| Some((slot, model[(*output)?].ty.shape()?)));
-    shapes.into_iter().try_for_each(|(slot, shape)| site.set_shape(slot, shape))
 }

@@ -2,13 +2,13 @@
 
 use opscope_ir::{Binary, Dim, Kind, Reduction};
 
-use super::{indexing::row_shape, layout::dilated};
+use super::indexing::row_shape;
 use crate::{
     Definition,
     settings::Settings,
     shapes::{
         Fact, Inferred, Number, Site,
-        algebra::{Dims, Listed, joined},
+        algebra::{Dims, Listed, joined, places},
         require, rules,
     },
 };
@@ -79,12 +79,6 @@ fn suppress(site: &mut Site) -> Inferred {
     let (size, last) = (site.integer(2)?, site.output_count().saturating_sub(1));
     site.set_all(&[size])?;
     site.set_shape(last, &[])
-}
-
-/// How often a window fits into a length, which may be never.
-pub fn places(length: &Dim, window: &Dim, stride: &Dim, dilation: &Dim) -> Inferred<Dim> {
-    require!(stride.fixed().is_none_or(|stride| stride > 0), "strides must be positive");
-    Ok(((length - dilated(window, dilation)).floor_div(stride) + 1).max(0))
 }
 
 fn reduce_window(site: &mut Site) -> Inferred {

@@ -1,5 +1,6 @@
 //! Which operators compute, and which are plumbing that a picture may hide.
 
+mod broadcasts;
 pub mod flow;
 mod starts;
 pub mod stored;
@@ -94,6 +95,7 @@ impl Roles {
             }
         }
         let kept = values_kept_quantized(model);
+        let implicit = broadcasts::implicit(model, ty);
         let mut demands = SecondaryMap::new();
         for graph in graphs_outside_in(model) {
             let order = model.topological_order(graph);
@@ -112,7 +114,10 @@ impl Roles {
                     }
                     continue;
                 }
-                if let Some(source) = only_part(model, id, ty).and_then(|part| roles.source(part)) {
+                if let Some(source) = only_part(model, id, ty)
+                    .or(node.input(0).filter(|_| implicit[id]))
+                    .and_then(|part| roles.source(part))
+                {
                     roles.roles[id] = Role::Constant;
                     node.present_outputs().for_each(|value| roles.bases[value] = Basis::Passed(source));
                     continue;
@@ -210,6 +215,9 @@ impl Roles {
             (Kind::FakeQuantize, Some(source)) if fixed_scale() => (Role::Quantization, Basis::Passed(source)),
             (Kind::If | Kind::Loop, _) if self.only_checks(model, id) => (Role::ShapeArithmetic, Basis::Sizes(None)),
             (_, Some(_)) => return,
+            (Kind::Slice, None) if let Some(stack) = self.scanned(model, id) => {
+                (Role::ShapeArithmetic, Basis::Sizes(Some(stack)))
+            }
             // It sets something up, and could have no edge.
             _ if node.outputs.is_empty() && model.has_bodies(id) && model.reads(id).next().is_none() => {
                 (Role::Constant, Basis::Constants(None))
@@ -222,6 +230,13 @@ impl Roles {
         };
         self.roles[id] = role;
         node.present_outputs().for_each(|value| self.bases[value] = basis);
+    }
+
+    /// The stacked weights of which a node in a loop takes those for one pass.
+    fn scanned(&self, model: &Model, id: NodeId) -> Option<ValueId> {
+        let is_in_loop =
+            matches!(model[model[id].graph].owner, Owner::Node(owner) if model.op(owner).kind == Kind::Loop);
+        self.stored(model[id].input(0).filter(|_| is_in_loop)?).filter(|&stack| self.learned[stack])
     }
 
     fn hide(&mut self, model: &Model, node: NodeId) {

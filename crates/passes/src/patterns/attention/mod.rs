@@ -5,7 +5,10 @@ mod extent;
 use std::sync::Arc;
 
 use opscope_ir::{Activation, Binary, Category, DType, Dim, Kind, NodeId, Reduction, Unary, ValueId};
-use opscope_ops::settings::{Fused, Settings};
+use opscope_ops::{
+    set_of,
+    settings::{Fused, Settings},
+};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
@@ -13,7 +16,7 @@ use super::{
     masks::{Masks, Sense, tightest},
     network::{LONGEST_DETOUR, Layer, Network, Nodes, is_conversion, is_layout},
     part::{Attention, Operand},
-    spellings::{ADD, MUL},
+    spellings::{ADD, DIV, MUL, SOFTMAX, SUM},
 };
 
 /// How many nodes a search visits between a projection and the scores, or between those and the softmax.
@@ -38,6 +41,7 @@ pub fn find(network: &mut Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
     let found = nodes.iter().filter_map(|&node| {
         let core = match network.kind(node) {
             Kind::Softmax => spelled(network, &masks, node),
+            DIV if spelled_softmax(network, node).is_some() => spelled(network, &masks, node),
             Kind::Attention => fused(network, node),
             _ => None,
         };
@@ -86,8 +90,18 @@ fn factors(network: &Network<'_>, node: NodeId) -> Option<[ValueId; 2]> {
     }
 }
 
+/// The layer that ends in a division, if it is a softmax over the last axis.
+fn spelled_softmax<'a>(network: &'a Network<'_>, division: NodeId) -> Option<&'a Layer> {
+    let layer = network.layer_of(division).filter(|it| *it.part == Part::Activation { function: SOFTMAX })?;
+    let &sum = layer.nodes.iter().find(|&&node| network.kind(node) == SUM)?;
+    let Settings::Reduce { axes, .. } = network.shapes.settings(network.model, sum)? else { return None };
+    let last = network.shape(layer.input)?.len() as i64 - 1;
+    matches!(&axes?[..], [axis] if [Some(-1), Some(last)].contains(&axis.fixed())).then_some(layer)
+}
+
 fn spelled(network: &Network<'_>, masks: &Masks<'_>, softmax: NodeId) -> Option<Core> {
-    let logits = network.data(softmax).next()?;
+    let steps = spelled_softmax(network, softmax);
+    let logits = steps.map(|layer| layer.input).or_else(|| network.data(softmax).next())?;
     if let Some(Settings::Along { axis }) = network.shapes.settings(network.model, softmax) {
         let rank = network.shape(logits).map(|shape| shape.len() as i64);
         axis.fixed().filter(|&axis| axis == -1 || rank.is_none_or(|rank| axis == rank - 1))?;
@@ -107,7 +121,7 @@ fn spelled(network: &Network<'_>, masks: &Masks<'_>, softmax: NodeId) -> Option<
         let scales = matches!(kind, MUL | Kind::Binary(Binary::Divide)) && others_are_numbers(network, pair[1]);
         is_altered |= !is_layout(kind) && !scales;
     }
-    nodes.push(softmax);
+    nodes.extend(steps.into_iter().flat_map(|layer| layer.nodes.iter().copied()).chain([softmax]));
     let (last, weights) = weighting(network, softmax, &mut nodes)?;
     let [mut queries, mut keys] = factors(network, scores)?;
     let [first, second] = factors(network, last)?;
@@ -130,11 +144,14 @@ fn spelled(network: &Network<'_>, masks: &Masks<'_>, softmax: NodeId) -> Option<
             found.next().filter(|_| found.next().is_none())?.1.fixed()
         };
         (settings.heads, settings.head_size) = shared(true).zip(shared(false)).unzip();
+        settings.kv_heads = settings.heads.and_then(|heads| unrepeated(network, values, heads));
     } else if network.kind(scores) != Kind::Einsum && !transposes {
         settings.head_size = network.length(queries, 1);
         if network.shape(logits).is_some_and(|shape| shape.len() == 4) {
             settings.heads = network.length(logits, 3);
-            let own = network.length(values, 3).filter(|_| values == second);
+            let own = network
+                .length(values, 3)
+                .filter(|_| values == second && network.shape(values).is_some_and(|it| it.len() == 4));
             settings.kv_heads = own.and_then(|heads| unrepeated(network, values, heads));
         }
     }
@@ -190,6 +207,13 @@ fn unrepeated(network: &Network<'_>, mut value: ValueId, mut heads: i64) -> Opti
         match network.kind(node) {
             Kind::Broadcast | Kind::Tile => {
                 let (before, after) = (network.shape(input?)?, network.shape(output?)?);
+                if set_of(network.model.op(node)).broadcasts_explicitly() {
+                    // Its new axes may be anywhere.
+                    let size = |shape: &[Dim]| shape.iter().product::<Dim>();
+                    return heads
+                        .checked_div(size(after).exact_div(&size(before))?.fixed()?)
+                        .filter(|&heads| heads > 0);
+                }
                 // The first axis is the batch.
                 for (before, after) in before.iter().rev().zip(after.get(1..)?.iter().rev()) {
                     if let Some(before) = before.fixed() {

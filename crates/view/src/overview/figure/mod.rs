@@ -5,6 +5,7 @@
 
 mod emphasis;
 mod light;
+mod loops;
 mod mixtures;
 mod nature;
 mod panels;

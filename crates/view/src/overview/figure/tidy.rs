@@ -21,6 +21,7 @@ impl Author<'_> {
     /// Light operators share boxes if there are more than `most_boxes`.
     pub(super) fn tidy(&self, view: View, most_boxes: usize, is_panel: bool) -> View {
         let mut view = self.overview.hidden.apply(self.overview.facts.model, view);
+        self.draw_counted_loops(&mut view);
         self.draw_channel_splits(&mut view);
         self.drop_plumbing(&mut view, false);
         self.drop_plumbing(&mut view, true);
