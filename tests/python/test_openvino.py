@@ -46,6 +46,8 @@ def test_a_compressed_decoder_with_variables(opscope):
     assert [output["shape"] for output in info["outputs"]] == ANSWERS["decoder"] + [[2, 2, 7, 4]] * 4
     assert info["parameters"] == 20 * 8 + 2 * (4 * 64 + 2 * 8)
     assert (info["macs"], info["cache_elements"]) == (2 * 2 * 3 * (4 * 64 + 2 * 7 * 8), 4 * 2 * 7 * 8)
+    assert "No faults" in opscope("check", FOLDER / "decoder.xml").stdout
+    assert "self.embed.weight " in opscope("weights", FOLDER / "decoder.xml").stdout
     figure = opscope("export", FOLDER / "decoder.xml", "--format=svg", "-o-").stdout
     assert all(words in figure for words in ("layers.0–1", "LayerNorm", "2 heads"))
 

@@ -97,6 +97,11 @@ def test_an_unknown_operator_stops_only_what_depends_on_it(opscope):
     assert {output["name"]: output["shape"] for output in info["outputs"]} == {"Relu": [1, 3], "after": None}
 
 
+def test_a_size_that_a_training_graph_leaves_unread_is_no_output(opscope):
+    text = (FOLDER / "dense.pbtxt").read_text() + node("size", "Shape", "x") + node("gradients/x", "Neg", "x")
+    assert [it["name"] for it in json.loads(opscope("info", "-", "--json", stdin=text).stdout)["outputs"]] == ["Relu"]
+
+
 def test_a_cycle_and_a_missing_node_open_and_fail_the_check(opscope):
     text = node("a", "AddV2", "b", "nowhere") + node("b", "Tanh", "a") + node("c", "Tanh", "b")
     assert json.loads(opscope("info", "-", "--json", stdin=text).stdout)["ops"] == {"Tanh": 2, "AddV2": 1}

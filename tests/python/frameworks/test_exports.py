@@ -7,6 +7,7 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
+import tf_keras
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 
@@ -25,3 +26,11 @@ def test_every_form_has_the_same_cost_and_repeats(opscope, tmp_path, family):
         assert form == converted or info["parameters"] == model.count_params()
         scene = json.loads(opscope("export", form, "--format=layout", "-o-").stdout)
         assert any(box.get("repeat", 1) > 1 for box in scene["nodes"] + scene["groups"])
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_a_recurrent_state_is_no_parameter(opscope, tmp_path, library):
+    model = library.Sequential([library.Input((5, 4), batch_size=2), library.layers.LSTM(3, stateful=True)])
+    model.export(str(tmp_path))
+    info = opscope.info(tmp_path)
+    assert (info["parameters"], info["macs"]) == (model.count_params(), 2 * 5 * 12 * (4 + 3))

@@ -128,6 +128,7 @@ CASES = {
         lambda x: tuple(tf.image.combined_non_max_suppression(x[None, :, None], x[None], 2, 5)),
         lambda x: raw.Mfcc(spectrogram=raw.AudioSpectrogram(input=tf.tile(x, [50, 1]), window_size=64, stride=9),
                            sample_rate=16000),
+        lambda x: tuple(tf.audio.decode_wav(tf.audio.encode_wav(x, 16000), 1, 9)),
         lambda x: tuple(raw.GRUBlockCell(x=x, h_prev=x, w_ru=ones(8, 8), w_c=ones(8, 4), b_ru=ones(8), b_c=ones(4))),
     ],
 }  # fmt: skip

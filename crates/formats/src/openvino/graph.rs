@@ -89,7 +89,8 @@ impl<'a> Builder<'a> {
             "Parameter" => return self.input(graph, layer),
             "Const" => match self.constants.read(layer) {
                 Ok((tensor, quantization)) => {
-                    let weight = self.model.add_weight(graph, own, tensor);
+                    // Saving as float16 renames it, which would keep it from its match in another file.
+                    let weight = self.model.add_weight(graph, own.strip_suffix("_compressed").unwrap_or(own), tensor);
                     quantization.into_iter().for_each(|it| self.model.set_quantization(weight, it));
                     return weight;
                 }

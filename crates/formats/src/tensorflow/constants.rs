@@ -6,6 +6,8 @@ use opscope_ir::{
     DType, Data, Granularity, Kind, Model, Node, Quantization, SecondaryMap, Tensor, ValueId, WeightRole,
 };
 
+use super::checkpoint::stem;
+
 /// Exponents, bounds and the means of an image's colours are no more numbers than this.
 const FEW: u64 = 8;
 
@@ -37,6 +39,17 @@ pub fn assign_roles(model: &mut Model, constants: &[(ValueId, bool)], has_variab
             model.weight_roles[value] = Some(WeightRole::Unregistered);
         }
     }
+}
+
+/// A stateful recurrent layer keeps its last result in variables, which Keras does not count.
+pub fn set_states_apart(model: &mut Model) {
+    let assignments = model.nodes.values().filter(|node| model[node.op].name == "AssignVariableOp");
+    let is_state = |&value: &ValueId| {
+        let mut steps = model[value].name.rsplit('/').take(2).map(stem);
+        model[value].weight().is_some() && steps.any(|step| step == "Variable" || step.contains("state"))
+    };
+    let states: Vec<_> = assignments.filter_map(|node| node.input(0)).filter(is_state).collect();
+    states.into_iter().for_each(|state| model.weight_roles[state] = Some(WeightRole::Unregistered));
 }
 
 /// Whether one number was written for all elements, as for the zeros that a recurrent layer starts from.

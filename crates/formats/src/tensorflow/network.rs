@@ -21,7 +21,8 @@ pub fn find(flow: &Flow) -> Network {
         is_apart[position] |= node.after.iter().any(|&before| is_apart[before]) && node.op == "NoOp";
         is_fed[position] = node.is_feeder()
             || matches!(node.op, "Placeholder" | "PlaceholderV2")
-            || node.inputs.iter().any(|end| is_fed[end.node]);
+            // A size that nothing reads is no result.
+            || !matches!(node.op, "Shape" | "ShapeN" | "Size" | "Rank") && node.inputs.iter().any(|end| is_fed[end.node]);
     }
     let is_sound = |node: usize| !is_apart[node] && !waits_for_apparatus(flow, node, &is_apart);
     let has_apparatus = is_apart.contains(&true);

@@ -158,6 +158,6 @@ impl OperatorSet for OpenVino {
     }
 
     fn may_have_effects(&self, operator: &Operator, node: &Node) -> bool {
-        node.outputs.is_empty() || operator.kind == Kind::Unknown
+        node.outputs.is_empty() || operator.name == "Assign" || operator.kind == Kind::Unknown
     }
 }

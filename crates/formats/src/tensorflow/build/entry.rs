@@ -36,6 +36,7 @@ impl<'a> Builder<'_, 'a> {
         }
         constants::quantize(&mut self.model);
         constants::assign_roles(&mut self.model, &self.constants, has_variables);
+        constants::set_states_apart(&mut self.model);
         name_scopes::assign_by_names(&mut self.model);
         if let Some(reason) = &self.variables.fault {
             self.diagnostics.push(Diagnostic::warning(Subject::Model, format!("variables have no values: {reason}")));

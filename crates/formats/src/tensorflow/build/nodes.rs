@@ -7,6 +7,7 @@ use opscope_ops::tensorflow::{self, DataType, Typed};
 
 use super::{
     super::{
+        checkpoint::stem,
         flow::{End, NodeDef},
         numbers::attribute,
         tensors,
@@ -59,6 +60,8 @@ impl<'a> Builder<'_, 'a> {
             "ReadVariableOp" => reads_weight && before.is_empty(),
             // Tracing wraps each result of a function in one, and lowering each argument and result of a call.
             "Identity" if own.is_result || own.name.starts_with("Func/") => true,
+            // In a frozen function, this is a result that happens to be constant.
+            "Identity" if stem(own.name) == "Identity" && self.callers.is_empty() => false,
             "Identity" | "PlaceholderWithDefault" => reads_weight,
             _ => false,
         };

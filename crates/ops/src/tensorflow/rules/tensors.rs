@@ -81,6 +81,12 @@ pub fn define(name: &str) -> Option<Definition> {
             site.set_shape(0, &[channels, frames, setting(site, "dct_coefficient_count")?.into()])
         }),
         "AudioSpectrogram" => tflite::custom_definition(name)?,
+        "DecodeWav" => Definition::other(|site| {
+            let shape = ["desired_samples", "desired_channels"]
+                .map(|name| site.int(name).filter(|&count| count > 0).map_or_else(|| site.fresh(), Dim::from));
+            site.set_shape(1, &[])?;
+            site.set_shape(0, &shape)
+        }),
         "CropAndResize" => Definition::other(|site| {
             let ([.., channels], [boxes, _], size) = (site.ranked::<4>(0)?, site.ranked(1)?, site.integers(3)?);
             site.set_shape(0, &joined(&[&[boxes], &size, &[channels]]))
