@@ -325,7 +325,7 @@ def test_layers_whose_names_start_alike_form_a_block(opscope, save):
         x = file.main.apply(name, inputs, [file.main.tensor(name=f"net/{layer}/op")])
     names = [node["name"].removesuffix("/op") for node in exported(opscope, save(file))["nodes"]]
     block = ["block_1/up", "block_1/activation", "block_1/down", "block_1/add"]
-    assert names == ["conv2d_transpose", "conv2d_transpose_1", *block, "block2d/a", "block2d/b", "head"]
+    assert names == ["conv2d_transpose", "conv2d_transpose_1", *block, "block2/block2d/a", "block2/block2d/b", "head"]
 
 
 def test_modules_of_pytorch_have_their_classes(opscope, save):
