@@ -46,11 +46,7 @@ impl Diff<'_> {
     }
 
     fn drawing(&self, format: Format, options: &ExportOptions) -> Result<(opscope_engine::Model, Plan)> {
-        if !format.is_picture() {
-            return Err(Error::new(format!("changes cannot be drawn as {format}"))
-                .with_hint("write .svg, .png, .pdf, .html or .dot; --json prints them as data"));
-        }
-        let mut plan = options.plan(format)?;
+        let mut plan = options.plan(picture_format(format)?)?;
         let style = plan.options.style.replace(opscope_engine::Style::Operators);
         if format != Format::Html && style.is_some_and(|style| style != opscope_engine::Style::Operators) {
             return Err(Error::new("changes are drawn only in --style operators"));
@@ -59,6 +55,14 @@ impl Diff<'_> {
         (model, plan.options) = self.inner.drawing(&plan.options);
         Ok((model, plan))
     }
+}
+
+pub(crate) fn picture_format(format: Format) -> Result<Format> {
+    if !format.is_picture() {
+        return Err(Error::new(format!("changes cannot be drawn as {format}"))
+            .with_hint("write .svg, .png, .pdf, .html or .dot; --json prints them as data"));
+    }
+    Ok(format)
 }
 
 impl fmt::Display for Diff<'_> {

@@ -8,10 +8,12 @@ matches, a difference starts there, and the search goes on behind it. If not, th
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 
 from .._arrays import as_array
@@ -69,7 +71,7 @@ class Search:
         self._order = {place: index for index, place in enumerate(self._sightings)}
         self._makers = {sighting.tensor: sighting.after_code_of for sighting in reversed(sightings)}
         self._runs = 0
-        self.dismissed: set[tuple[Place, str]] = set()
+        self._dismissed: set[tuple[int, str]] = set()
         self.origins: list[Origin] = []
         self.is_complete = True
         self.trial = self._try({})
@@ -80,7 +82,7 @@ class Search:
         trial, explained = self.trial, self.trial.explained
         for place, values in trial.claims.items():
             value = next((value for value in values if value not in explained), values[0])
-            if (place, value) in self.dismissed:
+            if (self._sightings[place].tensor, value) in self._dismissed:
                 continue
             # What is folded into one operator matches at its end, and a module may return more than is exported.
             if (owner := explained.get(value)) and (self._order[owner] >= self._order[place] or owner[:3] == place[:3]):
@@ -109,9 +111,11 @@ class Search:
 
         best = max(attempts, key=lambda rival: (gain(rival), attempts[rival].distances[rival][value].snr))
         own = attempts[best].distances[best][value]
-        is_unopposed = not any(self._refutations(place, value)) and not (is_taken and self._flow.readers[value])
+        # A pin gains nothing if another fault follows at once. But a mask may be right in another spelling.
+        is_doubtful = self._flow.readers[value] and (is_taken or len(np.unique(self._store[value])) <= 2)
+        is_unopposed = not is_doubtful and not any(self._refutations(place, value))
         if not (own.not_finite or gain(best) > 0 or (gain(best) == 0 and is_unopposed)):
-            self.dismissed.add((place, value))
+            self._dismissed.add((self._sightings[place].tensor, value))
             return True
         self.origins.append(self._origin(best, value, own, attempts[best]))
         # Nothing can be told from what follows an infinity.
@@ -135,13 +139,12 @@ class Search:
         module = self._sightings[place].after_code_of if tensor in paired else self._makers[tensor]
         unpaired = [self._makers[number] for number in range(max(paired, default=-1) + 1, tensor)]
         modules = [*unpaired[-1:], module] if trial.is_in_folded else [module]
-        return Origin(
-            place,
-            value,
-            own,
-            modules[0],
-            [it for it in dict.fromkeys([*modules, *unpaired]) if it and it != modules[0]],
-        )
+        inputs = [it.place for it in earlier if it.place[:2] == place[:2] and not it.place.is_output]
+        if len(unpaired) >= _MOST_RIVALS and not any(given in trial.matches for given in inputs):
+            # More lies unpaired than one operator can stand for, so all that is known is the module around it.
+            modules = [_around([*unpaired, module]), *unpaired, module]
+        others = [other for other in dict.fromkeys([*modules, *unpaired]) if other and other != modules[0]]
+        return Origin(place, value, own, modules[0], others)
 
     def _try(self, pins: dict[Place, str]) -> Trial:
         trial, newest = Trial(pins), next(reversed(pins), None)
@@ -169,6 +172,7 @@ class Search:
 
     def _measure(self, trial: Trial, place: Place, array: Any) -> None:
         expected = [trial.pins[place]] if place in trial.pins else self._candidates.get(place, [])
+        expected = [value for value in expected if (value in self._store.floats) == (array.dtype.kind == "f")]
         distances = trial.distances[place] = {value: measure(array, self._store[value]) for value in expected}
         expected = sorted(expected, key=lambda value: (distances[value].score, distances[value].snr), reverse=True)
         if place in trial.pins or (expected and distances[expected[0]].score >= self._tolerance):
@@ -182,3 +186,9 @@ class Search:
                 expected = [like]
         if expected:
             trial.claims[place] = expected
+
+
+def _around(paths: Sequence[str]) -> str:
+    """The innermost module that holds all of these."""
+    levels = zip(*(path.split(".") for path in paths))
+    return ".".join(names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels))

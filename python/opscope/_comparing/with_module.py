@@ -68,7 +68,7 @@ def compare(
 
 def _minds_training(part: torch.nn.Module) -> bool:
     is_dropout = isinstance(part, torch.nn.modules.dropout._DropoutNd)
-    return part.p > 0 if is_dropout else isinstance(part, torch.nn.modules.batchnorm._BatchNorm)  # type: ignore[no-any-return]
+    return part.p > 0 if is_dropout else isinstance(part, torch.nn.modules.batchnorm._BatchNorm)
 
 
 def _inputs(module: torch.nn.Module, call: calls.Arguments, flow: Dataflow) -> Any:

@@ -1,17 +1,16 @@
 """`compare` on exports with one fault planted, under both of torch's exporters."""
 
 import copy
-import json
 import pickle
-import warnings
 
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
 import transformers
-from live_modules import trace
 from onnxruntime import quantization
+from small_networks import Cnn, Transformer, build
 from torch import nn
 
 import opscope
@@ -19,75 +18,6 @@ import opscope
 pytestmark = pytest.mark.filterwarnings("ignore", "error::opscope.Warning")
 
 RELU = b'<ir_version: 9, opset_import: ["" : 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
-
-
-class Residual(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width)
-        self.conv2, self.bn2 = nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width)
-        self.relu = nn.ReLU(inplace=True)
-
-    def forward(self, x):
-        y = self.bn2(self.conv2(self.relu(self.bn1(self.conv1(x)))))
-        y += x
-        return self.relu(y)
-
-
-class Cnn(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU())
-        self.blocks = nn.Sequential(*(Residual(8) for _ in range(3)))
-        self.head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(), nn.Linear(8, 5))
-
-    def forward(self, image):
-        return self.head(self.blocks(self.stem(image)))
-
-
-class Attention(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.qkv, self.out, self.scale = nn.Linear(width, 3 * width), nn.Linear(width, width), 0.5
-
-    def forward(self, x):
-        q, k, v = self.qkv(x).unflatten(-1, (3, 2, -1)).permute(2, 0, 3, 1, 4)
-        future = torch.ones(x.shape[1], x.shape[1]).triu(1) > 0
-        weights = (q @ k.transpose(-1, -2) * self.scale).masked_fill(future, -torch.inf).softmax(-1)
-        return self.out((weights @ v).transpose(1, 2).flatten(2)), weights
-
-
-class Layer(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.norm1, self.attn, self.norm2 = nn.LayerNorm(width), Attention(width), nn.LayerNorm(width)
-        self.fc1, self.act, self.fc2 = nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-
-    def forward(self, x):
-        x = x + self.attn(self.norm1(x))[0]
-        return x + self.fc2(self.act(self.fc1(self.norm2(x))))
-
-
-class Transformer(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.embed, self.layers = nn.Embedding(50, 16), nn.ModuleList(Layer(16) for _ in range(3))
-        self.norm, self.head = nn.LayerNorm(16), nn.Linear(16, 50)
-
-    def forward(self, tokens):
-        x = self.embed(tokens)
-        for layer in self.layers:
-            x = layer(x)
-        return self.head(self.norm(x))
-
-
-def build(kind):
-    torch.manual_seed(0)
-    module = kind().eval().requires_grad_(False)
-    for part in module.modules():
-        if isinstance(part, nn.BatchNorm2d):
-            part.running_mean.normal_(0, 0.1), part.running_var.uniform_(0.1, 0.5), part.bias.normal_(0, 0.1)
-    return module, torch.randint(50, (2, 6)) if kind is Transformer else torch.randn(2, 3, 12, 12)
 
 
 @pytest.fixture(params=[False, True], ids=["traced", "dynamo"])
@@ -194,6 +124,43 @@ def test_errors_that_start_are_told_from_those_that_are_carried(export):
     assert pickle.loads(pickle.dumps(report)) == report
 
 
+def test_without_names_only_the_module_around_what_is_unpaired_is_blamed(export):
+    module, x = build(Cnn)
+    proto = onnx.load(export(with_faults(module, (activation, "blocks.1.relu")), x))
+    numbers = {value: f"v{index}" for index, node in enumerate(proto.graph.node) for value in node.output}
+    for node in proto.graph.node:
+        node.name = ""
+        del node.metadata_props[:]
+        node.input[:], node.output[:] = ([numbers.get(it, it) for it in side] for side in (node.input, node.output))
+    proto.graph.output[0].name = numbers[proto.graph.output[0].name]
+    first = opscope.compare(module, proto, x)["first"]
+    assert "blocks.1.relu".startswith(first["module"]) and "blocks.1.relu" in [first["module"], *first["alternatives"]]
+
+
+def test_a_mask_in_another_spelling_is_not_blamed_for_a_fault_beside_it(export):
+    class Masking(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.fc, self.is_inverted = nn.Linear(4, 4), False
+
+        def forward(self, x, mask):
+            return self.fc(x) * (1 - mask if self.is_inverted else mask)
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.block = Masking()
+
+        def forward(self, x, lengths):
+            mask = (torch.arange(4) < lengths).float()
+            return self.block(x, 1 - mask if self.block.is_inverted else mask).tanh()
+
+    module, inputs = Net().eval(), (torch.randn(3, 4), torch.tensor([[1], [3], [4]]))
+    other = with_faults(module, (transposed, "block.fc"))
+    other.block.is_inverted = True
+    assert starts(opscope.compare(module, export(other, *inputs), inputs)) == ["block.fc"]
+
+
 def test_a_wrapper_may_have_been_exported(export):
     module, x = build(Transformer)
     path = export(nn.Sequential(with_faults(module, (transposed, "layers.1.attn.out"))).eval(), x)
@@ -266,56 +233,3 @@ def test_a_model_of_transformers(export):
     x, path = torch.randn(1, 3, 32, 32), next(name for name, _ in module.named_modules() if "1.layernorm_after" in name)
     assert opscope.compare(module, export(module, x), x)["first"] is None
     assert starts(opscope.compare(module, export(with_faults(module, (epsilon, path)), x), x)) == [path]
-
-
-def test_hooks_name_the_module_that_overflows():
-    module, x = build(Transformer)
-    module.layers[1].fc2.weight *= 1e5
-    module.layers[1].fc1.weight *= 4
-    model, outputs = opscope.load(module.half(), x), {}
-    for name, part in module.named_modules():
-        part.register_forward_hook(lambda _, __, output, name=name: outputs.update({name: output}))
-    module(x)
-    table = model.measurements(values=outputs)
-    assert table["first_infinity"]["module"] == "layers.1.fc2" and table["first_nan"]["module"] == "layers.2.norm1"
-    rows = {row["module"]: row for row in table["values"]}
-    assert rows["layers.0.fc1"]["max"] == float(outputs["layers.0.fc1"].max())
-    with pytest.warns(opscope.Warning) as warned:
-        assert "first infinity" in model.export(values=outputs)
-    assert str(warned[0].message).startswith("the first infinity comes from the module layers.1.fc2")
-
-
-@pytest.mark.parametrize("form", ["live", "decomposed", "traced"])
-@pytest.mark.parametrize("kind", [Cnn, Transformer])
-def test_a_trace_gives_each_module_the_time_of_its_own_calls(tmp_path, kind, form):
-    module, x = build(kind)
-    source = {
-        "live": lambda: opscope.load(module, x),
-        "decomposed": lambda: opscope.load(torch.export.export(module, (x,)).run_decompositions()),
-        "traced": lambda: opscope.load(trace(module, x), x),
-    }
-    model, scopes = source[form](), []
-    leaves = [name for name, part in module.named_modules() if isinstance(part, (nn.Conv2d, nn.Linear))]
-    for name in leaves:
-        part = module.get_submodule(name)
-        part.register_forward_pre_hook(
-            lambda *_, it=name: scopes.append(torch.profiler.record_function(it).__enter__())
-        )
-        part.register_forward_hook(lambda *_: scopes.pop().__exit__(None, None, None))
-    with torch.profiler.profile() as profiler:
-        for _ in range(3):
-            module.requires_grad_()(x).sum().backward()
-    profiler.export_chrome_trace(str(tmp_path / "trace.json"))
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    calls = [event for event in events if event["name"] in ("aten::conv2d", "aten::linear")]
-    with warnings.catch_warnings(action="ignore"):
-        amounts = {row["name"]: row["amount"] for row in model.measurements(tmp_path / "trace.json")["modules"]}
-    for name in leaves:
-        spans = sorted((event["ts"], event["ts"] + event["dur"]) for event in events if event["name"] == name)[1:]
-        times = [call["dur"] for call in calls for start, end in spans if start <= call["ts"] < end]
-        # A decomposed layer has views of its own, which others' calls may be taken for.
-        assert amounts[name] == pytest.approx(np.mean(times)) or (
-            form == "decomposed" and amounts[name] > np.mean(times)
-        )
-    with pytest.raises(opscope.Error, match="not of whole runs of this model"):
-        opscope.load(*build(Cnn if kind is Transformer else Transformer)).export(data=tmp_path / "trace.json")

@@ -172,6 +172,7 @@ def test_two_runs_are_listed_in_the_order_of_execution(cli, tmp_path):
     assert report["first"]["module"] == "layers.2.fc" and report["first"]["snr_db"] == pytest.approx(40, abs=0.01)
     assert "first seen here: SNR 40.0 dB" in (tmp_path / "where.svg").read_text()
     assert cli(*command, "--tolerance", 20, cwd=tmp_path).stdout == "The runs agree to 20 dB in 13 values\n"
+    assert "cannot be drawn as onnx" in cli(*command, "-o", "x.onnx", cwd=tmp_path, status=2).stderr
     model = opscope.load(chain())
     assert model.diff_runs(old, new) == report
     assert model.diff_runs(old, old | {"act0": X[:1]})["first"]["error"] == "shape [3, 16] → [1, 16]"

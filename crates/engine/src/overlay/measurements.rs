@@ -99,6 +99,9 @@ impl Model {
             overlay.values.as_ref().map(|file| Run::read(self, file, &mut warnings).map_err(|it| it.about(&file.name)));
         let run = run.transpose()?.map(|run| Values::new(model, &run));
         let ranks = layers.quantity.as_ref().map(|quantity| Ranks::new(model, &layers, quantity));
+        if layers.marking.is_some() {
+            return Err(Error::new("a comparison has no amounts to rank").with_hint("draw it with the model instead"));
+        }
         if ranks.is_none() && run.is_none() {
             let error = Error::new("there are no measurements to list");
             return Err(error.pointing_to("give a table or a profile with ", Control::Data, ""));

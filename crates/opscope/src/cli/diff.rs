@@ -6,7 +6,7 @@ use clap::ValueHint;
 use opscope_engine::threads::both;
 
 use super::{EXIT_DONE, EXIT_FOUND, picture::PictureArgs, source::Reading};
-use crate::{Error, Model, Result, output, remote, terminal};
+use crate::{Error, Model, Result, diff::picture_format, output, remote, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -84,7 +84,7 @@ impl Args {
         terminal::warn(diff.warnings());
         if let Some(path) = &self.output {
             let options = self.picture.options();
-            let mut plan = options.plan(options.format_for(path)?)?;
+            let mut plan = options.plan(picture_format(options.format_for(path)?)?)?;
             plan.options.overlay.data = Some(diff.overlay());
             terminal::warn(plan.save(&model.inner, path)?.warnings());
         }
