@@ -165,12 +165,17 @@ class Model(Displayed):
         warn(*self._inner.unexamined_entries())
         self._inner.save_weights(name, path, dequantize=True)
 
-    def diff(self, new: Any) -> Document:
+    def diff(self, new: Any, *, tolerance: float | None = None, weights: bool = True, strict_names: bool = False) -> Document:
         """What changed from this model to `new`, under `"changes"`: the dict of `opscope diff --json`.
 
         `new` is a model, or anything that `opscope.load` opens without `example_inputs`.
+
+        Args:
+            tolerance: Values that agree to this signal-to-noise ratio, in decibels, are no change.
+            weights: If false, only structure, types and shapes are compared.
+            strict_names: Another name or order of inputs or outputs is a change.
         """
-        changes = document(self._inner.diff(_loaded(new)))
+        changes = document(self._inner.diff(_loaded(new), locals()))
         warn(*changes["warnings"])
         return changes
 
@@ -263,6 +268,7 @@ class Model(Displayed):
         prefix: str | None = None,
         graph_attrs: Mapping[str, object] | None = None,
         infer_shapes: bool = False,
+        checksums: bool = False,
     ) -> str | bytes | None:
         """Draws the model, or writes it in another format. The keywords are the flags of `opscope export`.
 
@@ -300,6 +306,7 @@ class Model(Displayed):
             prefix: DOT: put this before every id.
             graph_attrs: DOT: graph attributes, such as `{"ranksep": 0.5}`.
             infer_shapes: ONNX: record the inferred type and shape of every value.
+            checksums: JSON: record a checksum of each weight, so that `diff` notices a change.
         """
         content = call(partial(self._inner.export, path), locals())
         return decoded(content, format) if path is None else None

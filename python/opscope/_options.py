@@ -64,6 +64,7 @@ class ExportOptions(PictureOptions, total=False):
     prefix: str | None
     graph_attrs: Mapping[str, object] | None
     infer_shapes: bool
+    checksums: bool
 
 
 def call(job: Job[_Result], keywords: Mapping[str, Any]) -> _Result:

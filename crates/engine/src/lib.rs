@@ -40,7 +40,7 @@ pub use lower::Program;
 pub use model::Model;
 pub use opscope_formats::{ReadOptions, onnx::Destination};
 pub use opscope_ir::{FileError, Files};
-pub use opscope_passes::shapes::Overrides;
+pub use opscope_passes::{diff::Rules as DiffRules, shapes::Overrides};
 pub use opscope_render::{Direction, Theme};
 pub use opscope_view::PageKind;
 pub use overlay::{Attachment, Measurements, OverlayOptions, RunDiff};

@@ -75,6 +75,9 @@ pub const DESCRIBED_LAYERS: i64 = 2048;
 /// How large any other size in such a description may be.
 pub const DESCRIBED_SIZE: i64 = 1 << 24;
 
+/// The largest tensor whose values the graph's JSON keeps: enough for the shapes, axes and scales that inference reads.
+pub const JSON_ELEMENTS: u64 = 256;
+
 /// How many elements of a matrix `diff` holds at once, to compare it with a converter's transposed copy.
 pub const REARRANGED_ELEMENTS: u64 = 1 << 27;
 

@@ -10,10 +10,47 @@ pub struct Diff<'a> {
     pub(crate) inner: opscope_engine::Diff<'a>,
 }
 
+/// What counts as a change.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DiffOptions {
+    inner: opscope_engine::DiffRules,
+}
+
+impl DiffOptions {
+    /// Any other value is a change, and no other name.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Values that agree to this signal-to-noise ratio, in decibels, are no change.
+    pub fn tolerance(mut self, decibels: f64) -> Self {
+        self.inner.tolerance = Some(decibels);
+        self
+    }
+
+    /// Whether the values of weights are compared, and not only their types and shapes.
+    pub fn weights(mut self, weights: bool) -> Self {
+        self.inner.ignores_weights = !weights;
+        self
+    }
+
+    /// Whether another name or order of inputs or outputs is a change.
+    pub fn strict_names(mut self, strict_names: bool) -> Self {
+        self.inner.has_strict_names = strict_names;
+        self
+    }
+}
+
 impl Model {
     /// Compares this model with a newer one, by structure: names and order do not count. Checkpoints compare by name.
     pub fn diff<'a>(&'a self, new: &'a Model) -> Diff<'a> {
-        Diff { inner: self.inner.diff(&new.inner) }
+        self.diff_with(new, &DiffOptions::new())
+    }
+
+    /// The same, with other rules for what counts as a change.
+    pub fn diff_with<'a>(&'a self, new: &'a Model, options: &DiffOptions) -> Diff<'a> {
+        Diff { inner: self.inner.diff(&new.inner, &options.inner) }
     }
 }
 

@@ -37,7 +37,7 @@ pub use build::Builder;
 pub use cli::run;
 #[doc(hidden)]
 pub use configuration::configuration;
-pub use diff::Diff;
+pub use diff::{Diff, DiffOptions};
 pub use edit::EditOptions;
 pub use error::{Error, Result};
 pub use export::{Annotation, Direction, ExportOptions, Exported, Format, Page, Style, Theme};

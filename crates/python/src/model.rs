@@ -121,9 +121,9 @@ impl Model {
         })
     }
 
-    fn diff(&self, py: Python<'_>, new: &Self) -> PyResult<String> {
-        let new = new.0.clone();
-        self.ask(py, move |model| Ok(model.diff(&new).to_json()))
+    fn diff(&self, py: Python<'_>, new: &Self, keywords: &Keywords<'_>) -> PyResult<String> {
+        let (new, options) = (new.0.clone(), options::diff(keywords)?);
+        self.ask(py, move |model| Ok(model.diff_with(&new, &options).to_json()))
     }
 
     fn diff_runs(&self, py: Python<'_>, old: PathBuf, new: PathBuf, tolerance: Option<f64>) -> PyResult<String> {
@@ -158,9 +158,9 @@ impl Model {
         path: Option<PathBuf>,
         keywords: &Keywords<'_>,
     ) -> PyResult<Exported> {
-        let (new, options) = (new.0.clone(), options::export(keywords)?);
+        let (new, rules, options) = (new.0.clone(), options::diff(keywords)?, options::export(keywords)?);
         self.ask(py, move |model| {
-            let (diff, mut content) = (model.diff(&new), Vec::new());
+            let (diff, mut content) = (model.diff_with(&new, &rules), Vec::new());
             let exported = match path {
                 Some(path) => diff.export(path, &options),
                 None => diff.export_to(&mut content, &options),

@@ -2,7 +2,9 @@
 
 use std::{num::NonZeroU32, path::PathBuf, str::FromStr};
 
-use opscope::{EditOptions, ExportOptions, ExtractOptions, FitOptions, OpenOptions, OverlayOptions, ViewerOptions};
+use opscope::{
+    DiffOptions, EditOptions, ExportOptions, ExtractOptions, FitOptions, OpenOptions, OverlayOptions, ViewerOptions,
+};
 use pyo3::{
     conversion::FromPyObjectOwned,
     prelude::*,
@@ -95,6 +97,7 @@ expected! {
     u64 => "a whole number, 0 or more",
     NonZeroU32 => "a whole number, 1 or more",
     Vec<u64> => "a sequence of whole numbers, 0 or more",
+    f64 => "a number",
     String => "a string",
     PathBuf => "a path",
 }
@@ -143,6 +146,7 @@ pub fn export(keywords: &Keywords<'_>) -> PyResult<ExportOptions> {
         .names("cut", ExportOptions::cut)?
         .one::<String>("prefix", ExportOptions::prefix)?
         .mapping::<String>("graph_attrs", ExportOptions::graph_attribute)?
+        .one("checksums", ExportOptions::checksums)?
         .one("infer_shapes", ExportOptions::infer_shapes)?;
     Ok(filled.0)
 }
@@ -153,6 +157,14 @@ pub fn extract(keywords: &Keywords<'_>) -> PyResult<ExtractOptions> {
         .names("outputs", ExtractOptions::output)?
         .one::<String>("scope", ExtractOptions::scope)?
         .names("tap", ExtractOptions::tap)?;
+    Ok(filled.0)
+}
+
+pub fn diff(keywords: &Keywords<'_>) -> PyResult<DiffOptions> {
+    let filled = Filling(DiffOptions::new(), keywords)
+        .one("tolerance", DiffOptions::tolerance)?
+        .one("weights", DiffOptions::weights)?
+        .one("strict_names", DiffOptions::strict_names)?;
     Ok(filled.0)
 }
 

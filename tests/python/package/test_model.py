@@ -182,6 +182,16 @@ def test_an_extracted_part_runs(small, tmp_path):
     assert result.tolist() == [[-4, -6]]
 
 
+def test_the_rules_of_a_diff(small, tmp_path):
+    model = opscope.load(small)
+    model.edit(tmp_path / "renamed.onnx", rename={"x": "first"})
+    model.export(tmp_path / "baseline.json", checksums=True)
+    baseline = opscope.load(tmp_path / "baseline.json")
+    assert baseline.diff(tmp_path / "renamed.onnx", tolerance=100, weights=False)["changes"] == []
+    [change] = baseline.diff(tmp_path / "renamed.onnx", strict_names=True)["changes"]
+    assert (change["subject"], change["new_name"]) == ("x", "first")
+
+
 def test_an_edited_model_runs(small, tmp_path):
     summary = opscope.load(small).edit(tmp_path / "free.onnx", free={"x:0": "rows"}, rename={"x": "first"})
     assert [(value["name"], value["shape"]) for value in summary["inputs"]] == [("first", ["rows", 2])]

@@ -8,7 +8,7 @@ use std::fmt;
 use opscope_formats::{gguf_architecture, gguf_lineage};
 use opscope_ir::{self as ir, NodeId};
 use opscope_passes::{
-    diff::{self, Change, Comparison, Conversion, Kind, Part},
+    diff::{self, Change, Comparison, Conversion, Kind, Part, Rules},
     modules::GroupKind,
 };
 use serde::Serialize;
@@ -28,12 +28,12 @@ pub struct Diff<'a> {
 
 impl Model {
     /// Compares this model with a newer one, by structure: names and order do not count. Checkpoints compare by name.
-    pub fn diff<'a>(&'a self, new: &'a Model) -> Diff<'a> {
+    pub fn diff<'a>(&'a self, new: &'a Model, rules: &Rules) -> Diff<'a> {
         progress::phase("comparing");
         let prepare = |model: &'a Model| (&model.expanded().ir, model.expanded().shapes());
         let (before, after) = both(|| prepare(self), || prepare(new));
         let (conversion, left_out) = conversion([before.0, after.0]).unzip();
-        let comparison = diff::compare(before, after, conversion.as_ref());
+        let comparison = diff::compare(before, after, conversion.as_ref(), rules);
         let module = |change: &Change| {
             let model = if change.kind == Kind::Removed { self } else { new };
             model.expanded().module_of(change.part)
@@ -50,7 +50,8 @@ impl Model {
                 .filter_map(|(side, it)| Some(format!("in the {side} model, {}", it?)))
                 .collect(),
         };
-        warnings.extend(left_out.into_iter().chain(unread));
+        let between = "the formats differ, so layers and weights are compared, and not the arithmetic between them";
+        warnings.extend(left_out.into_iter().chain(comparison.is_by_layers.then(|| between.into())).chain(unread));
         Diff { old: self, new, modules: comparison.changes.iter().map(module).collect(), comparison, warnings }
     }
 

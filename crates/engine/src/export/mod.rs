@@ -62,6 +62,7 @@ impl Model {
                 Box::new(move |out: &mut dyn Write| out.write_all(page.as_bytes()))
             }
             Format::Dot => self.dot_job(options, &mut remarks)?,
+            Format::Json if options.checksums => self.baseline_job()?,
             Format::Netron | Format::Hidet | Format::Json => self.json_job(format),
         };
         Ok(Export { remarks, companions: Vec::new(), job })

@@ -51,6 +51,7 @@ pub struct ExportOptions {
     pub cuts: Vec<String>,
     pub dot: DotOptions,
     pub infer_shapes: bool,
+    pub checksums: bool,
     pub fallback_fonts: Option<FallbackFonts>,
     pub overlay: OverlayOptions,
     /// What the overlay's files hold, once they are read.

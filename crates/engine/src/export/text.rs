@@ -8,7 +8,7 @@ use opscope_render::Colour;
 use opscope_view::dot::{self, Paint};
 
 use super::{Job, Remarks};
-use crate::{Control, Direction, ExportOptions, Format, Model, Result, Theme, progress};
+use crate::{Control, Direction, Error, ExportOptions, Format, Model, Result, Theme, progress};
 
 impl Model {
     /// Every value's inferred type.
@@ -29,6 +29,14 @@ impl Model {
                 _ => json::write(&self.ir, &types, out),
             }
         })
+    }
+
+    /// Our own JSON, with a checksum for each tensor whose values it leaves out.
+    pub(super) fn baseline_job(&self) -> Result<Job<'static>> {
+        progress::phase("reading weights");
+        let unread = |(name, reason)| Error::new(format!("cannot take the checksum of '{name}': {reason}"));
+        let (model, types) = (json::with_checksums(&self.ir).map_err(unread)?, self.types());
+        Ok(Box::new(move |out: &mut dyn Write| json::write(&model, &types, out)))
     }
 
     pub(super) fn dot_job(&self, options: &ExportOptions, remarks: &mut Remarks) -> Result<Job<'static>> {

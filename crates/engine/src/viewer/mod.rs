@@ -78,7 +78,7 @@ impl Explorer {
 
     /// Shows what changed from one model to another.
     pub fn of_changes(old: &Model, new: &Model) -> Self {
-        let (both, options) = old.diff(new).drawing(&ExportOptions::default());
+        let (both, options) = old.diff(new, &Default::default()).drawing(&ExportOptions::default());
         Self::drawing(both.into(), options)
     }
 

@@ -146,6 +146,9 @@ pub struct Tensor {
     /// The size of those blocks, if their type is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored_bytes: Option<u64>,
+    /// The checksum of the values, where those are left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
     /// An earlier weight that has the same storage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tied: Option<String>,

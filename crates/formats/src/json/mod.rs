@@ -1,6 +1,7 @@
 //! opscope's own JSON, which `docs/json.md` describes.
 
 mod attributes;
+mod checksums;
 mod document;
 mod graphs;
 mod notes;
@@ -13,6 +14,7 @@ mod values;
 mod write;
 
 pub(crate) use attributes::{decode_value, encode_value};
+pub use checksums::with_checksums;
 pub(crate) use read::{read, recognises};
 pub use write::write;
 

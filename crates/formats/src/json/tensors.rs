@@ -1,6 +1,6 @@
 //! Tensors, to and from their stored form. Only small ones keep their values.
 
-use opscope_ir::{BlockType, Blocks, DType, Data, Source, Tensor};
+use opscope_ir::{BlockType, Blocks, DType, Data, Source, Tensor, limits};
 use serde_json::Value as Json;
 
 use super::document;
@@ -9,12 +9,10 @@ use crate::{
     json_text::{element_bytes, float_to_json},
 };
 
-/// Enough for the shapes, axes and scales that inference reads.
-const STORED_ELEMENTS: u64 = 256;
 const NO_VALUES: &str = "the JSON file does not hold its values";
 
 pub fn encode(tensor: &Tensor) -> document::Tensor {
-    if tensor.elements() <= STORED_ELEMENTS { encode_whole(tensor) } else { without_values(tensor) }
+    if tensor.elements() <= limits::JSON_ELEMENTS { encode_whole(tensor) } else { without_values(tensor) }
 }
 
 pub fn encode_whole(tensor: &Tensor) -> document::Tensor {
@@ -32,6 +30,7 @@ fn without_values(tensor: &Tensor) -> document::Tensor {
         shape: Some(tensor.dims.clone()),
         block_type: tensor.blocks().map(|blocks| blocks.type_name().to_owned()),
         stored_bytes: tensor.blocks().filter(|blocks| blocks.block_type.is_none()).map(|blocks| blocks.bytes),
+        sha256: tensor.recorded_checksum().map(|checksum| checksum.to_string()),
         ..<_>::default()
     }
 }
@@ -58,6 +57,14 @@ fn elements(tensor: &Tensor) -> Option<Vec<Json>> {
 }
 
 pub fn decode(stored: &document::Tensor) -> Result<Tensor, String> {
+    let tensor = decode_values(stored)?;
+    Ok(match stored.sha256.as_ref().filter(|_| stored.data.is_none() && stored.bytes.is_none()) {
+        Some(checksum) => tensor.with_only_checksum(checksum.to_ascii_lowercase().into()),
+        None => tensor,
+    })
+}
+
+fn decode_values(stored: &document::Tensor) -> Result<Tensor, String> {
     let dtype = dtype_named(stored.dtype.as_deref().ok_or("a stored tensor needs a \"dtype\"")?)?;
     let dims = stored.shape.clone().ok_or("a stored tensor needs a \"shape\" of whole numbers")?;
     let absent = Tensor::without_data(dtype, dims.clone(), NO_VALUES);

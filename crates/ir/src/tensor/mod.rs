@@ -1,6 +1,7 @@
 //! Stored tensors. Their data stays where it is until something asks for it.
 
 mod blocks;
+mod checksum;
 mod decoder;
 mod dense;
 mod describe;

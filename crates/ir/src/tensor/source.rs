@@ -35,6 +35,8 @@ pub enum Source {
     Lent(Lender, Range<u64>),
     /// Holds the reason.
     Missing(Arc<str>),
+    /// Missing too, but for its [checksum](crate::Weight::checksum).
+    Checksum(Arc<str>),
 }
 
 impl Source {
@@ -47,6 +49,7 @@ impl Source {
             Self::File(_, range) | Self::Lent(_, range) => Ok(range.end.saturating_sub(range.start)),
             Self::Memory(bytes) => Ok(bytes.len() as u64),
             Self::Missing(reason) => Err(DataError::Missing(reason.clone())),
+            Self::Checksum(_) => Err(DataError::Missing("the file holds only its checksum".into())),
         }
     }
 
@@ -59,7 +62,7 @@ impl Source {
             Self::File(file, range) => Self::File(file.clone(), range.start + part.start..range.start + part.end),
             Self::Memory(bytes) => Self::Memory(bytes.slice(part.start as usize..part.end as usize)),
             Self::Lent(lender, range) => Self::Lent(lender.clone(), range.start + part.start..range.start + part.end),
-            Self::Missing(_) => self.clone(),
+            Self::Missing(_) | Self::Checksum(_) => self.clone(),
         }
     }
 
@@ -73,7 +76,7 @@ impl Source {
         match self {
             Self::File(file, range) => Some(file.map()?.slice(range.start as usize..range.end as usize)),
             Self::Memory(bytes) => Some(bytes.clone()),
-            Self::Lent(..) | Self::Missing(_) => None,
+            Self::Lent(..) | Self::Missing(_) | Self::Checksum(_) => None,
         }
     }
 

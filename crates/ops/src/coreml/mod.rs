@@ -88,6 +88,7 @@ impl OperatorSet for CoreMl {
             | "classes"
             | "epsilon"
             | "eps"
+            | "NonlinearityType"
             | "seed"
             | "validate_indices"
             | "begin_mask"

@@ -6,13 +6,15 @@ use clap::ValueHint;
 use opscope_engine::threads::both;
 
 use super::{EXIT_DONE, EXIT_FOUND, picture::PictureArgs, source::Reading};
-use crate::{Error, Model, Result, diff::picture_format, output, remote, terminal};
+use crate::{DiffOptions, Error, Model, Result, diff::picture_format, output, remote, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
   opscope diff old.onnx new.onnx
   opscope diff old.onnx new.onnx -o changes.svg
   opscope diff model.onnx model_quantized.onnx     Rank the weights by their noise
+  opscope diff model.pt2 model.onnx                Check an export, layer by layer
+  opscope diff old.onnx new.onnx --tolerance 100 --strict-names
   opscope diff step-100.pt step-200.pt --json
   opscope diff cpu.npz gpu.npz --model model.onnx  Find where two runs part
 
@@ -40,6 +42,15 @@ pub struct Args {
     /// List every change
     #[arg(long, conflicts_with = "json")]
     all: bool,
+    /// Values that agree to this signal-to-noise ratio, in decibels, are no change
+    #[arg(long, value_name = "DB", value_parser = decibels)]
+    tolerance: Option<f64>,
+    /// Compare structure, types and shapes, and not the values of weights
+    #[arg(long)]
+    no_weights: bool,
+    /// Another name or order of inputs or outputs is a change
+    #[arg(long)]
+    strict_names: bool,
     /// Also draw the changes, as .svg, .png, .pdf, .html or .dot
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
@@ -66,7 +77,9 @@ impl Args {
         let (old, new) = both(|| self.open(&self.old), || self.open(&self.new));
         let ((old, old_warnings), (new, new_warnings)) = (old?, new?);
         terminal::warn(old_warnings.into_iter().chain(new_warnings));
-        let diff = old.fetching(|| new.fetching(|| old.diff(&new)))??;
+        let options = DiffOptions::new().weights(!self.no_weights).strict_names(self.strict_names);
+        let options = self.tolerance.into_iter().fold(options, DiffOptions::tolerance);
+        let diff = old.fetching(|| new.fetching(|| old.diff_with(&new, &options)))??;
         terminal::warn(diff.warnings());
         if let Some(path) = &self.output {
             terminal::warn(diff.export(path, &self.picture.options())?.warnings());
@@ -99,4 +112,10 @@ impl Args {
         let warnings = model.warnings().map(|warning| format!("{}: {warning}", remote::shown(path))).collect();
         Ok((model, warnings))
     }
+}
+
+fn decibels(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches("dB").trim().parse().ok().filter(|number: &f64| number.is_finite());
+    // Less than that is most likely meant as a difference.
+    number.filter(|&number| number == 0.0 || number >= 1.0).ok_or("give decibels, such as 100 for an error of 1e-5")
 }

@@ -42,6 +42,9 @@ pub struct Args {
     /// Record the inferred type and shape of every value in ONNX output, at the sizes that are set
     #[arg(long)]
     infer_shapes: bool,
+    /// Record a checksum of each weight in JSON output, so that `diff` notices a change
+    #[arg(long)]
+    checksums: bool,
     #[command(flatten)]
     picture: PictureArgs,
     #[command(flatten)]
@@ -53,7 +56,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let options = self.format.into_iter().fold(self.style.apply(self.picture.options())?, ExportOptions::format);
-        let options = options.infer_shapes(self.infer_shapes).overlay(self.overlay.options());
+        let options = options.infer_shapes(self.infer_shapes).checksums(self.checksums).overlay(self.overlay.options());
         let format = options.format_for(&self.output)?;
         if format.is_binary() && output::is_standard_output(&self.output) && stdout().is_terminal() {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))

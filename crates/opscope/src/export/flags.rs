@@ -56,6 +56,7 @@ impl ExportOptions {
             flag("--omit", options.annotations.omitted != Default::default(), None, is_laid_out),
             flag("--prefix", !options.dot.prefix.is_empty(), None, |format| format == Format::Dot),
             flag("--graph-attr", !options.dot.graph_attributes.is_empty(), None, |format| format == Format::Dot),
+            flag("--checksums", options.checksums, None, |format| format == Format::Json),
             flag("--infer-shapes", options.infer_shapes, None, |format| format == Format::Onnx),
         ];
         flags.into_iter().filter(|flag| flag.is_given).collect()

@@ -92,6 +92,12 @@ impl ExportOptions {
         self
     }
 
+    /// Records a checksum of each weight in JSON output, which makes it a baseline for [`Model::diff`](crate::Model::diff).
+    pub fn checksums(mut self, checksums: bool) -> Self {
+        self.inner.checksums = checksums;
+        self
+    }
+
     /// Records the inferred type and shape of every value in ONNX output.
     pub fn infer_shapes(mut self, infer_shapes: bool) -> Self {
         self.inner.infer_shapes = infer_shapes;

@@ -1,6 +1,6 @@
 //! Comparing attributes, in any order, with a default that is spelled out equal to one that is left out.
 
-use opscope_ir::{Attribute, AttributeValue, Data, Literal, Model, NodeId, Operator, Tensor};
+use opscope_ir::{Attribute, AttributeValue, Data, Literal, Model, NodeId, Operator, Tensor, Weight, limits};
 use opscope_ops::{AttributeRole, set_of};
 
 use crate::hashing::hash_of;
@@ -62,6 +62,9 @@ fn of_value(value: &AttributeValue) -> u64 {
 pub fn of_tensor(tensor: &Tensor) -> u64 {
     match &tensor.data {
         Data::Strings(strings) => hash_of((&tensor.dims, strings)),
+        _ if tensor.elements() > limits::JSON_ELEMENTS => {
+            hash_of((tensor.dtype, &tensor.dims, Weight::from(tensor).checksum().ok()))
+        }
         _ => hash_of((tensor.dtype, &tensor.dims, tensor.dense_bytes().ok())),
     }
 }

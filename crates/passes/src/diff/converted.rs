@@ -2,7 +2,7 @@
 
 use opscope_ir::{DataError, Decoder, Derivation, Excerpt, Lineage, Model, Weight, limits};
 
-use super::{Distance, numbers, weights::Difference};
+use super::{Distance, Rules, numbers, weights::Difference};
 
 /// How many elements are compared at once, unless one step along the first axis has more.
 const BAND_ELEMENTS: u64 = 1 << 20;
@@ -20,7 +20,7 @@ impl Conversion {
         if self.is_reversed { [second, first] } else { [first, second] }
     }
 
-    pub(super) fn difference(&self, models: [&Model; 2], derivation: &Derivation) -> Difference {
+    pub(super) fn difference(&self, models: [&Model; 2], derivation: &Derivation, rules: &Rules) -> Difference {
         let [original, converted] = self.in_order(models);
         let Some((source, made)) = original.weight(derivation.sources[0]).zip(converted.weight(derivation.weight))
         else {
@@ -34,8 +34,9 @@ impl Conversion {
             phrases.push(format!("shape {before:?} → {after:?}"));
             phrases.extend(derivation.excerpts.first().map(|rows| format!("compared in {} rows", rows.axes[0].0)));
         }
-        match self.distance(original, made, derivation) {
-            Ok(_) if derivation.excerpts.is_empty() => {}
+        let is_skipped = rules.ignores_weights || derivation.excerpts.is_empty();
+        match if is_skipped { Ok(Distance::default()) } else { self.distance(original, made, derivation) } {
+            Ok(distance) if is_skipped || rules.tolerates(&distance) => {}
             Ok(distance) if distance.differing == 0 => difference.is_exact = true,
             Ok(distance) if numbers::lacks_scale(source, made, distance) => {
                 difference.unread = Some(numbers::NO_SCALE.to_owned());

@@ -5,12 +5,15 @@
 //! 2. `matching` pairs the vertices of the two networks, and `spread` carries each pair on to its neighbours.
 //! 3. `operators` and `weights` say how the members of each pair differ; `numbers` measures by how much.
 //!
-//! Where a converter has renamed and rearranged the weights, `converted` compares those alone.
+//! Where a converter has renamed and rearranged the weights, `converted` compares those alone. Two formats have
+//! no operators in common, and `across` compares their layers.
 //!
 //! Time grows linearly with operators and with the size of the weights.
 
+mod across;
 mod attributes;
 mod converted;
+mod ends;
 mod matching;
 mod network;
 mod numbers;
@@ -28,6 +31,21 @@ use crate::shapes::Shapes;
 pub use converted::Conversion;
 pub use numbers::Distance;
 pub use packed::module_of_weight;
+
+/// What counts as a change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    /// The signal-to-noise ratio, in decibels, from which values count as the same.
+    pub tolerance: Option<f64>,
+    pub ignores_weights: bool,
+    pub has_strict_names: bool,
+}
+
+impl Rules {
+    fn tolerates(&self, distance: &Distance) -> bool {
+        self.tolerance.is_some_and(|decibels| distance.is_within(decibels))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -71,12 +89,37 @@ pub struct Comparison {
     /// For the old model's nodes and values, what they became.
     pub nodes: SecondaryMap<NodeId, Option<NodeId>>,
     pub values: SecondaryMap<ValueId, Option<ValueId>>,
+    /// Whether layers were compared instead of operators.
+    pub is_by_layers: bool,
+    /// The old and the new inputs and outputs that were paired.
+    ends: Vec<[Part; 2]>,
 }
 
 /// If either model is a checkpoint, only weights are compared, by name. Likewise those that a conversion leaves over.
-pub fn compare(old: (&Model, &Shapes), new: (&Model, &Shapes), conversion: Option<&Conversion>) -> Comparison {
+pub fn compare(
+    old: (&Model, &Shapes),
+    new: (&Model, &Shapes),
+    conversion: Option<&Conversion>,
+    rules: &Rules,
+) -> Comparison {
+    let mut comparison = match conversion.is_none() && across::are_of_two_formats(old.0, new.0) {
+        true => across::compare(old, new, rules),
+        false => by_operators(old, new, conversion, rules),
+    };
+    if rules.has_strict_names {
+        ends::add_new_names(old.0, new.0, &mut comparison);
+    }
+    comparison
+}
+
+fn by_operators(
+    old: (&Model, &Shapes),
+    new: (&Model, &Shapes),
+    conversion: Option<&Conversion>,
+    rules: &Rules,
+) -> Comparison {
     let is_quantized = old.0.quantizations().chain(new.0.quantizations()).next().is_some();
-    let network = |(model, shapes)| Network::new(model, shapes, is_quantized);
+    let network = |(model, shapes)| Network::new(model, shapes, *rules, is_quantized);
     let (old, new) = rayon::join(|| network(old), || network(new));
     let (mut comparison, mut pairs) = (Comparison::default(), Pairs::default());
     let by_name = conversion.is_some() || is_checkpoint(old.model) || is_checkpoint(new.model);

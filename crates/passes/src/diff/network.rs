@@ -7,7 +7,7 @@ use opscope_ops::{FloatForm, described, set_of};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{attributes, quantized};
+use super::{Rules, attributes, quantized};
 use crate::{hashing::hash_of, shapes::Shapes};
 
 /// Constants up to this long are settings, which read better as numbers than as statistics.
@@ -51,6 +51,7 @@ pub enum Operand {
 pub struct Network<'a> {
     pub model: &'a Model,
     pub shapes: &'a Shapes,
+    pub rules: Rules,
     /// Each after its operands.
     pub vertices: PrimaryMap<VertexId, Vertex>,
     pub readers: SecondaryMap<VertexId, SmallVec<[VertexId; 2]>>,
@@ -69,12 +70,13 @@ pub struct Network<'a> {
 }
 
 impl<'a> Network<'a> {
-    pub fn new(model: &'a Model, shapes: &'a Shapes, sees_through_transposes: bool) -> Self {
+    pub fn new(model: &'a Model, shapes: &'a Shapes, rules: Rules, sees_through_transposes: bool) -> Self {
         let (readers, conversions, weight_conversions, is_auxiliary, operands, is_helper) = Default::default();
         let vertices = PrimaryMap::with_capacity(model.nodes.len());
         let mut network = Self {
             model,
             shapes,
+            rules,
             vertices,
             readers,
             conversions,

@@ -33,7 +33,11 @@ impl Distance {
         if self.not_finite > 0 { f64::NEG_INFINITY } else { self.snr().unwrap_or(f64::NEG_INFINITY) }
     }
 
-    fn is_unrelated(&self) -> bool {
+    pub(super) fn is_within(&self, decibels: f64) -> bool {
+        self.not_finite == 0 && self.snr().is_some_and(|snr| snr >= decibels)
+    }
+
+    pub(super) fn is_unrelated(&self) -> bool {
         self.snr().is_some_and(|snr| snr < UNRELATED_DB)
     }
 

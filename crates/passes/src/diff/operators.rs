@@ -43,7 +43,11 @@ fn part(network: &Network<'_>, vertex: VertexId) -> Part {
 fn record(matching: &Matching<'_>, pair: Pair, comparison: &mut Comparison) {
     let [old, new] = matching.sides;
     match (old.vertices[pair[OLD]].element, new.vertices[pair[NEW]].element) {
-        (Element::Input(was), Element::Input(now)) => comparison.values[was] = Some(now),
+        (Element::Input(was), Element::Input(now)) => {
+            comparison.values[was] = Some(now);
+            comparison.ends.push([was, now].map(Part::Input));
+        }
+        (Element::Output(was), Element::Output(now)) => comparison.ends.push([was, now].map(Part::Output)),
         (Element::Node(was), Element::Node(now)) => {
             comparison.nodes[was] = Some(now);
             for (was, now) in old.model[was].present_outputs().zip(new.model[now].present_outputs()) {
@@ -75,7 +79,11 @@ fn differences(matching: &Matching<'_>, pair: Pair, weights: &mut Pairs) -> Vec<
     match (was.element, now.element) {
         (Element::Input(a), Element::Input(b)) => phrases.extend(retyped("input", &old.model[a].ty, &new.model[b].ty)),
         (Element::Output(a), Element::Output(b)) => {
-            phrases.extend(retyped("output", &old.model[a].ty, &new.model[b].ty));
+            // A baseline states what was inferred.
+            let are_inferred = old.model.metadata.format != new.model.metadata.format;
+            let [was, now] = [(old, a), (new, b)]
+                .map(|(side, end)| if are_inferred { side.shapes.ty(end) } else { &side.model[end].ty });
+            phrases.extend(retyped("output", was, now));
         }
         (Element::Node(a), Element::Node(b)) => {
             reader = Some(b);
@@ -146,7 +154,7 @@ fn reconfigured(
 }
 
 /// The name of a symbolic length is only a name.
-fn retyped(what: &str, old: &Type, new: &Type) -> Option<String> {
+pub fn retyped(what: &str, old: &Type, new: &Type) -> Option<String> {
     let outline = |ty: &Type| (ty.dtype(), ty.shape().map(|dims| dims.iter().map(Dim::fixed).collect::<Vec<_>>()));
     let differ = match (old, new) {
         (Type::Unknown, _) | (_, Type::Unknown) => false,

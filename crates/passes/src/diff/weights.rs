@@ -12,7 +12,12 @@ use super::{
     network::{Element, Network, SHORT},
     numbers, packed, prefixes,
 };
-use crate::{hashing::hash_of, modules::is_learned};
+use crate::{
+    hashing::hash_of,
+    modules::{is_learned, is_setting},
+};
+
+const OTHER_CHECKSUM: &str = "other values, by its checksum";
 
 /// A weight or constant in its model.
 pub type Stored<'a> = (&'a Network<'a>, ValueId);
@@ -65,7 +70,7 @@ impl Pairs {
         let compared = derivations.par_iter().map(|it| {
             let [_, new] = conversion.in_order([it.sources[0], it.weight]);
             let names = conversion.in_order([it.source_name.clone(), converted[it.weight].name.clone()]);
-            (Part::Weight(new, readers[new]), names, conversion.difference(models, it))
+            (Part::Weight(new, readers[new]), names, conversion.difference(models, it, &sides[0].rules))
         });
         self.converted = compared.collect();
         let [mut sources, mut made] = conversion.lineage.incidental.clone();
@@ -93,19 +98,7 @@ impl Pairs {
             let names = [old.model[a].name.clone(), new.model[b].name.clone()];
             (Part::Weight(b, reader), names, difference((old, a), (new, b)))
         }));
-        let mut changed = Vec::new();
-        for (part, names, Difference { message, distance, is_exact, unread }) in differences {
-            comparison.unread.extend(unread.map(|reason| (names[0].clone(), reason)));
-            if distance.is_some() || !message.is_empty() {
-                changed.push(Change { distance, is_exact, ..Change::changed(part, names, message) });
-            }
-        }
-        let noise = |change: &Change| match change.distance {
-            Some(distance) => distance.rank(),
-            None if change.is_exact => f64::INFINITY,
-            None => f64::NEG_INFINITY,
-        };
-        changed.sort_by(|a, b| noise(a).total_cmp(&noise(b)));
+        let changed = ranked(differences, comparison);
         for (side, (kind, network)) in [(Kind::Removed, old), (Kind::Added, new)].into_iter().enumerate() {
             // The settings of an operator come and go with it, and scales with their codes.
             let rest = self.rest(side, network, &readers[side]).into_iter();
@@ -175,6 +168,24 @@ impl Pairs {
     }
 }
 
+/// The changes among these differences, from the noisiest down. Notes those that were not compared.
+pub fn ranked(differences: Vec<(Part, [String; 2], Difference)>, comparison: &mut Comparison) -> Vec<Change> {
+    let mut changed = Vec::new();
+    for (part, names, Difference { message, distance, is_exact, unread }) in differences {
+        comparison.unread.extend(unread.map(|reason| (names[0].clone(), reason)));
+        if distance.is_some() || !message.is_empty() {
+            changed.push(Change { distance, is_exact, ..Change::changed(part, names, message) });
+        }
+    }
+    let noise = |change: &Change| match change.distance {
+        Some(distance) => distance.rank(),
+        None if change.is_exact => f64::INFINITY,
+        None => f64::NEG_INFINITY,
+    };
+    changed.sort_by(|a, b| noise(a).total_cmp(&noise(b)));
+    changed
+}
+
 type Readers = SecondaryMap<ValueId, Option<NodeId>>;
 
 fn first_readers(network: &Network<'_>) -> Readers {
@@ -206,7 +217,19 @@ pub fn difference(old: Stored<'_>, new: Stored<'_>) -> Difference {
     if before != after {
         phrases.push(format!("shape {before:?} → {after:?}"));
     }
-    match numbers::distance(weights[0], weights[1]) {
+    let rules = &old.0.rules;
+    // An index is right or wrong.
+    let is_real = weights.iter().all(|weight| weight.quantization.is_some() || !weight.dtype().is_integer());
+    let is_weight = [old, new].iter().any(|(side, value)| !is_setting(side.model, *value));
+    let is_baseline = weights.iter().any(|weight| weight.tensor.recorded_checksum().is_some());
+    let is_skipped = rules.ignores_weights && is_weight;
+    match if is_skipped || is_baseline { Ok(None) } else { numbers::distance(weights[0], weights[1]) } {
+        _ if is_skipped => {}
+        _ if is_baseline => match weights.map(Weight::checksum) {
+            [Ok(was), Ok(now)] => phrases.extend((was != now && phrases.is_empty()).then(|| OTHER_CHECKSUM.to_owned())),
+            [Err(reason), _] | [_, Err(reason)] => difference.unread = Some(reason.to_string()),
+        },
+        Ok(Some(distance)) if is_real && rules.tolerates(&distance) => {}
         Ok(_) if let Some(literals) = literals(old, new) => phrases.push(literals),
         Ok(None) => difference.is_exact = numbers::are_comparable(weights[0], weights[1]),
         Ok(distance) => difference.distance = distance,
@@ -295,7 +318,7 @@ fn settings(network: &Network<'_>, node: NodeId) -> u64 {
 /// A digest of the scales and zero points of the data that a node reads or makes. Those of weights show in their
 /// values, unless these cannot be decoded.
 pub fn scales(network: &Network<'_>, node: NodeId) -> Option<u64> {
-    let model = network.model;
+    let model = Some(network.model).filter(|_| !network.rules.ignores_weights)?;
     let stored = || model[node].present_inputs().filter_map(|value| network.stored(value));
     let of_weights = stored().filter_map(|value| model.quantization(value));
     let is_scale = |&value: &ValueId| network.is_auxiliary[value] && model.quantization(value).is_none();
