@@ -165,7 +165,9 @@ class Model(Displayed):
         warn(*self._inner.unexamined_entries())
         self._inner.save_weights(name, path, dequantize=True)
 
-    def diff(self, new: Any, *, tolerance: float | None = None, weights: bool = True, strict_names: bool = False) -> Document:
+    def diff(
+        self, new: Any, *, tolerance: float | None = None, weights: bool = True, strict_names: bool = False
+    ) -> Document:
         """What changed from this model to `new`, under `"changes"`: the dict of `opscope diff --json`.
 
         `new` is a model, or anything that `opscope.load` opens without `example_inputs`.

@@ -81,7 +81,12 @@ def test_a_baseline_notices_one_changed_number(opscope, changes, old, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["onnx/resnet-qdq-int8.onnx", "tflite/resnet-int8.tflite", "torchscript/resnet-traced-torch28.pt", "keras/unet.keras"],
+    [
+        "onnx/resnet-qdq-int8.onnx",
+        "tflite/resnet-int8.tflite",
+        "torchscript/resnet-traced-torch28.pt",
+        "keras/unet.keras",
+    ],
 )
 def test_a_model_equals_its_baseline(opscope, fixtures, tmp_path, name):
     opscope("export", fixtures / name, "-o", tmp_path / "baseline.json", "--checksums")

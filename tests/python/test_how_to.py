@@ -38,6 +38,7 @@ def walk(opscope, tmp_path_factory):
     model.graph.initializer.append(numpy_helper.from_array(numbers[:64], "encoder.weight"))
     model.graph.initializer.append(numpy_helper.from_array(numbers[64:128], "head.weight"))
     onnx.save(model, folder / "model.onnx")
+    onnx.save(model, folder / "released.onnx")
     np.savez(folder / "inputs.npz", x=numbers[128:])
     for language, code in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL):
         if language == "python":
@@ -79,3 +80,9 @@ def test_the_profile_matches_every_node(walk):
     assert re.search(r"/encoder/MatMul .* [µm]s .*% .*4.10?K +50%", printed["info model.onnx --data profile.json"])
     assert re.search(r"\d [µm]s", (folder / "time.svg").read_text())
     assert [node.op_type for node in onnx.load(folder / "encoder.onnx").graph.node] == ["MatMul", "Sqrt"]
+
+
+def test_the_batch_is_freed_and_the_baseline_holds(walk):
+    folder, printed = walk
+    assert onnxruntime.InferenceSession(folder / "eight.onnx").get_outputs()[0].shape == [8, 64]
+    assert printed["diff baseline.json model.onnx --strict-names"].endswith("No differences\n")

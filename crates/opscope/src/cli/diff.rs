@@ -33,9 +33,6 @@ pub struct Args {
     /// A and B are .npz files with two runs of this model: list their values in the order of execution
     #[arg(long, value_name = "MODEL", value_hint = ValueHint::AnyPath)]
     model: Option<PathBuf>,
-    /// Values that agree to this signal-to-noise ratio are no change
-    #[arg(long, value_name = "DB", requires = "model")]
-    tolerance: Option<f64>,
     /// Print JSON, with nothing shortened
     #[arg(long)]
     json: bool,
@@ -46,10 +43,10 @@ pub struct Args {
     #[arg(long, value_name = "DB", value_parser = decibels)]
     tolerance: Option<f64>,
     /// Compare structure, types and shapes, and not the values of weights
-    #[arg(long)]
+    #[arg(long, conflicts_with = "model")]
     no_weights: bool,
     /// Another name or order of inputs or outputs is a change
-    #[arg(long)]
+    #[arg(long, conflicts_with = "model")]
     strict_names: bool,
     /// Also draw the changes, as .svg, .png, .pdf, .html or .dot
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
