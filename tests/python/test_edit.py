@@ -69,6 +69,9 @@ def batched(b):
             back=[4, b, 6],
             mask=np.tile(data(2, 4, 4), (b, 1, 1)),
         ),
+        "the batch on the right": model(
+            ends + f"(float[{b}, 5] y) {{ f = Flatten(x)  p = Gemm<transB=1>(w, f)  y = Transpose(p) }}", w=(5, 24)
+        ),
         "a class token": model(
             ends + f"(float[{b}, 5, 6] y) {{ e = Expand(token, s)  y = Concat<axis=1>(e, x) }}",
             token=(1, 1, 6),

@@ -3,7 +3,8 @@
 use std::{fs, hint::black_box, io::sink, path::Path, sync::LazyLock};
 
 use opscope::{
-    Direction, ExportOptions, ExtractOptions, FitOptions, Format, Model, Optimizer, OverlayOptions, Schema, Style,
+    Direction, EditOptions, ExportOptions, ExtractOptions, FitOptions, Format, Model, Optimizer, OverlayOptions,
+    Schema, Style,
 };
 use serde_json::Value;
 
@@ -123,6 +124,11 @@ fn look_at_parts(model: &Model) {
     export(model, ExportOptions::new().hide(operator));
     export(model, ExportOptions::new().scope(scope));
     on_disk(&[], |path| _ = model.extract(path, &ExtractOptions::new().output(name)));
+    let input = info["inputs"][0]["name"].as_str().unwrap_or_default();
+    let free = |axis| EditOptions::new().free(input, axis, "free");
+    for edit in [free(0), free(-1), EditOptions::new().bypass(name).rename(input, "renamed")] {
+        on_disk(&[], |path| _ = model.edit(path, &edit));
+    }
 }
 
 fn fit(model: &Model) {

@@ -166,7 +166,9 @@ fn channels(side: &Side, reader: NodeId, operand: ValueId, stored: ValueId, dims
                 }
                 value = model[node].input(0)?;
             }
-            along(usize::from(!is_transposed)).filter(|_| value == stored && product.right_shape.is_none())
+            // A packed matrix has the axes of the product's right side only once it is decoded.
+            let is_packed = product.right_shape.is_some_and(|it| side.shapes.ty(operand).shape() != Some(&it[..]));
+            along(usize::from(!is_transposed)).filter(|_| value == stored && !is_packed)
         }
         Settings::Convolution(it) => {
             let filter: Vec<_> = it.filter.iter().map(|length| Some(length.fixed()? as u64)).collect::<Option<_>>()?;

@@ -133,6 +133,8 @@ pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
         (_, Some(Settings::MatMul(product))) => {
             broadcasts = true;
             let ranks = [product.left, product.right].map(|slot| shape(slot).len());
+            let right_shape = product.right_shape.clone().filter(|stated| stated[..] != *shape(product.right));
+            let product = &MatMul { right_shape, ..product.clone() };
             all(&|slot, axis| match slot {
                 _ if Some(slot) == product.bias => aligned(slot, axis),
                 _ => multiplied(product, ranks, rank, slot, axis),
