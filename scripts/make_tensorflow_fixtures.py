@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from google.protobuf import text_format
 
 FOLDER = Path(__file__).parent.parent / "tests/fixtures/tensorflow"
 v1 = tf.compat.v1
@@ -26,12 +25,12 @@ class Net(tf.Module):
         self.cell = tf.Variable(numbers(4, 4))
         self.heads = [tf.Variable(numbers(4, 3), name="head") for _ in range(2)]
 
-    @tf.function
+    @tf.function  # type: ignore[untyped-decorator]
     def encode(self, image: Any) -> Any:
         with tf.name_scope("stem"):
             return tf.reduce_mean(tf.nn.relu(tf.nn.conv2d(image, self.stem, 1, "SAME") - self.mean), [1, 2])
 
-    @tf.function(input_signature=[tf.TensorSpec([None, 8, 8, 2], name="image")])
+    @tf.function(input_signature=[tf.TensorSpec([None, 8, 8, 2], name="image")])  # type: ignore[untyped-decorator]
     def __call__(self, image: Any) -> dict[str, Any]:
         state = self.encode(image)
         _, state = tf.while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, tf.tanh(x @ self.cell)), (0, state))
@@ -75,7 +74,7 @@ def as_text() -> None:
     with tf.Graph().as_default() as graph:
         x = v1.placeholder(tf.float32, [1, 4], "x")
         tf.nn.relu(tf.nn.bias_add(x @ tf.constant(numbers(4, 3), name="kernel"), tf.constant([0.5] * 3, name="bias")))
-    (FOLDER / "dense.pbtxt").write_text(text_format.MessageToString(graph.as_graph_def()))
+    tf.io.write_graph(graph, str(FOLDER), "dense.pbtxt")
 
 
 def main() -> None:

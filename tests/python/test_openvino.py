@@ -86,6 +86,13 @@ def test_it_reads_the_same_however_it_is_saved(opscope, tmp_path, encoding):
     assert [ours[key] for key in ("ops", "macs", "warnings")] == [want["ops"], want["macs"], []]
 
 
+def test_version_10_has_fewer_types_and_no_names_on_its_ports(opscope, tmp_path):
+    text = re.sub(r' (output_)?names=".*?"', "", RESNET.replace('version="11"', 'version="10"'))
+    text = re.sub(r"<input>.*?</input>", lambda it: re.sub(r' precision=".*?"', "", it[0]), text, flags=re.S)
+    ours, want = opscope.info(edited(tmp_path, text)), opscope.info(FOLDER / "resnet.xml")
+    assert [ours[key] for key in ("parameters", "macs", "warnings")] == [want["parameters"], want["macs"], []]
+
+
 def test_an_unknown_operator_has_its_stored_shape_and_no_cost(opscope, tmp_path):
     path = edited(tmp_path, RESNET.replace('type="MatMul" version="opset1"', 'type="Mystery" version="extension"'))
     assert opscope.info(path)["outputs"] == opscope.info(FOLDER / "resnet.xml")["outputs"]

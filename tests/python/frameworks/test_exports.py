@@ -32,5 +32,5 @@ def test_every_form_has_the_same_cost_and_repeats(opscope, tmp_path, family):
 def test_a_recurrent_state_is_no_parameter(opscope, tmp_path, library):
     model = library.Sequential([library.Input((5, 4), batch_size=2), library.layers.LSTM(3, stateful=True)])
     model.export(str(tmp_path))
-    info = opscope.info(tmp_path)
+    info = opscope.info(tmp_path, "--input-shape", opscope.info(tmp_path)["inputs"][0]["name"] + "=2,5,4")
     assert (info["parameters"], info["macs"]) == (model.count_params(), 2 * 5 * 12 * (4 + 3))

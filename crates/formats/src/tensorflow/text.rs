@@ -12,8 +12,11 @@ use rustc_hash::FxHashMap;
 use super::sniff::Container;
 use crate::ReadError;
 
-/// A field's number and type, by the names of its message and of itself.
-static FIELDS: LazyLock<FxHashMap<(&str, &str), (u32, &str)>> = LazyLock::new(|| {
+/// A field's number and type.
+type Declaration = (u32, &'static str);
+
+/// By the names of a message and of its field.
+static FIELDS: LazyLock<FxHashMap<(&str, &str), Declaration>> = LazyLock::new(|| {
     let rows = include_str!("fields.tsv").lines().filter_map(|row| row.split_once('\t'));
     let words = rows.flat_map(|(message, fields)| fields.split(' ').map(move |word| (message, word)));
     let field = |(message, word): (_, &'static str)| {
