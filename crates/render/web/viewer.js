@@ -20,6 +20,16 @@ import { Tree } from "./tree.js";
 /** The catalog of a model with more operators than this takes so long that the picture does not wait for it. */
 const QUICK_CATALOG = 20_000;
 
+/**
+ * Those that do nothing until there is a catalog.
+ * @param {boolean} isEnabled
+ */
+function enableControls(isEnabled) {
+  for (const control of document.querySelectorAll("#save-menu button, #view-bar :is(button, select)")) {
+    control.toggleAttribute("disabled", !isEnabled);
+  }
+}
+
 export class Viewer {
   /** @type {App | undefined} from the first model on */ app;
   #source;
@@ -81,11 +91,13 @@ export class Viewer {
     };
     const firstScene = location.hash ? null : Promise.all([source.scene(HOME), fonts]);
     if (firstScene && source.status.operators > QUICK_CATALOG) {
+      enableControls(false);
       stage.show((await firstScene)[0]);
       stage.draw();
       setState("ready");
     }
     const [catalog, first] = await Promise.all([source.catalog([]), firstScene, fonts]);
+    enableControls(true);
     showModel(catalog, source.status.name);
     if (first && !stage.scene) stage.show(first[0]);
     // A picture that came before its catalog may have been moved since.
