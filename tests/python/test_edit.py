@@ -94,6 +94,15 @@ def batched(b):
             r=(1, 9, 3),
             h=np.tile(data(1, 1, 3), (1, b, 1)),
         ),
+        "indices that are counted in the run": model(
+            ends
+            + f"""(float[{b}, 6] y) {{ s = Shape(x)  count = Gather(s, zero)  r = Range(zero, count, one)
+                starts = Mul(r, four)  at = Add(starts, one)  rows = Reshape(x, flat)  y = Gather(rows, at) }}""",
+            zero=0,
+            one=1,
+            four=4,
+            flat=[4 * b, 6],
+        ),
         "indices of each sample": model(
             ends + f"(float[{b}, 2, 6] y) {{ y = GatherND(x, at) }}", at=[[[i, 3], [i, 1]] for i in range(b)]
         ),
@@ -158,6 +167,11 @@ def test_inputs_that_share_the_batch(edit):
     proto = model("(float[2, 3] a, float[n, 3] b) => (float[2, 6] y) { y = Concat<axis=1>(a, b) }")
     assert "Concat 'make_y' also reads 'b'" in edit(proto, "--free=a:0=other", status=2)
     assert lengths(edit(proto, "--free=a:0=n").graph.output[0]) == ["n", 6]
+
+
+def test_an_input_that_keeps_its_batch_of_one(edit):
+    edit(model("(float[1, 3] a, float[1, 3] b) => (float[1, 3] y) { y = Add(a, b) }"), "--free=a:0=n")
+    assert "'b' keeps a batch of 1" in edit.warnings
 
 
 def test_fixing_a_dimension_that_only_seems_free(edit):

@@ -50,7 +50,8 @@ pub fn edit(original: &Model, request: &Request) -> Result<Edited> {
     remove_orphans(original, &mut editor);
     if !request.bypassed.is_empty() || !request.freed.is_empty() || request.sizes != Overrides::default() {
         types::restate(original, &mut editor, &request.sizes);
-        still_runs(original, &editor)?;
+        let hint = "if a dimension only seems free, fix it at the length at which the model runs, and free it again";
+        still_runs(original, &editor).map_err(|fault| Refusal(fault, request.bypassed.is_empty().then_some(hint)))?;
     }
     names::rename(&mut editor, &request.renamed)?;
     Ok(Edited { model: editor.finish(), repaired, warnings })
@@ -80,7 +81,7 @@ fn remove_orphans(original: &Model, editor: &mut Editor) {
 }
 
 /// Refuses a model with an error that the original does not have.
-fn still_runs(original: &Model, edited: &Model) -> Result<()> {
+fn still_runs(original: &Model, edited: &Model) -> std::result::Result<(), String> {
     let errors = |model: &Model| {
         let findings = check_with(model, &shapes::infer(model, &Overrides::default()), &[], false);
         findings.into_iter().filter(|finding| finding.severity == Severity::Error)
@@ -89,7 +90,7 @@ fn still_runs(original: &Model, edited: &Model) -> Result<()> {
     let live: FxHashSet<_> = edited.graphs.values().flat_map(|graph| &graph.nodes).collect();
     let is_live = |subject: &Subject| !matches!(subject, Subject::Node(node) if !live.contains(node));
     match errors(edited).find(|error| is_live(&error.subject) && !known.contains(&error.subject)) {
-        Some(error) => Err(Refusal(format!("after this edit, {}", error.message), None)),
+        Some(error) => Err(format!("after this edit, {}", error.message)),
         None => Ok(()),
     }
 }

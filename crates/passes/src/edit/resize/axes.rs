@@ -1,6 +1,6 @@
 //! What an operator does to each axis of its operands.
 
-use opscope_ir::{Dim, Kind, NodeId, Normalization, Reduction};
+use opscope_ir::{DType, Dim, Kind, NodeId, Normalization, Operator, Reduction};
 use opscope_ops::{
     onnx,
     settings::{Cut, Layout, MatMul, Settings},
@@ -45,10 +45,25 @@ pub struct Axes {
     pub broadcasts: bool,
 }
 
+impl Axes {
+    /// For an operator whose indices into its first axis are computed from the batch as the model runs.
+    pub fn index_by_sample(&mut self, operator: &str) {
+        match (operator, &mut self.fates[..]) {
+            ("Gather" | "GatherND", [data, _]) if data.first() == Some(&PICKS) => data[0] = Ignored,
+            ("ScatterND", [data, indices, updates]) => {
+                for fates in [data, indices, updates] {
+                    fates.iter_mut().take(1).for_each(|fate| *fate = Kept(0));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 /// `before` has visited the node at the old sizes. `after` knows its operands at the new ones.
-pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
-    let (old_settings, settings) = (before.settings(id), after.settings(id));
-    let (model, before, after) = (before.model, &*before, &*after);
+pub fn of(before: &Engine, after: &mut Engine, id: NodeId) -> Axes {
+    let settings = after.settings(id);
+    let (model, after) = (before.model, &*after);
     let (node, op) = (&model[id], model.op(id));
     let shape = |slot| node.input(slot).and_then(|value| before.facts[value].ty.shape()).unwrap_or_default();
     let rank = node.output(0).and_then(|value| before.facts[value].ty.shape()).map_or(0, <[_]>::len);
@@ -70,7 +85,10 @@ pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
         }
         (Kind::Measure, _) => all(&|_, _| Ignored),
         (Kind::CastLike, _) => all(&|slot, axis| if slot == 0 { Kept(axis) } else { Ignored }),
-        (Kind::Unary(_) | Kind::Binary(_) | Kind::Activation(_) | Kind::Select | Kind::Clip, _) => {
+        (
+            Kind::FakeQuantize | Kind::Unary(_) | Kind::Binary(_) | Kind::Activation(_) | Kind::Select | Kind::Clip,
+            _,
+        ) => {
             broadcasts = true;
             all(&aligned)
         }
@@ -133,7 +151,8 @@ pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
         (_, Some(Settings::MatMul(product))) => {
             broadcasts = true;
             let ranks = [product.left, product.right].map(|slot| shape(slot).len());
-            let right_shape = product.right_shape.clone().filter(|stated| stated[..] != *shape(product.right));
+            let right = node.input(product.right).and_then(|value| after.facts[value].ty.shape());
+            let right_shape = product.right_shape.clone().filter(|stated| Some(&stated[..]) != right);
             let product = &MatMul { right_shape, ..product.clone() };
             all(&|slot, axis| match slot {
                 _ if Some(slot) == product.bias => aligned(slot, axis),
@@ -154,7 +173,7 @@ pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
             first(&|axis| match axis {
                 0 => Kept(0),
                 _ if axis == 1 || is_dictated => WEIGHTS,
-                _ => it.windows.get(axis - 2).map_or(UNKNOWN, |window| slid(window, &shape(0)[axis])),
+                _ => it.windows.get(axis - 2).map_or(UNKNOWN, slid),
             })
         }
         (Kind::Pool(_), _) if name.starts_with("Global") => first(&|axis| if axis < 2 { Kept(axis) } else { Mixed }),
@@ -163,7 +182,7 @@ pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
                 Some(window) if window.kernel == shape(0)[axis] || windows.iter().all(|it| it.kernel == Dim::ONE) => {
                     Tied("has a window that may have been computed from the old length")
                 }
-                Some(window) => slid(window, &shape(0)[axis]),
+                Some(window) => slid(window),
                 None => Kept(axis),
             })
         }
@@ -219,25 +238,33 @@ pub fn of(before: &mut Engine, after: &mut Engine, id: NodeId) -> Axes {
                 _ => PICKS,
             })
         }
-        // These have the batch first, in all operands but their weights and tables.
-        (Kind::Attention | Kind::RotaryEmbedding | Kind::Normalization(_) | Kind::Convolution | Kind::Pool(_), _)
-        | (Kind::Other, _)
-            if op.kind != Kind::Other || name == "GridSample" =>
-        {
-            let is_indices =
-                |slot| node.input(slot).and_then(|it| before.facts[it].ty.dtype()).is_some_and(|it| it.is_integer());
+        _ if op.name == "GatherBlockQuantized" && int("gather_axis").unwrap_or(0) == 0 => {
+            all(&|slot, axis| if slot == 1 { Kept(axis) } else { WEIGHTS })
+        }
+        _ if has_batch_first(op) => {
+            let dtype = |slot| node.input(slot).and_then(|value| before.facts[value].ty.dtype());
+            let is_total = |slot| op.input_port(slot).is_some_and(|port| port.name.starts_with("total"));
             let is_batched = |slot| match (op.kind, shape(slot).len()) {
                 _ if slot == 0 => true,
                 (Kind::Attention, count) if slot == 3 && name == "Attention" => count == 4,
-                (Kind::Convolution, _) => !is_stored(slot),
-                (_, count) => count >= 3 || is_indices(slot) && (count == 2 || !is_stored(slot)),
+                (Kind::Convolution | Kind::Experts, _) => !is_stored(slot),
+                (_, count) => count >= 3 || matches!(dtype(slot), Some(DType::Int32 | DType::Int64)) && !is_total(slot),
             };
             all(&|slot, axis| if axis == 0 && is_batched(slot) { Kept(0) } else { UNKNOWN })
         }
-        _ if old_settings.is_some() && settings.is_none() => all(&|_, _| Tied("has settings that cannot be followed")),
+
         _ => all(&|_, _| UNKNOWN),
     };
     Axes { fates, broadcasts }
+}
+
+/// In all its operands but weights and tables.
+fn has_batch_first(op: &Operator) -> bool {
+    use Kind::{Attention, Convolution, Experts, Normalization, Pool, RotaryEmbedding};
+    matches!(op.kind, Attention | Convolution | Experts | Normalization(_) | Pool(_) | RotaryEmbedding)
+        && op.name != "MeanVarianceNormalization"
+        || op.domain == "ai.onnx.ml" && op.name != "ArrayFeatureExtractor"
+        || matches!(&*op.name, "GridSample" | "EmbedLayerNormalization")
 }
 
 fn is_long(length: Option<&Dim>) -> bool {
@@ -267,10 +294,10 @@ fn sliced(cut: &Cut, axis: usize, length: &Dim) -> Fate {
     }
 }
 
-fn slid(window: &Window, length: &Dim) -> Fate {
+fn slid(window: &Window) -> Fate {
     match window.padding {
         Padding::Explicit(before, after) if before != after && window.stride > 1 => PADS,
-        Padding::Explicit(0, 0) if window.kernel == *length && *length != Dim::ONE => WEIGHTS,
+
         _ => Mixed,
     }
 }

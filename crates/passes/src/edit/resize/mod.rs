@@ -91,6 +91,12 @@ pub fn resize(editor: Editor, request: &Request, warnings: &mut Vec<String>) -> 
     for output in model.main().outputs.iter().filter(|&&output| walk.keeps_shape(output)) {
         warnings.push(format!("the shape of the output '{}' does not change", model[*output].name));
     }
+    let is_single = |&&input: &&ValueId| walk.input_type(input).shape().and_then(<[_]>::first) == Some(&Dim::ONE);
+    if variables.iter().any(|variable| variable.old == 1 && variable.axes[0].1 == 0) {
+        for &input in model.main().inputs.iter().filter(is_single) {
+            warnings.push(format!("the input '{}' keeps a batch of 1, which all samples share", model[input].name));
+        }
+    }
     let mut editor = Editor::new(model.clone());
     let repaired = repairs::apply(&walk, &mut editor).map_err(|node| {
         Refusal(format!("{} needs a length that no value has", title(&model, node)), Some(EXPORT_AGAIN))

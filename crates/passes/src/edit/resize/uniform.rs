@@ -30,7 +30,7 @@ impl Walk<'_> {
             return repeats(tensor, factor)?.then(Vec::new);
         }
         let node = model[value].producer()?;
-        let fates = axes::of(&mut self.before, &mut self.after, node).fates;
+        let fates = axes::of(&self.before, &mut self.after, node).fates;
         let shape = |value: ValueId| self.before.facts[value].ty.shape();
         match model.op(node).kind {
             Kind::Fill => Some(Vec::new()),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use opscope_ir::{DType, Dim, GraphId, Kind, Model, NodeId, SecondaryMap, Severity, Type, Uses, ValueId};
+use opscope_ir::{DType, Dim, GraphId, Kind, Model, NodeId, SecondaryMap, Severity, Subject, Type, Uses, ValueId};
 use opscope_ops::onnx;
 use rustc_hash::FxHashMap;
 
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     edit::with_length,
-    shapes::{Contents, Engine, Fact, Overrides, algebra::Listed, map_dims},
+    shapes::{Cause, Contents, Engine, Fact, Overrides, algebra::Listed, map_dims},
 };
 
 /// A value remembers so many of the latest guesses that it depends on.
@@ -36,6 +36,8 @@ pub struct Walk<'m> {
     /// For each node, what it reads instead in some slots.
     pub repairs: SecondaryMap<NodeId, Vec<(usize, Repair)>>,
     pub uses: Uses,
+    /// Whether a value is computed from a range over a batch, and from no data. It is then the author's own index.
+    counts_samples: SecondaryMap<ValueId, bool>,
     guessed: SecondaryMap<ValueId, Vec<Guess>>,
     guesses: FxHashMap<Guess, Trial>,
     /// The guesses on which the current node depends.
@@ -69,7 +71,7 @@ impl<'m> Walk<'m> {
                 factors[input].sort_by_key(|factor| factor.axis);
             }
         }
-        let (repairs, guessed, guesses, suspects) = Default::default();
+        let (repairs, counts_samples, guessed, guesses, suspects) = Default::default();
         Self {
             model,
             variables: variables.to_vec(),
@@ -79,6 +81,7 @@ impl<'m> Walk<'m> {
             factors,
             repairs,
             uses: Uses::new(model),
+            counts_samples,
             guessed,
             guesses,
             suspects,
@@ -130,13 +133,16 @@ impl<'m> Walk<'m> {
         let is_unaffected = reads.iter().all(is_same);
         for output in model[node].present_outputs() {
             self.after.facts[output] = self.before.facts[output].clone();
-            (self.factors[output], self.guessed[output]) = Default::default();
+            (self.factors[output], self.guessed[output], self.counts_samples[output]) = Default::default();
         }
         if is_unaffected {
             return Ok(());
         }
         let varying = reads.iter().find_map(|&value| self.factors[value].first()).cloned();
         let placed = match &varying {
+            Some(factor) if self.before.diagnostics.iter().any(|it| it.subject == Subject::Node(node)) => {
+                return Err(Obstacle::new(factor, "cannot run at the old sizes"));
+            }
             Some(factor) if model.has_bodies(node) => {
                 return Err(Obstacle::new(factor, "has a body, in which opscope repairs no lengths"));
             }
@@ -161,6 +167,8 @@ impl<'m> Walk<'m> {
             self.factors[output] = self.account(node, output, placed.collect(), varying.as_ref())?;
             if !self.factors[output].is_empty() {
                 self.guessed[output] = guessed.clone();
+                let counts = model.op(node).kind == Kind::Range || reads.iter().any(|&it| self.counts_samples[it]);
+                self.counts_samples[output] = counts && self.after.facts[output].cause != Cause::Data;
             }
             self.vet_output(output)?;
         }
@@ -243,7 +251,13 @@ impl<'m> Walk<'m> {
     /// Takes the factors through any other operator, and makes its other operands agree with them.
     fn carry(&mut self, node: NodeId) -> Step<Vec<Factor>> {
         let model = self.model;
-        let axes = axes::of(&mut self.before, &mut self.after, node);
+        let mut axes = axes::of(&self.before, &mut self.after, node);
+        if let Some((data, indices)) = model[node].input(0).zip(model[node].input(1))
+            && self.counts_samples[indices]
+            && !self.along(data, 0).is_empty()
+        {
+            axes.index_by_sample(onnx::standard(model.op(node)).unwrap_or_default());
+        }
         let mut joints = BTreeMap::<usize, Vec<(usize, ValueId, usize)>>::new();
         let mut in_place = Vec::new();
         for (slot, fates) in axes.fates.iter().enumerate() {
@@ -361,7 +375,7 @@ impl<'m> Walk<'m> {
             let &variable = variables.first().ok_or_else(|| lost("has a result whose length depends on the data"))?;
             let mut factor = Factor { variable, axis, outer: Dim::ONE, old: old[axis].clone(), new: new[axis].clone() };
             let (size, symbol) = (self.variables[variable].old, Dim::named(&self.variables[variable].symbol));
-            let repeats = matches!(self.model.op(node).kind, Kind::Fill | Kind::Broadcast | Kind::Tile);
+            let repeats = matches!(self.model.op(node).kind, Kind::Fill | Kind::Broadcast | Kind::Tile | Kind::Range);
             if repeats && variables.len() == 1 && old[axis].floor_div(size) * &symbol == new[axis] {
                 (factor.old, factor.new) = (size.into(), symbol);
             } else {
