@@ -50,6 +50,7 @@ FAULTS = {
     "stride": (lambda net: setattr(net[3], "stride", (2, 2)), "conv2d_1", "stride 1 → 2×2"),
     "running mean": (lambda net: net[1].running_mean.add_(1), "0.bias", "with batch_norm folded in"),
     "one number": (lambda net: net[7].weight.data[1, 2].add_(0.01), "7.weight", "1 of 64 values differ"),
+    "scaled": (lambda net: net[7].weight.data.mul_(-2), "7.weight", "multiplied by -2"),
     "no bias": (lambda net: setattr(net[7], "bias", None), "7.bias", "float32[8]"),
 }
 

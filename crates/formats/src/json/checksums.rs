@@ -1,6 +1,6 @@
 //! Checksums in place of the values that the JSON leaves out.
 
-use std::sync::Arc;
+use std::{collections::hash_map::Entry, sync::Arc};
 
 use opscope_ir::{AttributeValue, DataError, Model, Origin, Tensor, Weight, limits};
 use rustc_hash::FxHashMap;
@@ -12,11 +12,13 @@ pub fn with_checksums(model: &Model) -> Result<Model, (String, DataError)> {
         let weight = weight.unwrap_or(Weight::from(&**tensor));
         if weight.tensor.elements() > limits::JSON_ELEMENTS {
             let key = std::ptr::from_ref(weight.tensor);
-            if !done.contains_key(&key) {
-                let checksum = weight.checksum().map_err(|error| (name.to_owned(), error))?;
-                done.insert(key, Arc::new(weight.tensor.with_only_checksum(checksum)));
-            }
-            *tensor = done[&key].clone();
+            *tensor = match done.entry(key) {
+                Entry::Occupied(tied) => tied.get().clone(),
+                Entry::Vacant(place) => {
+                    let checksum = weight.checksum().map_err(|error| (name.to_owned(), error))?;
+                    place.insert(Arc::new(weight.tensor.with_only_checksum(checksum))).clone()
+                }
+            };
         }
         Ok(())
     };

@@ -28,7 +28,7 @@ pub fn difference(sides: &[Side; 2], arrays: [&Array; 2], rules: &Rules) -> Diff
         None => {}
         Some(Ok((distance, remark))) => {
             let is_rounding = distance.is_within(rules.tolerance.unwrap_or(ROUNDING_DB));
-            phrases.extend(remark.map(str::to_owned));
+            phrases.extend(remark.clone().filter(|_| !is_rounding));
             difference.is_exact = distance.differing == 0 && remark.is_none();
             difference.distance = Some(distance).filter(|it| it.differing > 0 && !is_rounding);
             phrases
@@ -39,7 +39,7 @@ pub fn difference(sides: &[Side; 2], arrays: [&Array; 2], rules: &Rules) -> Diff
     Difference { message: phrases.join(", "), ..difference }
 }
 
-fn measure(sides: &[Side; 2], arrays: [&Array; 2]) -> Result<(Distance, Option<&'static str>), DataError> {
+fn measure(sides: &[Side; 2], arrays: [&Array; 2]) -> Result<(Distance, Option<String>), DataError> {
     let weights = [0, 1].map(|side| arrays[side].weight(&sides[side]));
     if arrays[0].count() > limits::REARRANGED_ELEMENTS && weights[0].dims() == weights[1].dims() {
         return Ok((numbers::distance(weights[0], weights[1])?.unwrap_or_default(), None));
@@ -73,9 +73,17 @@ fn measure(sides: &[Side; 2], arrays: [&Array; 2]) -> Result<(Distance, Option<&
             return Err(DataError::Missing("the formats order a recurrent layer's gates differently".into()));
         }
         let is_transposed = orders.iter().any(|other| 100.0 * noise(&other) < noise(&order));
-        return Ok((distance, Some(if is_transposed { "transposed" } else { "the same values in another order" })));
+        return Ok((
+            distance,
+            Some(if is_transposed { "transposed" } else { "the same values in another order" }.into()),
+        ));
     }
-    Ok((distance, None))
+    let pairs = || samples().map(|at| (numbers[moved][position(order, at) as usize], numbers[1 - moved][at as usize]));
+    let pairs = || pairs().map(|(a, b)| if moved == 0 { (a, b) } else { (b, a) });
+    let factor = pairs().map(|(was, now)| was * now).sum::<f64>() / pairs().map(|(was, _)| was * was).sum::<f64>();
+    let is_multiple = pairs().all(|(was, now)| (was * factor - now).abs() <= 1e-5 * now.abs());
+    let is_scaled = is_multiple && source.count() > 1 && (factor - 1.0).abs() > 1e-3;
+    Ok((distance, is_scaled.then(|| format!("multiplied by {}", factor as f32))))
 }
 
 fn position(order: &Order, mut at: u64) -> u64 {

@@ -7,7 +7,7 @@ use opscope_ops::settings::{Layout, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Side,
+    Side, normalization,
     steps::{Family, Step},
 };
 use crate::modules::is_learned;
@@ -87,7 +87,12 @@ fn stored(side: &Side) -> Vec<Array> {
     let (mut arrays, mut pieces) = (Vec::new(), FxHashMap::<ValueId, u64>::default());
     for &reader in &side.order {
         let kind = model.op(reader).kind;
-        for operand in model[reader].present_inputs() {
+        let is_spelled = families[reader] == Some(Family::Normalization) && matches!(kind, Kind::Binary(_));
+        let operands = model[reader].present_inputs().flat_map(|operand| match side.roles.stored(operand) {
+            Some(_) if is_spelled => normalization::ingredients(side, operand),
+            _ => vec![operand],
+        });
+        for operand in operands {
             let Some((value, weight)) = side.roles.stored(operand).and_then(|it| Some((it, model.weight(it)?))) else {
                 continue;
             };
@@ -140,15 +145,8 @@ fn projects(side: &Side, node: NodeId) -> bool {
 }
 
 fn is_bias(side: &Side, reader: NodeId, operand: ValueId) -> bool {
-    port(side, reader, operand).contains("bias")
+    side.port(reader, operand).contains("bias")
         || side.roles.stored(operand).is_some_and(|it| side.model[it].name.ends_with("bias"))
-}
-
-fn port(side: &Side, reader: NodeId, operand: ValueId) -> String {
-    let slot = side.model[reader].inputs.iter().position(|&input| input == Some(operand));
-    slot.and_then(|slot| side.model.op(reader).input_port(slot))
-        .map(|port| port.name.to_lowercase())
-        .unwrap_or_default()
 }
 
 /// Where a product's main weight has its output channels, if that can be told.
@@ -199,28 +197,16 @@ fn channels(side: &Side, reader: NodeId, operand: ValueId, stored: ValueId, dims
 fn fold(side: &Side, norm: &Step, of_product: &[usize], of_norm: &[usize], arrays: &mut [Array]) -> Option<Vec<usize>> {
     let kernel = *of_product.iter().find(|&&index| arrays[index].is_kernel())?;
     let count = arrays[kernel].channels?.count as usize;
-    let read = |value: ValueId| {
-        let decoder = side.model.weight(side.roles.stored(value)?)?.decoder().ok()?;
-        decoder.read(0..count as u64).ok().filter(|_| decoder.elements() == count as u64)
-    };
-    let operand = |words: &[&str], otherwise: Option<f64>| {
-        let is_it =
-            |&value: &ValueId| words.iter().any(|word| port(side, norm.node, value).split('_').any(|it| it == *word));
-        side.model[norm.node].present_inputs().find(is_it).map_or_else(|| Some(vec![otherwise?; count]), read)
-    };
-    let (mean, variance) = (operand(&["mean"], None)?, operand(&["var", "variance"], None)?);
-    let (scale, shift) =
-        (operand(&["scale", "weight", "gamma"], Some(1.0))?, operand(&["b", "bias", "beta", "offset"], Some(0.0))?);
+    let [factors, shifts] = normalization::affine(side, norm, count)?;
     let own_bias = of_product.iter().copied().find(|&index| index != kernel);
     let bias = own_bias.map_or_else(|| Some(vec![0.0; count]), |index| arrays[index].read(side).ok())?;
-    let (epsilon, _) = norm.epsilon.zip((bias.len() == count).then_some(()))?;
-    let factors: Arc<[_]> = (0..count).map(|at| scale[at] / (variance[at] + epsilon).sqrt()).collect();
-    let biases = (0..count).map(|at| (bias[at] - mean[at]) * factors[at] + shift[at]).collect();
+    (bias.len() == count).then_some(())?;
+    let biases = (0..count).map(|at| bias[at] * factors[at] + shifts[at]).collect();
 
     let is_shift =
         |&index: &usize| ["bias", "beta"].iter().any(|it| side.model[arrays[index].value].name.ends_with(it));
     let holder = own_bias.or(of_norm.iter().copied().find(is_shift)).or(of_norm.first().copied())?;
-    arrays[kernel].folded = Some(Folded { normalization: norm.node, numbers: factors });
+    arrays[kernel].folded = Some(Folded { normalization: norm.node, numbers: factors.into() });
     arrays[holder].folded = Some(Folded { normalization: norm.node, numbers: biases });
     arrays[holder].reader = arrays[kernel].reader;
     Some(of_norm.iter().copied().filter(|&index| index != holder).collect())

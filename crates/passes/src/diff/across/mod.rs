@@ -6,6 +6,7 @@
 
 mod arrangement;
 mod arrays;
+mod normalization;
 mod pairing;
 mod steps;
 
@@ -27,6 +28,9 @@ use crate::{
 };
 
 const FOLDED: &str = "a converter seems to have computed with it in advance";
+
+/// Whether an old and a new one belong together.
+type Test<'a, T> = &'a dyn Fn(&T, &T) -> bool;
 
 struct Side<'a> {
     model: &'a Model,
@@ -127,6 +131,14 @@ impl<'a> Side<'a> {
         found
     }
 
+    /// The name of the port at which a node reads a value, in lower case.
+    fn port(&self, reader: NodeId, operand: ValueId) -> String {
+        let slot = self.model[reader].inputs.iter().position(|&input| input == Some(operand));
+        slot.and_then(|slot| self.model.op(reader).input_port(slot))
+            .map(|port| port.name.to_lowercase())
+            .unwrap_or_default()
+    }
+
     fn name(&self, node: NodeId) -> String {
         let result = self.model[node].present_outputs().next().filter(|_| self.model[node].name.is_empty());
         result.map_or(&self.model[node].name, |result| &self.model[result].name).clone()
@@ -211,7 +223,7 @@ fn compare_steps(sides: &[Side; 2], arrays: &[Vec<Array>; 2], pairs: &[[usize; 2
     }
     for [mut olds, mut news] in groups.into_values() {
         let is_free = |side: usize, step: &Step| !step.has_kernel || !is_paired[side][step.node];
-        let tests: [&dyn Fn(&Step, &Step) -> bool; 3] = [
+        let tests: [Test<Step>; 3] = [
             &|a, b| a.has_kernel && b.has_kernel && twins.get(&a.node) == Some(&b.node),
             &|a, b| is_free(0, a) && is_free(1, b) && a.title == b.title && !a.has_kernel,
             &|a, b| is_free(0, a) && is_free(1, b) && a.family == b.family,

@@ -131,16 +131,18 @@ impl<'a> Pairing<'a> {
         key: impl Fn(usize, &'a Array) -> Option<K>,
         cost: impl Fn([usize; 2]) -> Option<f64>,
     ) -> Vec<(f64, [usize; 2])> {
-        let mut classes = FxHashMap::<_, [Vec<usize>; 2]>::default();
+        let (mut places, mut classes) = (FxHashMap::default(), Vec::<[Vec<usize>; 2]>::new());
         for side in 0..2 {
             for (index, array) in self.arrays[side].iter().enumerate().filter(|it| !self.is_taken[side][it.0]) {
                 if let Some(key) = key(side, array) {
-                    classes.entry((array.count(), key)).or_default()[side].push(index);
+                    let place = *places.entry((array.count(), key)).or_insert(classes.len());
+                    classes.resize_with(places.len(), Default::default);
+                    classes[place][side].push(index);
                 }
             }
         }
         let mut found = Vec::new();
-        for [olds, news] in classes.values() {
+        for [olds, news] in &classes {
             let reach = (CANDIDATES * 256 / olds.len().max(1)).clamp(16, CANDIDATES);
             for (at, &old) in olds.iter().enumerate() {
                 let near = news.iter().skip(at.saturating_sub(reach / 2)).take(reach);

@@ -114,12 +114,13 @@ fn plan(model: &mut Model, request: &Request) -> Result<(Vec<Variable>, Override
         let known = variables.iter_mut().find(|variable| variable.symbol == symbol);
         match known {
             Some(variable) if variable.old != old => {
-                Err(Refusal(format!("'{symbol}' cannot stand for both {} and {old}", variable.old), None))
+                return Err(Refusal(format!("'{symbol}' cannot stand for both {} and {old}", variable.old), None));
             }
-            _ if old == 0 => Err(Refusal("a length of 0 cannot be changed".into(), Some(EXPORT_AGAIN))),
-            Some(variable) => Ok(variable.axes.push(place)),
-            None => Ok(variables.push(Variable { symbol, old, new, axes: vec![place], is_batch: true })),
+            _ if old == 0 => return Err(Refusal("a length of 0 cannot be changed".into(), Some(EXPORT_AGAIN))),
+            Some(variable) => variable.axes.push(place),
+            None => variables.push(Variable { symbol, old, new, axes: vec![place], is_batch: true }),
         }
+        Ok(())
     };
     let is_freed = |input, axis| request.freed.iter().any(|freed| (freed.0, freed.1) == (input, axis));
     for input in model.main().inputs.clone() {
