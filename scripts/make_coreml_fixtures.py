@@ -142,7 +142,8 @@ def convert(source: Any, target: Any, **options: Any) -> Any:
 def save(model: Any, name: str) -> None:
     """A package is zipped, so that it is one file."""
     if not name.endswith(".mlpackage"):
-        return model.save(str(FOLDER / name))
+        model.save(str(FOLDER / name))
+        return
     with tempfile.TemporaryDirectory() as folder:
         model.save(f"{folder}/{name}")
         shutil.make_archive(str(FOLDER / name), "zip", folder)

@@ -27,3 +27,16 @@ def test_shapes_and_costs(opscope, tmp_path, form, name):
     assert sorted(output["shape"] for output in info["outputs"]) == sorted(list(y.shape) for y in network(image))
     assert info["macs"] == 17 * 14 * (STEM.size + DEPTHWISE.size) + 8 * 6 * UP.size + HEAD.size
     opscope("check", tmp_path / name)
+
+
+def test_a_conversion_differs_in_nothing_from_its_source(opscope, tmp_path):
+    layers = tf.keras.layers
+    stack = [layers.Conv2D(4, 3), layers.BatchNormalization(), layers.ReLU(6.0), layers.GlobalAveragePooling2D()]
+    model = tf.keras.Sequential([layers.Input((8, 8, 3), batch_size=1), *stack, layers.Dense(4, "softmax")])
+    model.set_weights([RANDOM.uniform(0.1, 1, weight.shape) for weight in model.get_weights()])
+    model.save(tmp_path / "net.keras")
+    model.export(tmp_path / "saved")
+    function = tf.function(model.call).get_concrete_function(tf.zeros((1, 8, 8, 3)))
+    ct.convert([function], source="tensorflow", convert_to="neuralnetwork").save(str(tmp_path / "net.mlmodel"))
+    for source in "net.keras", "saved":
+        assert "not compared" not in opscope("diff", tmp_path / source, tmp_path / "net.mlmodel").stderr

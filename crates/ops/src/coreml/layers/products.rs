@@ -45,8 +45,10 @@ pub fn define(name: &str) -> Option<Definition> {
     })
 }
 
-fn by_weight(site: &Site, lengths: [&str; 2]) -> MatMul {
-    MatMul { right_shape: Some(lengths.map(|name| integer(site, name).into())), ..MatMul::of(0, 1) }
+/// The weight has a row for each output.
+fn by_weight(site: &Site, [inputs, outputs]: [&str; 2]) -> MatMul {
+    let right_shape = Some([outputs, inputs].map(|name| integer(site, name).into()));
+    MatMul { right_shape, transposes_right: true, ..MatMul::of(0, 1) }
 }
 
 fn product(site: &Site) -> MatMul {
