@@ -32,8 +32,13 @@ const RANKS_SHOWN: usize = 15;
 const BAR_WIDTH: usize = 12;
 
 /// An overlay as tables. It displays as the text of `opscope info --data` and `--values`.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Measurements {
+    report: Report,
+}
+
+#[derive(Debug, Serialize)]
+struct Report {
     #[serde(flatten)]
     ranks: Option<Ranks>,
     #[serde(flatten)]
@@ -106,7 +111,7 @@ impl Model {
             let error = Error::new("there are no measurements to list");
             return Err(error.pointing_to("give a table or a profile with ", Control::Data, ""));
         }
-        Ok(Measurements { ranks, run, warnings })
+        Ok(Measurements { report: Report { ranks, run, warnings } })
     }
 }
 
@@ -256,18 +261,19 @@ impl Values {
 impl Measurements {
     /// What matched nothing in the model.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warnings.iter().map(String::as_str)
+        self.report.warnings.iter().map(String::as_str)
     }
 
     /// The document that `opscope info --json` prints with `--data` or `--values`.
     pub fn to_json(&self) -> String {
-        document(self)
+        document(&self.report)
     }
 
     /// The text with its styles. Unless it has `all` rows, each ranking has its first.
     #[doc(hidden)]
     pub fn styled(&self, all: bool) -> String {
-        let parts = [self.ranks.as_ref().map(|ranks| ranks.text(all)), self.run.as_ref().map(Values::text)];
+        let Report { ranks, run, .. } = &self.report;
+        let parts = [ranks.as_ref().map(|ranks| ranks.text(all)), run.as_ref().map(Values::text)];
         parts.into_iter().flatten().collect::<String>().trim_start_matches('\n').to_owned()
     }
 }
