@@ -35,7 +35,7 @@ def test_a_conversion_differs_in_nothing_from_its_source(opscope, tmp_path):
     model = tf.keras.Sequential([layers.Input((8, 8, 3), batch_size=1), *stack, layers.Dense(4, "softmax")])
     model.set_weights([RANDOM.uniform(0.1, 1, weight.shape) for weight in model.get_weights()])
     model.save(tmp_path / "net.keras")
-    model.export(tmp_path / "saved")
+    model.export(tmp_path / "saved", input_signature=[tf.TensorSpec((1, 8, 8, 3))])
     function = tf.function(model.call).get_concrete_function(tf.zeros((1, 8, 8, 3)))
     ct.convert([function], source="tensorflow", convert_to="neuralnetwork").save(str(tmp_path / "net.mlmodel"))
     for source in "net.keras", "saved":

@@ -56,17 +56,17 @@ pub fn of(side: &mut Side, folds: bool) -> Vec<Array> {
     if folds {
         let mut by_reader = FxHashMap::<NodeId, Vec<usize>>::default();
         arrays.iter().enumerate().for_each(|(index, array)| by_reader.entry(array.reader).or_default().push(index));
-        let products: FxHashMap<_, _> = side.steps.iter().filter(|it| it.has_kernel).map(|it| (it.last, it)).collect();
+        let norms = side.steps.iter().filter(|step| step.is_batch_norm());
+        let norms: FxHashMap<_, _> = norms.map(|step| (step.nodes[0], step)).collect();
         let (mut folded, mut absorbed) = (FxHashSet::default(), FxHashSet::default());
-        for norm in side.steps.iter().filter(|step| step.is_batch_norm()) {
-            let own = |step: &Step| -> Vec<_> {
-                step.nodes.iter().filter_map(|it| by_reader.get(it)).flatten().copied().collect()
-            };
-            let product = match side.flow.producers(norm.nodes[0]) {
-                [only] if side.flow.consumers(*only).len() == 1 => products.get(only),
-                _ => None,
-            };
-            if let Some(rest) = product.and_then(|it| fold(side, norm, &own(it), &own(norm), &mut arrays)) {
+        let own = |step: &Step| -> Vec<_> {
+            step.nodes.iter().filter_map(|it| by_reader.get(it)).flatten().copied().collect()
+        };
+        for product in side.steps.iter().filter(|step| step.has_kernel) {
+            let Some(next) = normalization::next(side, product.last) else { continue };
+            let bare = normalization::bare(side, next);
+            let Some(norm) = norms.get(&next).copied().or(bare.as_ref()) else { continue };
+            if let Some(rest) = fold(side, norm, &own(product), &own(norm), &mut arrays) {
                 folded.insert(norm.node);
                 absorbed.extend(rest);
             }
@@ -208,7 +208,7 @@ fn fold(side: &Side, norm: &Step, of_product: &[usize], of_norm: &[usize], array
     let holder = own_bias.or(of_norm.iter().copied().find(is_shift)).or(of_norm.first().copied())?;
     arrays[kernel].folded = Some(Folded { normalization: norm.node, numbers: factors.into() });
     arrays[holder].folded = Some(Folded { normalization: norm.node, numbers: biases });
-    arrays[holder].reader = arrays[kernel].reader;
+    (arrays[holder].reader, arrays[holder].importance) = (arrays[kernel].reader, Importance::Member);
     Some(of_norm.iter().copied().filter(|&index| index != holder).collect())
 }
 

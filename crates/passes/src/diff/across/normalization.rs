@@ -2,10 +2,26 @@
 
 use opscope_ir::{Binary, Kind, NodeId, Unary, ValueId};
 
-use super::{Side, steps::Step};
+use super::{
+    Side,
+    steps::{Family, Step},
+};
 
 /// A spelled-out one computes its constants through at most so many operators in a row.
 const DEEPEST: usize = 8;
+
+/// The only reader of a node's result, past changes of layout.
+pub fn next(side: &Side, node: NodeId) -> Option<NodeId> {
+    let only = |&node: &NodeId| if let [reader] = side.flow.consumers(node) { Some(*reader) } else { None };
+    std::iter::successors(only(&node), only).find(|&reader| !side.model.op(reader).kind.only_rearranges())
+}
+
+/// A product with a constant and then a sum with one, which is all that some converters leave of it.
+pub fn bare(side: &Side, first: NodeId) -> Option<Step> {
+    let nodes = [first, next(side, first)?];
+    let kinds = nodes.map(|node| side.model.op(node).kind);
+    (kinds == [Binary::Multiply, Binary::Add].map(Kind::Binary)).then(|| Step::new(Family::Normalization, "", &nodes))
+}
 
 /// The factors, then the shifts.
 pub fn affine(side: &Side, norm: &Step, count: usize) -> Option<[Vec<f64>; 2]> {

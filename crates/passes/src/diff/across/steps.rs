@@ -156,7 +156,7 @@ fn epsilon(side: &Side, nodes: &[NodeId]) -> Option<f64> {
 }
 
 impl Step {
-    fn new(family: Family, title: &str, nodes: &[NodeId]) -> Self {
+    pub fn new(family: Family, title: &str, nodes: &[NodeId]) -> Self {
         let (last, title, nodes) = (nodes[nodes.len() - 1], title.to_owned(), nodes.to_vec());
         Self { node: last, last, nodes, family, title, has_kernel: false, settings: Vec::new(), epsilon: None }
     }
