@@ -154,6 +154,11 @@ def test_a_chosen_file_looks_as_it_does_when_served_and_is_sent_nowhere(app, sit
         "torchscript/resnet-scripted-torch113.pt",
         "pt2/lenet-dynamic-torch216.pt2",
         "zoo/swin.onnx.gz",
+        "keras/unet.keras",
+        "keras/shared-keras2.h5",
+        "coreml/pipeline.mlmodel",
+        "tensorflow/frozen.pb",
+        "stablehlo/resnet-bare.mlir",
     ],
 )
 def test_the_figure_is_that_of_the_program(app, opscope, fixtures, tmp_path, name):
