@@ -157,6 +157,7 @@ def test_a_chosen_file_looks_as_it_does_when_served_and_is_sent_nowhere(app, sit
         "keras/unet.keras",
         "keras/shared-keras2.h5",
         "coreml/pipeline.mlmodel",
+        "coreml/operations.mlpackage.zip",
         "tensorflow/frozen.pb",
         "stablehlo/resnet-bare.mlir",
     ],

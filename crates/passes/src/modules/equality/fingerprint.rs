@@ -1,7 +1,7 @@
 //! Hashing what a node does, apart from its name, its weights' values and where its data comes from.
 
 use std::{
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{Hash, Hasher},
     mem::discriminant,
 };
 
@@ -10,6 +10,7 @@ use opscope_ops::{AttributeRole, set_of};
 
 use super::sizes;
 use crate::{
+    hashing::Portable,
     modules::{Roles, is_learned, is_setting},
     shapes::Shapes,
 };
@@ -50,7 +51,7 @@ impl<'a> Fingerprints<'a> {
 
     /// The same for a weight and for a constant, since exporters choose freely between them.
     fn of_stored(&self, value: ValueId) -> Option<u64> {
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = Portable::default();
         hash_tensor(self.model.stored_tensor(value)?, is_setting(self.model, value), &mut hasher);
         Some(hasher.finish())
     }
@@ -68,14 +69,14 @@ impl<'a> Fingerprints<'a> {
 
     pub fn of(&self, id: NodeId) -> u64 {
         let (node, op) = (&self.model[id], self.model.op(id));
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = Portable::default();
         (node.op, node.outputs.len()).hash(&mut hasher);
         // Scales and zero points are calibrated for each layer, as weights are trained.
         let quantized = op.is_quantized || op.category == Category::Quantization;
         let is_calibration = |name| quantized && set_of(op).attribute_role(op, name) == AttributeRole::Calibration;
         let compared = node.attributes.iter().filter(|attribute| !is_calibration(&attribute.name));
         let unordered = compared.fold(0u64, |sum, attribute| {
-            let mut hasher = DefaultHasher::new();
+            let mut hasher = Portable::default();
             attribute.name.hash(&mut hasher);
             self.hash_attribute(&attribute.value, &mut hasher);
             sum.wrapping_add(hasher.finish())
@@ -106,7 +107,7 @@ impl<'a> Fingerprints<'a> {
             && self.model[node].input(1).is_some_and(is_scalar)
     }
 
-    fn hash_attribute(&self, value: &AttributeValue, hasher: &mut DefaultHasher) {
+    fn hash_attribute(&self, value: &AttributeValue, hasher: &mut Portable) {
         discriminant(value).hash(hasher);
         match value {
             AttributeValue::None => {}
@@ -125,7 +126,7 @@ impl<'a> Fingerprints<'a> {
     }
 }
 
-fn hash_tensor(tensor: &Tensor, with_elements: bool, hasher: &mut DefaultHasher) {
+fn hash_tensor(tensor: &Tensor, with_elements: bool, hasher: &mut Portable) {
     (tensor.dtype, &tensor.dims).hash(hasher);
     if with_elements {
         tensor.dense_bytes().ok().hash(hasher);

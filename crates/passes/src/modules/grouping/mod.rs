@@ -9,7 +9,7 @@ mod repeats;
 mod siblings;
 mod stages;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use opscope_ir::{GraphId, NodeId};
 use rustc_hash::FxHashMap;
@@ -24,7 +24,10 @@ use super::{
     equality::fingerprint::Fingerprints,
     scopes::{calls::Splitter, paths::PathId, placement::Placement},
 };
-use crate::{hashing::hash_of, patterns::Part};
+use crate::{
+    hashing::{Portable, hash_of},
+    patterns::Part,
+};
 
 /// A search may bundle nearly all siblings, so odd graphs would nest without end.
 const SYNTHETIC_DEPTH: usize = 6;
@@ -92,7 +95,7 @@ impl Arranger<'_> {
     fn hash_as_body(&self, graph: GraphId, root: PieceId) -> u64 {
         let (model, root) = (self.pieces.model, &self.pieces.all[root]);
         let slots: FxHashMap<_, _> = model[graph].inputs.iter().zip(0u32..).collect();
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = Portable::default();
         root.hash.hash(&mut hasher);
         root.inputs.iter().for_each(|value| slots.get(value).hash(&mut hasher));
         for value in model[graph].outputs.iter().filter_map(|&value| self.pieces.roles.source(value)) {

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{Hash, Hasher},
     ops::Range,
 };
 
@@ -10,6 +10,7 @@ use opscope_ir::ValueId;
 use smallvec::SmallVec;
 
 use super::pieces::{Numbering, PieceId, Pieces};
+use crate::hashing::Portable;
 
 /// A value with at least this many equal readers is taken for one that every layer shares, such as a mask.
 const SHARED_READERS: usize = 4;
@@ -163,7 +164,7 @@ impl Siblings {
 
     /// The hash of a range of siblings with the wiring between them, and what the range reads from outside.
     pub fn signature(&self, all: &Pieces, range: Range<usize>) -> (u64, Vec<Link>) {
-        let (mut hasher, mut numbering, mut inputs) = (DefaultHasher::new(), Numbering::default(), Vec::new());
+        let (mut hasher, mut numbering, mut inputs) = (Portable::default(), Numbering::default(), Vec::new());
         for sibling in range.clone() {
             hasher.write_u64(all.all[self.pieces[sibling]].hash);
             for link in self.links(sibling) {
