@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import h5py
 import keras
 import numpy as np
 import tensorflow as tf
@@ -16,8 +17,23 @@ import keras_models  # noqa: E402
 FORMS = {"shared": ("h5", "keras"), "text": ("h5", "keras")}
 
 
+def write_keras_1(path: Path) -> None:
+    """Keras 1 no longer installs, so this lays out an LSTM as it did."""
+    config = {"name": "lstm_1", "batch_input_shape": [None, 5, 2], "output_dim": 3, "consume_less": "cpu"}
+    shapes = {"W": (2, 3), "U": (3, 3), "b": (3,)}
+    arrays = {f"lstm_1_{kind}_{gate}": np.ones(shape, "float32") for gate in "icfo" for kind, shape in shapes.items()}
+    with h5py.File(path, "w") as file:
+        model = {"class_name": "Sequential", "config": [{"class_name": "LSTM", "config": config}]}
+        file.attrs.update(keras_version="1.2.2", model_config=json.dumps(model))
+        file.create_group("model_weights").attrs["layer_names"] = ["lstm_1"]
+        group = file.create_group("model_weights/lstm_1")
+        group.attrs["weight_names"] = list(arrays)
+        group.update(arrays)
+
+
 def main() -> None:
     folder, answers = TESTS / "fixtures/keras", {}
+    write_keras_1(folder / "lstm-keras1.h5")
     for version, library in ("keras2", tf_keras), ("keras3", keras):
         for build in keras_models.MODELS:
             library.backend.clear_session()

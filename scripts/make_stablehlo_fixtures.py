@@ -20,6 +20,35 @@ def from_jax() -> None:
         (FOLDER / f"{name}-{form}.mlir").write_text(flax_models.printed(name, form))
 
 
+def from_plain_jax() -> None:
+    import jax
+    import jax.numpy as jnp
+
+    def loss(layers, x):
+        for kernel, bias in layers:
+            x = jnp.tanh(x @ kernel + bias)
+        return x.sum()
+
+    def step(layers, x):
+        return jax.tree.map(lambda weight, slope: weight - 0.1 * slope, layers, jax.grad(loss)(layers, x))
+
+    def rotated(x):
+        angles = jnp.arange(6)[:, None, None] * jnp.array([1.0, 0.01])
+        cos, sin, (real, imaginary) = jnp.cos(angles), jnp.sin(angles), jnp.split(x, 2, -1)
+        return jnp.concatenate([real * cos - imaginary * sin, imaginary * cos + real * sin], -1)
+
+    def block(scale, kernels, x):
+        normal = (x - x.mean(-1, keepdims=True)) / jnp.sqrt(x.var(-1, keepdims=True) + 1e-5) * scale
+        queries, keys, values = ((normal @ kernel).reshape(1, 6, -1, 4) for kernel in kernels[:3])
+        mixed = jax.nn.dot_product_attention(rotated(queries), rotated(keys), values, is_causal=True)
+        return jax.nn.log_softmax(x + mixed.reshape(x.shape) @ kernels[3])
+
+    layers = [(jnp.ones(shape), jnp.ones(shape[1])) for shape in [(6, 16), (16, 12)]]
+    (FOLDER / "step-bare.mlir").write_text(jax.jit(step).lower(layers, jnp.ones((2, 6))).as_text())
+    arguments = jnp.ones(16), [jnp.ones((16, width)) for width in (16, 8, 8, 16)], jnp.ones((1, 6, 16))
+    (FOLDER / "plain-bare.mlir").write_text(jax.jit(block).lower(*arguments).as_text())
+
+
 def from_torch() -> None:
     import torch
     from torch_xla.stablehlo import exported_program_to_stablehlo
@@ -34,4 +63,8 @@ def from_torch() -> None:
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    from_torch() if "--torch-xla" in sys.argv else from_jax()
+    if "--torch-xla" in sys.argv:
+        from_torch()
+    else:
+        from_jax()
+        from_plain_jax()

@@ -114,3 +114,39 @@ def test_names_give_stages_and_blocks_and_leave_the_head_outside(opscope, tmp_pa
     (path := tmp_path / "net.json").write_text(json.dumps(functional(*layers, layer("Dense", "head", last, units=2))))
     nodes = json.loads(opscope("export", path, "--format=json", "-o-").stdout)["nodes"]
     assert [node["scope"] == "conv3.block3" for node in nodes[-5:]] == [False, True, True, True, False]
+
+
+def sequential(shape, *layers):
+    layers[0]["config"]["batch_input_shape"] = [None, *shape]
+    return {"class_name": "Sequential", "config": list(layers)}
+
+
+def test_keras_1_is_read_with_its_channels_first(opscope):
+    window = {"nb_row": 3, "nb_col": 2, "subsample": [2, 2], "border_mode": "same", "dim_ordering": "th"}
+    model = sequential(
+        [3, 8, 8],
+        layer("Convolution2D", "conv", nb_filter=5, bias=False, **window),
+        layer("UpSampling2D", "up", size=[3, 3]),
+    )
+    info = json.loads(opscope("info", "-", "--json", "--dim=batch=1", stdin=json.dumps(model)).stdout)
+    assert (info["parameters"], info["macs"], info["outputs"][0]["shape"]) == (90, 90 * 16, [1, 5, 12, 12])
+
+
+def test_keras_1_keeps_an_lstm_gate_by_gate(opscope):
+    info = opscope.info(FOLDER / "lstm-keras1.h5", "--dim=batch=1")
+    assert (info["parameters"], info["macs"]) == (4 * (2 + 3 + 1) * 3, 5 * 4 * (2 + 3) * 3)
+    scene = json.loads(opscope("export", FOLDER / "lstm-keras1.h5", "--format=layout", "-o-").stdout)
+    part = {"kind": "recurrent", "cell": "LSTM", "inputs": 2, "hidden": 3, "bidirectional": False}
+    assert part in [box.get("part") for box in scene["nodes"]]
+
+
+def test_the_model_json_of_tensorflow_js_opens_with_an_old_merge(opscope):
+    merge = layer("Merge", "both", "x", "a", mode="concat", concat_axis=-1)
+    text = json.dumps({"modelTopology": {"model_config": functional(layer("Dense", "a", "x", units=5), merge)}})
+    info = json.loads(opscope("info", "-", "--json", stdin=text).stdout)
+    assert (info["parameters"], info["outputs"][0]["shape"]) == (25, ["batch", 9])
+
+
+def test_a_configuration_says_that_custom_weights_are_not_counted(opscope):
+    text = json.dumps(functional(layer("QDense", "a", "x", units=5)))
+    assert "such as QDense are not in the file, and not counted" in opscope("info", "-", stdin=text).stderr

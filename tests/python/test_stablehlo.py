@@ -163,3 +163,44 @@ def test_what_cannot_be_read_is_refused_with_its_cause(opscope, tmp_path, text, 
 def test_the_figure_survives_a_trip_through_json(opscope, tmp_path, name):
     opscope("export", FOLDER / name, "-o", tmp_path / "graph.json")
     assert figure(opscope, tmp_path / "graph.json") == figure(opscope, name)
+
+
+def test_programs_between_dividers_keep_their_own_names(opscope, tmp_path):
+    program = "!t = tensor<{}xf32>\nfunc.func @main(%x: !t) -> !t {{\n%y = stablehlo.abs %x : !t\nreturn %y : !t\n}}\n"
+    path = saved(tmp_path, "// -----\n".join(program.format(length) for length in (3, 5)))
+    shapes = {
+        entry: opscope.info(path, "--entry", entry)["inputs"][0]["shape"] for entry in opscope.info(path)["entries"]
+    }
+    assert shapes == {"main": [3], "main#2": [5]}
+
+
+@pytest.mark.parametrize(
+    ("declared", "read", "parameters"),
+    [
+        (f'util.global private @w = dense<"0x{COUNTING}"> : {VECTOR}', f"util.global.load @w : {VECTOR}", 12),
+        (f'util.global @w = #stream.parameter.named<"m"::"w"> : {VECTOR}', f"util.global.load @w : {VECTOR}", 12),
+        (f"util.global private mutable @w : {VECTOR}", f"util.global.load @w : {VECTOR}", 0),
+        (f"ml_program.global @w(dense_resource<a> : {VECTOR}) : {VECTOR}", f"ml_program.global_load @w : {VECTOR}", 12),
+        ("", f'torch.vtensor.literal(dense<"0x{COUNTING}"> : {VECTOR}) : !torch.vtensor<[12],f32>', 12),
+        ("", f'"tosa.const"() <{{values = dense<"0x{COUNTING}"> : {VECTOR}}}> : () -> {VECTOR}', 12),
+        ("", f'onnx.Constant dense<"0x{COUNTING}"> : {VECTOR}', 12),
+        ("", f'torch.operator "onnx.Constant"() {{torch.onnx.value = dense<2.0> : {VECTOR}}} : () -> {VECTOR}', 12),
+        ('memref.global "private" constant @w : memref<4xf32> = dense<0.0>', "a.b %x : tensor<?xf32>{%x} -> %x", 0),
+    ],
+)
+def test_other_dialects_weights_are_counted(opscope, tmp_path, declared, read, parameters):
+    text = f"module {{\n{declared}\n" + function(f"%w = {read}", f"%y = stablehlo.add %x, %w : {VECTOR}") + "}"
+    assert opscope.info(saved(tmp_path, text))["parameters"] == parameters
+
+
+def test_a_training_step_has_the_weights_that_it_updates(opscope):
+    assert opscope.info(FOLDER / "step-bare.mlir")["parameters"] == 6 * 16 + 16 + 16 * 12 + 12
+
+
+def test_a_block_in_plain_jax_has_all_its_parts(opscope):
+    parts = {box["part"]["kind"]: box["part"] for box in figure(opscope, "plain-bare.mlir") if box.get("part")}
+    wanted = {"heads": 4, "kv_heads": 2, "head_size": 4, "causal": True, "rotary": True}
+    assert wanted.items() <= parts["attention"].items()
+    assert parts["normalization"]["method"] == "LayerNorm"
+    assert "LogSoftmax" in {box["label"] for box in figure(opscope, "plain-bare.mlir")}
+    assert "0 errors" in opscope("check", FOLDER / "plain-bare.mlir").stdout

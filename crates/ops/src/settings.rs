@@ -124,6 +124,7 @@ pub enum Settings {
 /// What an operator that is a whole layer says about that layer. None of it bears on a shape rule.
 #[derive(Clone, Debug)]
 pub enum Fused {
+    Recurrent { cell: &'static str, hidden: i64, is_bidirectional: bool },
     Attention(Attention),
     GroupNormalization { groups: i64 },
     Experts { chosen: Option<i64> },

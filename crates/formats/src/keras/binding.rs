@@ -29,7 +29,9 @@ pub fn add_weights(
     let is_reordered = mode.as_ref().is_some_and(|mode| mode.starts_with("gptq") || mode.starts_with("awq"));
     let mut arrays: Vec<_> = holding.arrays.into_iter().map(Some).collect();
     let mut weights = Weights::new();
-    for (nth, &(slot, variable)) in variables.iter().enumerate().filter(|_| !is_reordered) {
+    for (nth, &(slot, variable)) in
+        variables.iter().enumerate().filter(|_| !is_reordered && layer.old_arrays().is_none())
+    {
         let number = variables[..nth].iter().filter(|(_, earlier)| earlier.holder == variable.holder).count();
         let place = joined(variable.holder, &format!("vars/{number}"));
         let is_at_place = |array: &Option<Array>| array.as_ref().is_some_and(|array| array.name == place);

@@ -45,6 +45,11 @@ impl<'a> Layer<'a> {
         self.config.get("layer").filter(|_| self.class == "TimeDistributed").map(Self::new)
     }
 
+    /// How many arrays it has, if Keras 1 arranged them otherwise than its variables are today.
+    pub fn old_arrays(self) -> Option<u8> {
+        self.entry[super::legacy::OLD_ARRAYS].as_u64()?.try_into().ok()
+    }
+
     pub fn is_trainable(self) -> bool {
         self.config["trainable"].as_bool().unwrap_or(true)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opscope_ir::{DType, GraphId, Tensor};
+use opscope_ir::{DType, GraphId, Kind, Tensor};
 use opscope_ops::{keras, shapes};
 use rustc_hash::FxHashMap;
 
@@ -43,12 +43,26 @@ pub fn add_variables(loaded: &mut Loaded) {
         inputs.resize(inputs.len().max(slot + 1), None);
         inputs[slot] = Some(weight);
     }
-    let mut message = format!(
+    let built = format!(
         "{} weights have no values in the file, and are taken to be float32 of the shapes that the layers build",
         added.len()
     );
-    if unknown > 0 {
-        message += &format!("; the shapes of {unknown} more are unknown, so they are not counted");
-    }
+    let message = match (added.len(), unknown) {
+        (_, 0) => built,
+        (0, _) => {
+            format!("{unknown} weights are not in the file and their shapes are unknown, so they are not counted")
+        }
+        _ => format!("{built}; the shapes of {unknown} more are unknown, so they are not counted"),
+    };
     warn(loaded, message);
+}
+
+/// Without a weight file, nothing tells what a layer of unknown code builds.
+pub fn note_custom_layers(loaded: &mut Loaded) {
+    let mut operators = loaded.model.operators().values();
+    if let Some(first) = operators.find(|it| it.kind == Kind::Unknown && keras::may_have_variables(it)) {
+        let message =
+            format!("any weights of custom layers such as {} are not in the file, and not counted", first.name);
+        warn(loaded, message);
+    }
 }

@@ -5,6 +5,7 @@ mod binding;
 mod calls;
 mod config;
 mod graph;
+mod legacy;
 mod missing;
 mod quantization;
 mod store;
@@ -39,7 +40,7 @@ pub fn claims(members: &[String]) -> Option<Claim> {
     (has(CONFIG) && (has(WEIGHTS) || has(SHARD_INDEX) || lacks_weights)).then_some(Claim::Folder)
 }
 
-/// What `model.to_json()` gives, or the `config.json` of an archive.
+/// What `model.to_json()` gives, the `model.json` of TensorFlow.js, or the `config.json` of an archive.
 pub fn recognises_config(input: &Input) -> bool {
     let is_config = |text: &str| text.contains("\"class_name\"") && text.contains("\"config\"");
     input.head_text().is_some_and(|text| text.trim_start().starts_with('{') && is_config(&text))
@@ -99,10 +100,17 @@ fn parse(text: &str) -> Result<(Json, usize), ReadError> {
             "the Keras configuration has more than {most} MiB, which is opscope's limit"
         )));
     }
-    let json = serde_json::from_str(&tag_non_finite(text)).map_err(|error| {
+    let mut json: Json = serde_json::from_str(&tag_non_finite(text)).map_err(|error| {
         ReadError::new(format!("the Keras configuration cannot be read as JSON: {error}"))
             .with_hint("save the model again")
     })?;
+    // TensorFlow.js puts the configuration beside a list of the weights.
+    for wrapper in ["modelTopology", "model_config"] {
+        if let Some(inner) = json.get_mut(wrapper) {
+            json = inner.take();
+        }
+    }
+    legacy::modernize(&mut json);
     Ok((json, text.len()))
 }
 
@@ -126,8 +134,12 @@ fn build(mut loaded: Loaded, config: Option<&(Json, usize)>, store: Option<Store
     match (top, store) {
         (Some((top, size)), store) if top.is_model() => {
             loaded.model.metadata.class = top.class.to_owned();
+            let has_weights = store.is_some();
             graph::build(&mut loaded, top, store, limits::unfolding_steps(size))?;
             missing::add_variables(&mut loaded);
+            if !has_weights {
+                missing::note_custom_layers(&mut loaded);
+            }
         }
         (top, Some(store)) if !store.is_empty() => {
             tree::add_weights(&mut loaded.model, &store);

@@ -204,6 +204,8 @@ fn untrained_flags(layer: Layer) -> Vec<bool> {
         return untrained_flags(inner);
     } else if layer.is_model() {
         return layer.members().flat_map(untrained_flags).collect();
+    } else if let Some(count) = layer.old_arrays() {
+        return vec![!layer.is_trainable(); count.into()];
     }
     let attributes = attributes::of_layer(layer);
     let variables = keras::variables(&layer.operator(&attributes), &attributes);

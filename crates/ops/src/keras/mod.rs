@@ -67,6 +67,11 @@ pub fn keeps_batch(operator: &Operator) -> bool {
     operator.domain == LAYERS && function(operator).is_none() && operator.name != "TimeDistributed"
 }
 
+/// Whether it is a layer, and not a function or a lambda.
+pub fn may_have_variables(operator: &Operator) -> bool {
+    function(operator).is_none() && operator.name != "Lambda"
+}
+
 /// Whether numbers among the arguments of a call are operands, as in `x * 2`.
 pub fn takes_numbers(operator: &Operator) -> bool {
     let is_arithmetic = matches!(operator.kind, Kind::Binary(_) | Kind::Select | Kind::MatMul | Kind::Gather);

@@ -52,6 +52,11 @@ fn ports(name: &str) -> Vec<Port> {
     names.split_whitespace().map(Port::new).collect()
 }
 
+/// The weights of torch-mlir, and the numbers and lists that are other dialects' attributes.
+fn is_torch_constant(name: &str) -> bool {
+    name.starts_with("constant.") || matches!(name, "vtensor.literal" | "prim.ListConstruct")
+}
+
 impl OperatorSet for StableHlo {
     fn name(&self) -> &'static str {
         "stablehlo"
@@ -59,12 +64,17 @@ impl OperatorSet for StableHlo {
 
     fn claims(&self, operator: &Operator) -> bool {
         matches!(&*operator.domain, "stablehlo" | "chlo" | "mhlo" | "check" | "sdy")
-            || (&*operator.domain, &*operator.name) == ("arith", "constant")
-            || (&*operator.domain, &*operator.name) == ("tosa", "const")
+            || matches!(
+                (&*operator.domain, &*operator.name),
+                ("arith", "constant") | ("tosa", "const") | ("onnx", "Constant")
+            )
+            || operator.domain == "torch" && is_torch_constant(&operator.name)
     }
 
     fn define(&self, operator: &Operator) -> Option<Definition> {
         match (&*operator.domain, &*operator.name) {
+            ("torch", "prim.ListConstruct") => Some(Definition::other(rules::as_stored)),
+            ("torch" | "onnx", _) => rules::define("constant", ""),
             ("check", _) => Some(Definition::of(Kind::Assert)),
             ("sdy", "sharding_constraint" | "reshard") => Some(Definition::of(Kind::Identity)),
             (_, name) => rules::define(name, &operator.overload),

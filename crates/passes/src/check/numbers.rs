@@ -72,8 +72,8 @@ fn literal(model: &Model, node: NodeId) -> Option<(Tensor, ValueId)> {
     Some((tensor, model[node].output(0)?))
 }
 
-/// A fill value is broadcast no more often on its way.
-const MOST_BROADCASTS: usize = 2;
+/// A fill value is cast or broadcast no more often on its way.
+const MOST_BROADCASTS: usize = 3;
 
 /// A stored value with elements that are not finite.
 struct Suspect<'a> {
@@ -112,7 +112,9 @@ impl Suspect<'_> {
     fn only_fills(&self, value: ValueId, broadcasts: usize) -> bool {
         self.uses.of(value).iter().all(|usage| {
             match (self.model.op(usage.node).kind, self.model[usage.node].output(0)) {
-                (Kind::Broadcast, Some(spread)) => broadcasts > 0 && self.only_fills(spread, broadcasts - 1),
+                (Kind::Broadcast | Kind::Cast, Some(spread)) => {
+                    broadcasts > 0 && self.only_fills(spread, broadcasts - 1)
+                }
                 (kind, _) => matches!(kind, Kind::Select | Kind::Pad),
             }
         })

@@ -1,6 +1,7 @@
 //! What a mask proves about which keys a query sees.
 
 use opscope_ir::{Binary, Dim, Kind, NodeId, Unary, ValueId};
+use opscope_ops::settings::Settings;
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -85,12 +86,17 @@ impl<'a> Masks<'a> {
                 self.follow(first, sense, depth)
             }
             (Kind::Reshape | Kind::Slice, _) if keeps_matrix() => self.follow(first, sense, depth),
+            (Kind::Transpose, _) if leaves_last_two(network, node) => self.follow(first, sense, depth),
             (Kind::Binary(Binary::NotEqual), Sense::Keeps | Sense::Blocks) if network.number(second?) == Some(0.0) => {
                 self.follow(first, sense, depth)
             }
             (Kind::Unary(Unary::Not), Sense::Keeps) => self.follow(first, Sense::Blocks, depth),
             (Kind::Unary(Unary::Not), Sense::Blocks) => self.follow(first, Sense::Keeps, depth),
             (Kind::Select, Sense::Added) => self.condition(node).and_then(|(it, sense)| self.follow(it, sense, depth)),
+            // A triangle of a matrix, with zeros elsewhere.
+            (Kind::Select, Sense::Keeps) if network.number(network.model[node].input(2)?) == Some(0.0) => {
+                self.follow(first, sense, depth)
+            }
             (ADD, Sense::Added)
             | (Kind::Binary(Binary::And | Binary::BitwiseAnd), Sense::Keeps)
             | (Kind::Binary(Binary::Or | Binary::BitwiseOr), Sense::Blocks) => {
@@ -107,6 +113,13 @@ impl<'a> Masks<'a> {
     }
 }
 
+fn leaves_last_two(network: &Network<'_>, transpose: NodeId) -> bool {
+    let Some(Settings::Transpose { order: Some(order) }) = network.shapes.settings(network.model, transpose) else {
+        return false;
+    };
+    order.ends_with(&[order.len() as i64 - 2, order.len() as i64 - 1])
+}
+
 /// What several masks prove together.
 pub fn tightest(masks: impl IntoIterator<Item = Option<Causal>>) -> Option<Causal> {
     masks.into_iter().flatten().min_by_key(|causal| causal.window.unwrap_or(i64::MAX))
@@ -114,6 +127,9 @@ pub fn tightest(masks: impl IntoIterator<Item = Option<Causal>>) -> Option<Causa
 
 /// A row of positions that is compared with a column of them.
 fn compared(network: &Network<'_>, keys: ValueId, queries: ValueId) -> Option<Causal> {
+    if grid_axis(network, keys) == Some(1) && grid_axis(network, queries) == Some(2) {
+        return Some(Causal { window: None });
+    }
     let narrowest = |value| {
         let rank = |value| network.shape(value).map(<[Dim]>::len);
         network.unspread(value).take_while(|&form| rank(form) == rank(value)).last().unwrap_or(value)
@@ -123,6 +139,17 @@ fn compared(network: &Network<'_>, keys: ValueId, queries: ValueId) -> Option<Ca
     let is_column = network.length(queries, 1) == Some(1) && network.length(queries, 2) != Some(1);
     let are_positions = counts_up(network, keys, false) && counts_up(network, queries, false);
     (is_row && is_column && network.shape(keys).is_some() && are_positions).then_some(Causal { window: None })
+}
+
+/// For a grid that holds each element's position along one axis, that axis, where 1 is the last.
+fn grid_axis(network: &Network<'_>, value: ValueId) -> Option<i64> {
+    let model = network.model;
+    let mut node = model[value].producer()?;
+    if network.kind(node) == ADD && network.number(model[node].input(1)?) == Some(0.0) {
+        node = model[model[node].input(0)?].producer()?;
+    }
+    let axis = model[node].attribute("iota_dimension").filter(|_| network.kind(node) == Kind::Range)?.as_int()?;
+    (network.shape(value)?.len() as i64).checked_sub(axis)
 }
 
 fn stored(network: &Network<'_>, mask: ValueId, sense: Sense) -> Option<Causal> {

@@ -94,6 +94,9 @@ impl Matcher<'_> {
 
     fn bind(&mut self, name: Name, value: ValueId) -> bool {
         let value = self.network.before(value, is_conversion, &mut Nodes::new());
+        // Each use of a table may have its own broadcast.
+        let value =
+            if self.network.is_data(value) { value } else { self.network.unspread(value).last().unwrap_or(value) };
         *self.captures.values[name as usize].get_or_insert(value) == value
     }
 

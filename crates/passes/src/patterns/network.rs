@@ -174,11 +174,20 @@ impl<'a> Network<'a> {
         };
         nodes.extend([sum, division]);
         let is_count = match count.fixed() {
-            Some(count) if function == Binary::Divide => self.number(divisor) == Some(count as f64),
+            Some(count) if function == Binary::Divide => self.difference(divisor) == Some(count as f64),
             Some(count) => self.number(divisor).is_some_and(|factor| (factor * count as f64 - 1.0).abs() < 1e-3),
             None => function == Binary::Divide && !self.roles.is_constant(divisor),
         };
         is_count.then_some(sum)
+    }
+
+    /// A number, or one less another, as a variance's count is less its correction.
+    fn difference(&self, value: ValueId) -> Option<f64> {
+        let maker = self.unspread(value).last().and_then(|form| self.model[form].producer());
+        match maker.filter(|&node| self.kind(node) == Kind::Binary(Binary::Subtract)) {
+            Some(node) => Some(self.number(self.model[node].input(0)?)? - self.number(self.model[node].input(1)?)?),
+            None => self.number(value),
+        }
     }
 
     /// The element of a constant that has one.

@@ -1,7 +1,7 @@
-//! Single operators that papers have a word for: pooling, upsampling, a learned scale, and a stack's first state.
+//! Single operators that papers have a word for: pooling, upsampling, recurrence, a learned scale, and a stack's first state.
 
 use opscope_ir::{Dim, Kind, NodeId, Reduction};
-use opscope_ops::settings::Settings;
+use opscope_ops::settings::{Fused, Settings};
 use smallvec::smallvec;
 
 use super::{
@@ -18,6 +18,7 @@ pub fn find(network: &Network<'_>, nodes: &[NodeId]) -> Vec<Match> {
             _ if network.roles.is_start(node) => queries(network, node),
             Kind::Pool(reduction) => pool(network, node, reduction),
             MEAN => mean(network, node),
+            Kind::Recurrent => recurrent(network, node),
             Kind::Resize => upsampling(network, node),
             MUL => scale(network, node),
             _ => None,
@@ -70,6 +71,14 @@ fn mean(network: &Network<'_>, node: NodeId) -> Option<Part> {
     let mut axes: Vec<_> = axes?.iter().map(|axis| Some(axis.fixed()?.rem_euclid(4))).collect::<Option<_>>()?;
     axes.sort_unstable();
     matches!(axes[..], [2, 3] | [1, 2]).then(|| Part::Pool(Pool { method: "average", global: true, ..Pool::default() }))
+}
+
+fn recurrent(network: &Network<'_>, node: NodeId) -> Option<Part> {
+    let Fused::Recurrent { cell, hidden, is_bidirectional } = network.shapes.fused(network.model, node)? else {
+        return None;
+    };
+    let inputs = network.length(network.model[node].input(0)?, 1)?;
+    Some(Part::Recurrent { cell, inputs, hidden, bidirectional: is_bidirectional })
 }
 
 /// By a whole number, the same along two axes.

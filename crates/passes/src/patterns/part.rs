@@ -20,6 +20,14 @@ pub enum Part {
     Activation {
         function: &'static str,
     },
+    Recurrent {
+        /// `LSTM`, `GRU` or `RNN`.
+        cell: &'static str,
+        inputs: i64,
+        /// In each direction.
+        hidden: i64,
+        bidirectional: bool,
+    },
     SqueezeExcitation {
         channels: i64,
         hidden: i64,

@@ -117,8 +117,12 @@ const SPREAD: Pattern = Mean(&AnyOf(&[square!(CENTRED), Op(Kind::Binary(Binary::
 /// Keras corrects for the rounding error of the mean, and others take the square of the mean from that of the squares.
 const DIFFERENCE: Pattern =
     AnyOf(&[Op(SUB, &[SPREAD, square!(Mean(&CENTRED))]), Op(SUB, &[MEAN_SQUARE, square!(AVERAGE)])]);
+/// JAX's `var` takes a mean of its own, and gives NaN if there are too few elements.
+const GUARDED: Pattern = Op(Kind::Select, &[Vector, Mean(&square!(Op(SUB, &[X, Mean(&X)]))), Vector]);
 const VARIANCE: Pattern = AnyOf(&[
     SPREAD,
+    GUARDED,
+    Op(MAX, &[GUARDED, Number(0.0)]),
     DIFFERENCE,
     Op(MAX, &[DIFFERENCE, Number(0.0)]),
     Op(Kind::Activation(Activation::Relu), &[DIFFERENCE]),
@@ -145,7 +149,8 @@ const BY_ROW: Pattern =
 
 const PEAK: Pattern = Op(Kind::Reduce(Reduction::Max), &[X]);
 const SHIFTED: Pattern = AnyOf(&[Op(SUB, &[X, Rearranged(&AnyOf(&[PEAK, Op(MAX, &[PEAK, Vector])]))]), X]);
-const TOTAL: Pattern = Rearranged(&Op(SUM, &[Op(EXP, &[SHIFTED])]));
+const SUMMED: Pattern = Op(SUM, &[Op(EXP, &[SHIFTED])]);
+const TOTAL: Pattern = Rearranged(&AnyOf(&[SUMMED, Op(Kind::Broadcast, &[SUMMED])]));
 const IS_POSITIVE: Pattern = AnyOf(&[
     Op(Kind::Binary(Binary::GreaterOrEqual), &[X, Exactly(0.0)]),
     Op(Kind::Binary(Binary::Greater), &[X, Exactly(0.0)]),

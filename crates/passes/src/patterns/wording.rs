@@ -66,6 +66,7 @@ impl Part {
                 let (extent, method) = (if it.global { "Global" } else { "" }, it.method);
                 format!("{extent}{}Pool", capitalized(method))
             }
+            Self::Recurrent { cell, .. } => (*cell).to_owned(),
             Self::Linear(_)
             | Self::Normalization(_)
             | Self::Activation { .. }
@@ -116,6 +117,12 @@ impl Part {
                 vec![Some(format!("{} → {}", it.inputs, it.outputs)), it.tied.then(|| "tied to the embedding".into())],
             ),
             Self::Normalization(it) => (it.method.into(), vec![it.groups.map(|groups| format!("{groups} groups"))]),
+            Self::Recurrent { cell, inputs, hidden, bidirectional: false } => {
+                ((*cell).into(), vec![Some(format!("{inputs} → {hidden}"))])
+            }
+            Self::Recurrent { cell, inputs, hidden, bidirectional: true } => {
+                (format!("Bidirectional {cell}"), vec![Some(format!("{inputs} → 2 × {hidden}"))])
+            }
             Self::Activation { function } => ((*function).into(), Vec::new()),
             Self::SqueezeExcitation { channels, hidden } => {
                 ("SqueezeExcitation".into(), vec![Some(format!("{channels} → {hidden} → {channels}"))])

@@ -25,7 +25,12 @@ pub fn find_weights(input: &Input, loaded: &mut Loaded, paths: &FxHashMap<ValueI
         weights.extend(role.map(|role| (value, Some(role))));
     }
     if weights.is_empty() && !is_stated {
-        weights.extend(uses::weights(model).into_iter().map(|value| (value, None)));
+        let guessed = uses::weights(model);
+        if guessed.is_none() {
+            let message = "neither the text nor their use tells which arguments are weights, so none are counted";
+            loaded.diagnostics.push(Diagnostic::warning(Subject::Model, message));
+        }
+        weights.extend(guessed.into_iter().flatten().map(|value| (value, None)));
         if !weights.is_empty() {
             let message = format!(
                 "the text does not say which arguments are weights, so {} of {} were taken for weights by how they are \

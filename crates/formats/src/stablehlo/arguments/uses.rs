@@ -12,16 +12,21 @@ struct Form {
 
 type Forms = SecondaryMap<ValueId, Option<Form>>;
 
-/// The arguments that are only ever used as kernels, tables, scales and biases are. None if that would be all.
-pub fn weights(model: &Model) -> Vec<ValueId> {
+/// A network feeds no more of its inputs straight into products, unless it has this many kernels for each.
+const MULTIPLIED_INPUTS: usize = 4;
+
+/// The arguments that are used as kernels, tables, scales and biases, and never as data. Empty if that would be all.
+/// `None` if too many are data for the rest to be believed, as the saved activations of a backward pass are.
+pub fn weights(model: &Model) -> Option<Vec<ValueId>> {
     let rank = |value: ValueId| model[value].ty.shape().map_or(0, <[_]>::len);
     let mut forms = Forms::new();
     model.main().inputs.iter().for_each(|&argument| forms[argument] = Some(Form { argument, rank: rank(argument) }));
     let mut users = Vec::new();
     // A body's nodes may come before those of the graph around it.
     for &node in model.graphs_within(GraphId::MAIN).iter().flat_map(|&graph| &model[graph].nodes) {
-        let (kind, node) = (model.op(node).kind, &model[node]);
-        let keeps_form = kind.only_rearranges() || matches!(kind, Kind::Broadcast | Kind::Slice | Kind::Identity);
+        let (kind, reverses, node) = (model.op(node).kind, model.op(node).name == "reverse", &model[node]);
+        let keeps_form =
+            reverses || kind.only_rearranges() || matches!(kind, Kind::Broadcast | Kind::Slice | Kind::Identity);
         match (node.input(0).and_then(|input| forms[input]), node.output(0)) {
             (Some(form), Some(output)) if keeps_form => {
                 forms[output] = Some(Form { rank: form.rank.min(rank(output)), ..form })
@@ -31,7 +36,8 @@ pub fn weights(model: &Model) -> Vec<ValueId> {
         }
     }
     let usual_side = usual_side(&forms, users.iter().filter(|(kind, _)| *kind == Kind::MatMul).map(|&(_, node)| node));
-    let (mut is_weight, mut has_kernel) = (SecondaryMap::<ValueId, Option<bool>>::new(), false);
+    let (mut is_weight, mut is_multiplied) =
+        (SecondaryMap::<ValueId, Option<bool>>::new(), SecondaryMap::<ValueId, bool>::new());
     for (kind, node) in users {
         for (slot, value) in node.present_inputs().enumerate() {
             let Some(form) = forms[value] else { continue };
@@ -49,14 +55,23 @@ pub fn weights(model: &Model) -> Vec<ValueId> {
                 }
                 _ => false,
             };
-            has_kernel |= fits && kind.multiplies();
+            // A training step also updates its weights, and returns them in a tuple.
+            if !fits && matches!(kind, Kind::Binary(_) | Kind::Unary(_) | Kind::Other | Kind::Unknown) {
+                continue;
+            }
+            is_multiplied[form.argument] |= kind.multiplies();
             is_weight[form.argument] = Some(fits && is_weight[form.argument] != Some(false));
         }
     }
     let arguments = &model.main().inputs;
     let found: Vec<_> = arguments.iter().copied().filter(|&argument| is_weight[argument] == Some(true)).collect();
+    let kernels = found.iter().filter(|&&argument| is_multiplied[argument]).count();
+    let data = arguments.iter().filter(|&&argument| is_multiplied[argument]).count() - kernels;
     // A lone product of two arguments is no network.
-    if has_kernel && found.len() > 1 && found.len() < arguments.len() { found } else { Vec::new() }
+    if kernels == 0 || found.len() < 2 || found.len() == arguments.len() {
+        return Some(Vec::new());
+    }
+    (data <= MULTIPLIED_INPUTS.max(kernels / MULTIPLIED_INPUTS)).then_some(found)
 }
 
 /// The operand at which most products that read just one argument have it.

@@ -23,11 +23,11 @@ impl<'a> Builder<'a> {
         operands: &[ValueId],
     ) -> Built<Option<Vec<ValueId>>> {
         let (callee, composite) = match call.name {
-            "call" | "func.call" => (text_of(call, "callee"), None),
+            "call" | "func.call" | "util.call" => (text_of(call, "callee"), None),
             "stablehlo.composite" => (text_of(call, "decomposition"), text_of(call, "name")),
             _ => return Ok(None),
         };
-        let Some((&name, function)) = callee.and_then(|name| self.functions.get_key_value(name)) else {
+        let Some((&name, function)) = callee.and_then(|name| self.symbols.functions.get_key_value(name)) else {
             return Ok(None);
         };
         let region = &function.regions[0];

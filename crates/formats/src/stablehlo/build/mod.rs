@@ -1,6 +1,7 @@
 //! A model from one function, with all that it calls inlined.
 
 mod calls;
+mod globals;
 mod nodes;
 mod regions;
 
@@ -10,7 +11,7 @@ use opscope_ir::{Diagnostic, GraphId, Model, NodeId, OpId, SecondaryMap, Tensor,
 use rustc_hash::FxHashMap;
 
 use super::{
-    Functions, arguments,
+    Symbols, arguments,
     origins::{Origin, origin},
     syntax::{Argument, Attribute, Document, Location, Operation, Use, find},
     types::Types,
@@ -25,7 +26,7 @@ type Built<T> = Result<T, ReadError>;
 struct Builder<'a> {
     input: &'a Input,
     document: &'a Document<'a>,
-    functions: &'a Functions<'a>,
+    symbols: &'a Symbols<'a>,
     types: Types<'a>,
     model: Model,
     diagnostics: Vec<Diagnostic>,
@@ -38,6 +39,8 @@ struct Builder<'a> {
     operators: FxHashMap<(&'a str, &'a str), OpId>,
     /// By where the text has them, so that all calls of a function share its constants.
     tensors: FxHashMap<*const u8, Option<Arc<Tensor>>>,
+    /// The globals that have become weights.
+    loaded: FxHashMap<&'a str, ValueId>,
     paths: SecondaryMap<GraphId, Vec<(NodeId, Path)>>,
     argument_names: FxHashMap<ValueId, &'a str>,
 }
@@ -56,14 +59,14 @@ struct Frame<'a> {
 pub fn model<'a>(
     input: &'a Input,
     document: &'a Document<'a>,
-    functions: &'a Functions<'a>,
+    symbols: &'a Symbols<'a>,
     entry: Option<&'a Operation<'a>>,
     loose: &'a [Operation<'a>],
 ) -> Built<Loaded> {
     let mut builder = Builder {
         input,
         document,
-        functions,
+        symbols,
         types: Types::new(&document.type_aliases),
         model: Model::new("stablehlo"),
         diagnostics: Vec::new(),
@@ -72,6 +75,7 @@ pub fn model<'a>(
         budget: limits::unfolding_steps(input.size() as usize / 16),
         operators: FxHashMap::default(),
         tensors: FxHashMap::default(),
+        loaded: FxHashMap::default(),
         paths: SecondaryMap::new(),
         argument_names: FxHashMap::default(),
     };
@@ -106,6 +110,7 @@ impl<'a> Builder<'a> {
             }
             let mut results = match self.inline(frame, graph, operation, &operands)? {
                 Some(results) => results,
+                None if let Some(weight) = self.load(operation, &operands) => vec![weight],
                 None => self.node(frame, graph, operation, &operands)?,
             }
             .into_iter();

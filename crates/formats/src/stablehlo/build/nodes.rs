@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
         Ok(results)
     }
 
-    fn tensor(&mut self, attribute: &Attribute<'a>) -> Option<Arc<Tensor>> {
+    pub(super) fn tensor(&mut self, attribute: &Attribute<'a>) -> Option<Arc<Tensor>> {
         let &Attribute::Elements { content, ty, is_resource } = attribute else { return None };
         let read = || {
             let ty = self.types.of(ty).ty;

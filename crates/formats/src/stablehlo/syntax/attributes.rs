@@ -15,7 +15,15 @@ impl<'a> Cursor<'a> {
         } else if self.sees("<") {
             self.angled()?;
         }
-        Ok(self.since(start))
+        let (text, mut ahead) = (self.since(start), *self);
+        // IREE lists the values of free lengths after a type.
+        if ahead.eat("{") && ahead.sees("%") {
+            while ahead.operand().is_some() && ahead.eat(",") {}
+            if ahead.eat("}") {
+                *self = ahead;
+            }
+        }
+        Ok(text)
     }
 
     /// One, or any number in parentheses.

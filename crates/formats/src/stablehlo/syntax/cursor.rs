@@ -48,6 +48,11 @@ impl<'a> Cursor<'a> {
         &self.text[earlier.at..self.end.max(earlier.at)]
     }
 
+    /// Whether the comments before it have the line that tests put between programs.
+    pub fn follows_divider(&self) -> bool {
+        self.text[self.end..self.at].split(['\n', '\r']).any(|line| line.trim() == "// -----")
+    }
+
     pub fn is_at_end(&self) -> bool {
         self.at == self.text.len()
     }

@@ -44,6 +44,11 @@ struct Pieces<'o, 'a> {
 
 impl<'a> Cursor<'a> {
     pub fn custom(&mut self, operation: &mut Operation<'a>) -> Parsed<()> {
+        // torch-mlir's wrapper for an operator that it has not registered, as all of ONNX's are.
+        let is_wrapped = operation.name == "torch.operator";
+        if is_wrapped {
+            operation.name = self.string()?;
+        }
         let own = operation.name.split_once('.').filter(|(dialect, _)| dialect.ends_with("hlo")).map_or("", |it| it.1);
         let mut pieces = Pieces { operation, own, arguments: Vec::new(), open: 0, listed_types: Vec::new() };
         // Looking ahead from each of many operands would take quadratic time.
@@ -53,6 +58,9 @@ impl<'a> Cursor<'a> {
             pieces.next(self)?;
         }
         pieces.finish();
+        for (name, _) in operation.attributes.iter_mut().filter(|_| is_wrapped) {
+            *name = name.trim_start_matches("torch.onnx.");
+        }
         Ok(())
     }
 
@@ -81,6 +89,10 @@ impl<'a> Pieces<'_, 'a> {
         self.operation.attributes.push((name, value));
     }
 
+    fn holds_elements(&self) -> bool {
+        [".global", "tensor.literal", "onnx.Constant"].iter().any(|end| self.operation.name.ends_with(end))
+    }
+
     fn next(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
         match cursor.peek().ok_or_else(|| cursor.error(""))? {
             b'%' => self.operand(cursor)?,
@@ -105,9 +117,31 @@ impl<'a> Pieces<'_, 'a> {
                     self.listed_types = if self.open == 0 { types } else { Vec::new() };
                 }
             }
-            b'-' if cursor.eat("->") => self.operation.result_types = cursor.type_list()?,
+            b'-' if cursor.eat("->") => {
+                let mut ahead = *cursor;
+                match ahead.type_list() {
+                    Ok(types) => (self.operation.result_types, *cursor) = (types, ahead),
+                    Err(error) if !self.own.is_empty() => return Err(error),
+                    // IREE names the operand whose place a result takes.
+                    Err(_) => {}
+                }
+            }
             b'<' => _ = cursor.angled()?,
+            _ if self.holds_elements() && cursor.sees("dense") => {
+                let mut ahead = *cursor;
+                match ahead.attribute(false) {
+                    Ok(value) => {
+                        if let Attribute::Elements { ty, .. } = value {
+                            self.listed_types = vec![ty];
+                        }
+                        self.add("value", value);
+                        *cursor = ahead;
+                    }
+                    Err(_) => _ = cursor.word(),
+                }
+            }
             _ if self.operation.name.ends_with("constant")
+                && self.listed_types.is_empty()
                 && self.operation.attributes.iter().all(|it| it.0 != "value") =>
             {
                 let value = cursor.attribute(false)?;
@@ -152,6 +186,7 @@ impl<'a> Pieces<'_, 'a> {
                 let is_first = self.operation.operands.is_empty();
                 self.add(if is_first { "comparison_direction" } else { "compare_type" }, Attribute::Word(word));
             }
+            ("", "mutable") => self.add(word, Attribute::Bool(true)),
             ("", "to" | "into") if !self.listed_types.is_empty() && !cursor.sees("%") => {
                 self.operation.result_types = vec![cursor.ty()?];
             }
@@ -210,7 +245,11 @@ impl<'a> Pieces<'_, 'a> {
     }
 
     fn finish(self) {
+        let holds_elements = self.holds_elements();
         let Self { operation, own, listed_types, .. } = self;
+        if holds_elements {
+            return operation.result_types.extend(listed_types.last());
+        }
         if own == "reduce" {
             operation.operands = unzipped(&operation.operands);
         }

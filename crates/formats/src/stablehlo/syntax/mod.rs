@@ -112,9 +112,13 @@ impl<'a> Attribute<'a> {
     }
 }
 
-pub fn parse(text: &str) -> Parsed<Document<'_>> {
-    let (mut cursor, mut document) = (Cursor::new(text), Document::default());
+/// One document for each program in the text, and at least one.
+pub fn parse(text: &str) -> Parsed<Vec<Document<'_>>> {
+    let (mut cursor, mut document, mut all) = (Cursor::new(text), Document::default(), Vec::new());
     while !cursor.is_at_end() {
+        if cursor.follows_divider() && !document.operations.is_empty() {
+            all.push(std::mem::take(&mut document));
+        }
         if cursor.eat("{-#") {
             resources(&mut cursor, &mut document)?;
         } else if let Some(alias) = cursor.prefixed(b'#') {
@@ -130,7 +134,8 @@ pub fn parse(text: &str) -> Parsed<Document<'_>> {
             document.operations.push(cursor.operation()?);
         }
     }
-    Ok(document)
+    all.push(document);
+    Ok(all)
 }
 
 /// The file's last part: `dialect_resources: { builtin: { name: "0x…" } } #-}`.
@@ -158,7 +163,7 @@ pub fn starts_as_mlir(text: &str) -> bool {
     }
     match cursor.key() {
         Some("module" | "builtin.module") => ["@", "{", "(", "attributes"].iter().any(|next| cursor.sees(next)),
-        Some(name) => name.ends_with(".func") || name == "func" && cursor.sees("@"),
+        Some(name) => name.ends_with(".func") || (name == "func" || name.ends_with(".module")) && cursor.sees("@"),
         None => false,
     }
 }

@@ -42,6 +42,8 @@ impl<'a> Cursor<'a> {
             Some(b'%') => ahead.prefixed(b'%').is_some() && ahead.ends_results() && ahead.names_operation(),
             Some(b'^') => ahead.starts_block(),
             Some(sigil @ (b'#' | b'!')) => ahead.prefixed(sigil).is_some() && ahead.sees("="),
+            // Without a result, it is a keyword.
+            _ if { *self }.eat_word("constant") => false,
             _ => self.sees("{-#") || ahead.names_operation(),
         }
     }

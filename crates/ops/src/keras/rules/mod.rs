@@ -34,6 +34,7 @@ pub fn layer(class: &str, overload: &str) -> Option<Definition> {
 pub fn fused(site: &Site) -> Option<Fused> {
     match site.operator().kind {
         Kind::Attention => Some(Fused::Attention(attention::settings(site))),
+        Kind::Recurrent => recurrent::settings(site),
         Kind::Normalization(Normalization::Group) => Some(Fused::GroupNormalization { groups: site.int("groups")? }),
         _ => None,
     }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Definition,
     keras::variables::{cell, gates},
-    settings::Layout,
+    settings::{Fused, Layout},
     shapes::{
         Halt, Inferred, Site,
         algebra::{self, Dims, Listed, joined, unify},
@@ -20,6 +20,16 @@ use crate::{
 pub fn define(family: &str) -> Option<Definition> {
     let is_layer = matches!(family, "RNN" | "Bidirectional") || gates(family).is_some() && !family.ends_with("Cell");
     is_layer.then(|| Definition::own(Kind::Recurrent, layer))
+}
+
+/// One that convolves has no `units`.
+pub fn settings(site: &Site) -> Option<Fused> {
+    let cell = match gates(cell(site.operator(), &site.node.attributes))? {
+        4 => "LSTM",
+        3 => "GRU",
+        _ => "RNN",
+    };
+    Some(Fused::Recurrent { cell, hidden: site.int("units")?, is_bidirectional: site.name() == "Bidirectional" })
 }
 
 struct Direction {

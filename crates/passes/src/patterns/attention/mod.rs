@@ -145,6 +145,12 @@ fn spelled(network: &Network<'_>, masks: &Masks<'_>, softmax: NodeId) -> Option<
         };
         (settings.heads, settings.head_size) = shared(true).zip(shared(false)).unzip();
         settings.kv_heads = settings.heads.and_then(|heads| unrepeated(network, values, heads));
+        if let Some([kv_heads, group, size]) =
+            grouped(network, queries, term, if has_keys_first { &first } else { &second })
+        {
+            (settings.heads, settings.kv_heads, settings.head_size) =
+                (kv_heads.checked_mul(group), Some(kv_heads), Some(size));
+        }
     } else if network.kind(scores) != Kind::Einsum && !transposes {
         settings.head_size = network.length(queries, 1);
         if network.shape(logits).is_some_and(|shape| shape.len() == 4) {
@@ -156,6 +162,13 @@ fn spelled(network: &Network<'_>, masks: &Masks<'_>, softmax: NodeId) -> Option<
         }
     }
     Some(Core { queries, keys, values, nodes, last, masks: found, settings, projects: false })
+}
+
+/// The last three lengths of queries that are `[batch, tokens, heads of keys, group, size]`, by the terms of the scores.
+fn grouped(network: &Network<'_>, queries: ValueId, own: &str, keys: &str) -> Option<[i64; 3]> {
+    let [_, _, heads, group, size] = network.shape(queries)? else { return None };
+    let fits = keys.len() == 4 && own.chars().map(|letter| keys.contains(letter)).eq([true, false, true, false, true]);
+    Some([heads.fixed()?, group.fixed()?, size.fixed()?]).filter(|_| fits && own.chars().last() == keys.chars().last())
 }
 
 fn others_are_numbers(network: &Network<'_>, node: NodeId) -> bool {
