@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "tests/fixtures/stablehlo"
@@ -24,20 +25,20 @@ def from_plain_jax() -> None:
     import jax
     import jax.numpy as jnp
 
-    def loss(layers, x):
+    def loss(layers: Any, x: Any) -> Any:
         for kernel, bias in layers:
             x = jnp.tanh(x @ kernel + bias)
         return x.sum()
 
-    def step(layers, x):
+    def step(layers: Any, x: Any) -> Any:
         return jax.tree.map(lambda weight, slope: weight - 0.1 * slope, layers, jax.grad(loss)(layers, x))
 
-    def rotated(x):
+    def rotated(x: Any) -> Any:
         angles = jnp.arange(6)[:, None, None] * jnp.array([1.0, 0.01])
         cos, sin, (real, imaginary) = jnp.cos(angles), jnp.sin(angles), jnp.split(x, 2, -1)
         return jnp.concatenate([real * cos - imaginary * sin, imaginary * cos + real * sin], -1)
 
-    def block(scale, kernels, x):
+    def block(scale: Any, kernels: Any, x: Any) -> Any:
         normal = (x - x.mean(-1, keepdims=True)) / jnp.sqrt(x.var(-1, keepdims=True) + 1e-5) * scale
         queries, keys, values = ((normal @ kernel).reshape(1, 6, -1, 4) for kernel in kernels[:3])
         mixed = jax.nn.dot_product_attention(rotated(queries), rotated(keys), values, is_causal=True)
