@@ -4,18 +4,44 @@ use opscope_ir::{Diagnostic, GraphId, Model, NodeId, Origin, SecondaryMap, Subje
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
 use rustc_hash::FxHashMap;
 
+/// So many nodes.
+const WORTH_A_THREAD: usize = 10_000;
+
 /// Undefined values, repeated node names, cycles and nodes out of order.
 pub fn structural_faults(model: &Model) -> Vec<Diagnostic> {
     let mut faults = Faults { model, positions: SecondaryMap::new(), reported: SecondaryMap::new(), found: Vec::new() };
     for graph in model.graphs.values() {
         (0..).zip(&graph.nodes).for_each(|(position, &node)| faults.positions[node] = position);
     }
-    for graph in model.graphs.keys() {
-        faults.undefined_values(graph);
-        faults.order(graph);
-        faults.repeated_names(graph);
+    let wiring = || {
+        for graph in model.graphs.keys() {
+            faults.undefined_values(graph);
+            faults.order(graph);
+        }
+        faults.found
+    };
+    let names = || model.graphs.keys().flat_map(|graph| repeated_names(model, graph)).collect();
+    let (wiring, names) =
+        if model.nodes.len() < WORTH_A_THREAD { (wiring(), names()) } else { rayon::join(wiring, names) };
+    [wiring, names].concat()
+}
+
+fn repeated_names(model: &Model, graph: GraphId) -> Vec<Diagnostic> {
+    let nodes = &model[graph].nodes;
+    let mut counts = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
+    let mut repeated = Vec::new();
+    for &node in nodes.iter().filter(|&&node| !model[node].name.is_empty()) {
+        let count = counts.entry(model[node].name.as_str()).or_insert(0u32);
+        *count += 1;
+        if *count == 2 {
+            repeated.push(node);
+        }
     }
-    faults.found
+    let warning = |node: NodeId| {
+        let name = model[node].name.as_str();
+        Diagnostic::warning(Subject::Node(node), format!("{} nodes share the name '{name}'", counts[name]))
+    };
+    repeated.into_iter().map(warning).collect()
 }
 
 struct Faults<'a> {
@@ -42,23 +68,6 @@ impl Faults<'_> {
             };
             self.found.push(Diagnostic::error(Subject::Value(value), message));
         }
-    }
-
-    fn repeated_names(&mut self, graph: GraphId) {
-        let nodes = &self.model[graph].nodes;
-        let mut counts = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
-        let mut repeated = Vec::new();
-        for &node in nodes.iter().filter(|&&node| !self.model[node].name.is_empty()) {
-            let count = counts.entry(self.model[node].name.as_str()).or_insert(0u32);
-            *count += 1;
-            if *count == 2 {
-                repeated.push(node);
-            }
-        }
-        self.found.extend(repeated.into_iter().map(|node| {
-            let name = self.model[node].name.as_str();
-            Diagnostic::warning(Subject::Node(node), format!("{} nodes share the name '{name}'", counts[name]))
-        }));
     }
 
     fn order(&mut self, graph: GraphId) {

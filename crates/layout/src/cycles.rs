@@ -44,7 +44,8 @@ pub fn open(level: &Level) -> Option<Opened> {
             nodes.extend([turn(), turn()]);
             nets[net].targets[target] = End { node: lower, port: 0 };
             opened.loops.push(Loop { net, target, climb: nets.len() });
-            let edge = |port, to| Net { source: End { node: upper, port }, targets: vec![to], label: None };
+            let edge =
+                |port, to| Net { source: End { node: upper, port }, targets: smallvec::smallvec![to], label: None };
             nets.extend([edge(1, End { node: lower, port: 1 }), edge(0, end)]);
             if end.node != source.node {
                 precedences.push((end.node, source.node));

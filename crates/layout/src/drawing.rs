@@ -1,5 +1,7 @@
 //! The result of a layout.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::{Point, Rect, Size};
 
 /// The geometry of a [`Diagram`](crate::Diagram), in the same order.
@@ -28,7 +30,7 @@ pub struct Route {
     /// Each corner with the one before it. A root precedes itself.
     corners: Vec<(Point, u32)>,
     /// For each target, the corner that lies on it.
-    pub(crate) ends: Vec<u32>,
+    pub(crate) ends: SmallVec<[u32; 4]>,
     pub label: Option<Rect>,
 }
 
@@ -36,7 +38,7 @@ impl Route {
     pub(crate) fn new(root: Point, targets: usize) -> Self {
         let mut corners = Vec::with_capacity(targets + 1);
         corners.push((root, 0));
-        Self { corners, ends: vec![0; targets], label: None }
+        Self { corners, ends: smallvec![0; targets], label: None }
     }
 
     pub(crate) fn point(&self, corner: u32) -> Point {

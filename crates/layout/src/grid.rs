@@ -89,6 +89,7 @@ impl Grid {
 
         let count = cells.items().len();
         let down = Lists::new(count, links.iter().map(|link| (link.top, *link)));
+        drop(links);
         let up = Lists::new(count, down.items().iter().enumerate().map(|(index, link)| (link.bottom, index as u32)));
         let pinned = level.border.as_ref().filter(|border| border.pinned);
         let cells_of = |ports: &Vec<u32>| ports.iter().map(|&node| node_cells[node as usize]).collect();

@@ -1,5 +1,7 @@
 //! One frame's contents as a layout problem, and the phases that solve it.
 
+use smallvec::SmallVec;
+
 use crate::{Rect, Route, Size, cycles, grid::Grid, order, place, rank, route};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -43,7 +45,7 @@ pub struct Ports {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Net {
     pub source: End,
-    pub targets: Vec<End>,
+    pub targets: SmallVec<[End; 2]>,
     pub label: Option<Size>,
 }
 

@@ -49,12 +49,12 @@ pub fn served_page(boot: &Value, formats: &str) -> String {
 
 /// Packs data for [`offline_page`]; the script unpacks it when it is needed.
 pub fn pack(data: &[u8]) -> String {
-    pack_together([data])
+    pack_together([data], false)
 }
 
-/// The same for pieces in a row, of which only one need be in memory.
-pub fn pack_together(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+/// The same for pieces in a row, of which only one need be in memory. `hurries` gives up a little size for much time.
+pub fn pack_together(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>, hurries: bool) -> String {
+    let mut encoder = GzEncoder::new(Vec::new(), if hurries { Compression::new(2) } else { Compression::default() });
     let written = pieces.into_iter().try_for_each(|piece| encoder.write_all(piece.as_ref()));
     BASE64_STANDARD.encode(written.and_then(|()| encoder.finish()).expect("writing to memory succeeds"))
 }

@@ -18,6 +18,7 @@ import { Scene } from "./scene.js";
  */
 
 const OTHER_SHAPES = "The shapes on these edges are those of the first instance. Select an edge for its own.";
+const NO_COLOURS = "This file is too large to hold colourings by cost. Serve the model to see them.";
 
 export class Offline {
   /** @type {Catalog | undefined} */ #catalog;
@@ -61,6 +62,7 @@ export class Offline {
       const type = (/** @type {number} */ subject) => kindOf(subject) === VALUE && entry(types, indexOf(subject));
       if (drawn.some((subject, wire) => type(subject) !== type(scene.wires[wire]))) scene.caveat = OTHER_SHAPES;
     }
+    if (colour && !colours.includes(colour)) scene.caveat = NO_COLOURS;
     return scene;
   }
 

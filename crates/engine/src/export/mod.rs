@@ -58,7 +58,7 @@ impl Model {
                 picture::job(self.scene(options, &mut remarks)?, format, options, &mut remarks.warnings)
             }
             Format::Html => {
-                let page = self.to_html(options)?;
+                let page = self.to_html(options, &mut remarks.warnings)?;
                 Box::new(move |out: &mut dyn Write| out.write_all(page.as_bytes()))
             }
             Format::Dot => self.dot_job(options, &mut remarks)?,

@@ -17,17 +17,26 @@ use crate::{
 /// In a larger model, all instances of a repeat share their pages whatever their sizes, and the page says so.
 const MOST_OPERATORS_FOR_OWN_PAGES: usize = 5000;
 
+/// Colourings take three quarters of a page's time.
+const MOST_COLOURED_PAGES: usize = 4096;
+
 impl Model {
     /// The viewer as one page of HTML that makes no request, as [`Format::Html`](crate::Format::Html) writes it.
     ///
     /// Of the options, the depth, the modules to expand or collapse, the direction, the dark theme and the overlay
     /// apply.
-    pub(crate) fn to_html(&self, options: &ExportOptions) -> Result<String> {
+    pub(crate) fn to_html(&self, options: &ExportOptions, warnings: &mut Vec<String>) -> Result<String> {
         let scenes = Scenes::new(self, options);
         progress::phase("laying out");
         let pages = pages(&scenes);
         let roots: Vec<_> = scenes.outline.groups().map(|(id, _)| id).filter(|&id| pages[id] == id.index()).collect();
-        let (folding, quantities) = (scenes.folding(), Cost::ALL.map(|cost| scenes.model.quantity(cost)));
+        let is_huge = roots.len() > MOST_COLOURED_PAGES;
+        if is_huge {
+            warnings.push("this model has too many distinct groups for a file to hold them coloured by cost too; the served viewer can".to_owned());
+        }
+        let costs = if is_huge { &[][..] } else { &Cost::ALL };
+        let (folding, quantities): (_, Vec<_>) =
+            (scenes.folding(), costs.iter().map(|&cost| scenes.model.quantity(cost)).collect());
         let main = (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone()));
         let opening = main.as_ref().map(|main| main_opening(&scenes, main, options)).transpose()?.unwrap_or_default();
         let book = Book { scenes, options, folding, main, opening: &opening, quantities: &quantities };
@@ -42,14 +51,14 @@ impl Model {
 
         progress::phase("drawing");
         parts.push(("figure".to_owned(), html::pack(&figure?)));
-        parts.push(("catalog".to_owned(), html::pack(&catalog::to_json(self, &scenes, false))));
+        parts.push(("catalog".to_owned(), html::pack_together([catalog::to_json(self, &scenes, false)], is_huge)));
         let boot = json!({
             "name": self.file_name,
             "operators": scenes.model.ir.nodes.len(),
             "dark": options.theme == Theme::Dark,
             "main": scenes.main().index(),
             "pages": scenes.outline.groups().map(|(id, _)| pages[id]).collect::<Vec<_>>(),
-            "colours": Cost::ALL,
+            "colours": costs,
             "overlaid": !options.layers.is_empty(),
         });
         Ok(html::offline_page(boot, parts))
@@ -79,7 +88,8 @@ struct Book<'a> {
     main: Option<Overview<'a>>,
     /// Of the first page.
     opening: &'a Opening,
-    quantities: &'a [Quantity; Cost::ALL.len()],
+    /// None in a huge file.
+    quantities: &'a [Quantity],
 }
 
 impl Book<'_> {
@@ -93,7 +103,7 @@ impl Book<'_> {
         let part = (root != scenes.main()).then(|| main.of(root).omitting(scenes.omitted()));
         let overview = part.as_ref().unwrap_or(main);
         let opening = if part.is_none() { self.opening.clone() } else { Opening::default() };
-        let overlays = self.quantities.each_ref().map(|quantity| overview.overlay(quantity));
+        let overlays: Vec<_> = self.quantities.iter().map(|quantity| overview.overlay(quantity)).collect();
         let pack = |view: View| {
             let mut view = scenes.layered(Some(overview), view);
             if is_repeated(scenes, &self.folding, root) {
@@ -133,7 +143,7 @@ impl Book<'_> {
     /// Packets that differ only in colour take little more room than one.
     fn pack(&self, views: impl Iterator<Item = View>) -> String {
         let scenes = Scene::of_colourings(views, self.options.direction);
-        html::pack_together(scenes.map(|scene| scene.to_packet()))
+        html::pack_together(scenes.map(|scene| scene.to_packet()), self.quantities.is_empty())
     }
 }
 

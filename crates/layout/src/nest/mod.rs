@@ -4,6 +4,8 @@ mod join;
 mod solve;
 mod split;
 
+use smallvec::SmallVec;
+
 use crate::{Diagram, Direction, Drawing, Rect, level::Level};
 
 pub fn lay_out(diagram: &Diagram, direction: Direction) -> Drawing {
@@ -43,7 +45,7 @@ struct Piece {
     net: u32,
     /// Whether this piece leaves the net's source.
     is_first: bool,
-    onward: Vec<Onward>,
+    onward: SmallVec<[Onward; 1]>,
 }
 
 #[derive(Clone, Copy)]

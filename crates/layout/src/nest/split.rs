@@ -1,6 +1,7 @@
 //! Cuts a diagram into one level per frame, with a port wherever a net crosses a border.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Member, Onward, Part, Piece};
 use crate::{
@@ -18,6 +19,7 @@ pub fn into_parts(diagram: &Diagram, sideways: bool) -> Vec<Part> {
         splitter.depths.push(splitter.depths[part_of(frame.parent)] + 1);
         splitter.parts.push(part);
     }
+    splitter.homes.reserve(diagram.blocks.len());
     for (index, block) in (0..).zip(&diagram.blocks) {
         let part = part_of(block.frame);
         splitter.seat(part);
@@ -129,8 +131,8 @@ impl Part {
     }
 
     fn start(&mut self, net: u32, source: End, is_first: bool, label: Option<Size>) -> usize {
-        self.level.nets.push(Net { source, targets: Vec::new(), label });
-        self.pieces.push(Piece { net, is_first, onward: Vec::new() });
+        self.level.nets.push(Net { source, targets: SmallVec::new(), label });
+        self.pieces.push(Piece { net, is_first, onward: SmallVec::new() });
         self.pieces.len() - 1
     }
 

@@ -122,7 +122,7 @@ fn frames_around(diagram: &Diagram, block: u32) -> impl Iterator<Item = u32> {
 fn blank(diagram: &Diagram) -> Drawing {
     let unrouted = |targets: usize| {
         let mut route = Route::default();
-        route.ends = vec![UNROUTED; targets];
+        route.ends = smallvec::smallvec![UNROUTED; targets];
         route
     };
     Drawing {

@@ -67,7 +67,7 @@ impl Sheet {
         for ((net, ends), own) in self.nets.iter().zip(&self.drawing.routes) {
             let mut route = own.clone();
             route.shift(corner);
-            route.ends = vec![UNROUTED; whole.routes[*net].ends.len()];
+            route.ends = smallvec::smallvec![UNROUTED; whole.routes[*net].ends.len()];
             ends.iter().zip(&own.ends).for_each(|(&end, &at)| route.ends[end] = at);
             whole.routes[*net] = route;
         }

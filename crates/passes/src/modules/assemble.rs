@@ -24,7 +24,9 @@ pub(super) struct Assembler<'a> {
 
 impl<'a> Assembler<'a> {
     pub fn new(pieces: &'a Pieces<'a>) -> Self {
-        Self { pieces, outline: Outline::default() }
+        let mut outline = Outline::default();
+        outline.groups.reserve_exact(pieces.all.keys().filter(|&piece| pieces.draft(piece).is_some()).count());
+        Self { pieces, outline }
     }
 
     pub fn add_graph(&mut self, graph: GraphId, root: PieceId) {
@@ -161,10 +163,9 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    pub fn finish(self) -> Outline {
+    pub fn finish(self, parameters: &Parameters) -> Outline {
         let (model, roles, mut outline) = (self.pieces.model, self.pieces.roles, self.outline);
         let mut operators = SecondaryMap::<NodeId, u64>::with_default(1);
-        let parameters = Parameters::new(model);
         // Settings that are stored as weights count only in the total.
         let is_listed =
             |value| parameters.contains(model, value) && (model[value].weight().is_none() || !is_setting(model, value));
@@ -187,7 +188,7 @@ impl<'a> Assembler<'a> {
             group.weights.sort_unstable();
             group.weights.dedup();
         }
-        outline.count_parameters(model, &parameters);
+        outline.count_parameters(model, parameters);
         let mut parts = self.pieces.patterns.matches.iter().map(|found| &*found.readings[0].part);
         let perceptrons = self.pieces.patterns.matches.iter().map(|found| (found.anchor, &found.readings[0]));
         let perceptrons = perceptrons.filter(|(_, it)| matches!(*it.part, Part::Mlp(_)) && it.makes_group);

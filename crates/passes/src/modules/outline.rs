@@ -15,9 +15,10 @@ use super::{
     equality::fingerprint::Fingerprints,
     grouping::{Arranger, pieces::Pieces},
     roles::graphs_outside_in,
-    scopes::{calls::Splitter, placement::Placement},
+    scopes::{calls::Splitter, placement::Placer},
 };
 use crate::{
+    costs::Parameters,
     patterns::{Part, Patterns},
     shapes::Shapes,
 };
@@ -112,11 +113,16 @@ impl Outline {
         }
         let graphs = graphs_outside_in(model);
         let flow = Flow::new(model, roles);
-        let (patterns, fingerprints) = rayon::join(
+        let (patterns, (fingerprints, (placer, parameters))) = rayon::join(
             || Patterns::new(model, roles, shapes, &flow),
-            || Fingerprints::new(model, roles, shapes, &graphs),
+            || {
+                rayon::join(
+                    || Fingerprints::new(model, roles, shapes, &graphs),
+                    || (Placer::by_names(model, roles, &flow), Parameters::new(model)),
+                )
+            },
         );
-        let placement = Placement::new(model, roles, &flow, &patterns);
+        let placement = placer.finish(&patterns);
         let mut arranger = Arranger {
             pieces: Pieces::new(model, roles, shapes, &patterns, &placement.paths),
             open: Vec::new(),
@@ -126,9 +132,11 @@ impl Outline {
             fingerprints,
         };
         let roots: Vec<_> = graphs.iter().rev().map(|&graph| (graph, arranger.graph(graph))).collect();
-        let mut assembler = Assembler::new(&arranger.pieces);
+        // The most memory is needed while the groups are assembled, so what led to the pieces goes first.
+        let Arranger { pieces, .. } = { arranger };
+        let mut assembler = Assembler::new(&pieces);
         roots.into_iter().rev().for_each(|(graph, root)| assembler.add_graph(graph, root));
-        assembler.finish()
+        assembler.finish(&parameters)
     }
 
     /// What a node is on its own, such as a convolution.

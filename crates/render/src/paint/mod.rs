@@ -81,7 +81,7 @@ impl<'a> Painter<'a> {
     }
 
     fn wire(&mut self, route: &Route, label: &'a str, quiet: bool) {
-        let (mut lines, mut heads) = (Vec::new(), Vec::new());
+        let (mut lines, mut heads) = (Vec::with_capacity(2), Vec::with_capacity(4));
         route.for_each_stroke(|corners, branch| {
             curve::round(corners, branch, &mut lines);
             curve::arrowhead(corners, &mut heads);

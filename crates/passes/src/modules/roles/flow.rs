@@ -26,6 +26,7 @@ impl Flow {
         let mut flow = Self { nodes: SecondaryMap::new(), ranks: SecondaryMap::new(), edges: vec![Edges::default()] };
         for graph in model.graphs.keys() {
             let visible: Vec<_> = roles.order(graph).iter().copied().filter(|&node| roles.is_visible(node)).collect();
+            flow.edges.reserve(visible.len());
             for &node in &visible {
                 let sources = model.reads(node).filter_map(|value| model[roles.source(value)?].producer());
                 flow.add(node, sources.filter(|&from| model[from].graph == graph));

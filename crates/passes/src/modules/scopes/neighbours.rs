@@ -11,7 +11,10 @@ use super::{
     paths::PathId,
     placement::{Placer, is_quantizer},
 };
-use crate::modules::names;
+use crate::{
+    modules::names,
+    patterns::{Part, Patterns},
+};
 
 /// The longest computation that is taken for one that the exporter shared between layers.
 const SHARED_NODES: usize = 16;
@@ -54,7 +57,7 @@ impl Placer<'_> {
     }
 
     /// Places the remaining nodes between the nearest placed ones before and after them.
-    pub fn follow_neighbours(&mut self, graph: GraphId) {
+    pub fn follow_neighbours(&mut self, graph: GraphId, patterns: &Patterns) {
         let (flow, nodes) = (self.flow, self.flow.nodes(graph));
         let unplaced: Vec<_> = nodes.iter().copied().filter(|&node| self.scope(node).is_none()).collect();
         if unplaced.len() == nodes.len() {
@@ -73,7 +76,7 @@ impl Placer<'_> {
             // Where the file records scopes, a join that has none is the model's own, as that of a U-Net's skip is.
             let joins = self.model.op(node).kind == Kind::Concat && flow.producers(node).len() > 1;
             let is_outside = joins && flow.consumers(node).iter().all(|&next| self.model[next].scope.is_some());
-            let layer = behind.or(ahead.filter(|_| !is_outside)).filter(|_| !self.prepares_sequence(node));
+            let layer = behind.or(ahead.filter(|_| !is_outside)).filter(|_| !prepares_sequence(patterns, node));
             entering.extend(layer.filter(|_| behind.is_none()).map(|layer| (node, layer, shared)));
             self.put(node, if is_quantizer(self.model, node) { next } else { layer.unwrap_or(shared) });
         }
@@ -173,4 +176,12 @@ impl Placer<'_> {
         let home = origin.filter(|&origin| only_reshapes && names::stem(&paths[origin].name) != stem).unwrap_or(outer);
         shared.into_iter().for_each(|member| self.put(member, home));
     }
+}
+
+/// Whether a node gives a sequence its positions or learned tokens, which no block after it does for itself.
+fn prepares_sequence(patterns: &Patterns, node: NodeId) -> bool {
+    matches!(
+        patterns.part_of(node).map(|part| &**part),
+        Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. })
+    )
 }

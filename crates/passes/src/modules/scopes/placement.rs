@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::paths::{PathId, Paths};
 use crate::{
     modules::{Flow, Roles, names},
-    patterns::{Part, Patterns},
+    patterns::Patterns,
 };
 
 /// A scope, and which of its calls a node belongs to. Only torch's node names count calls.
@@ -23,18 +23,6 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn new(model: &Model, roles: &Roles, flow: &Flow, patterns: &Patterns) -> Self {
-        let mut placer = Placer { model, roles, flow, patterns, paths: Paths::new(model), places: SecondaryMap::new() };
-        let nodes: Vec<_> = model.graphs.keys().flat_map(|graph| flow.nodes(graph)).copied().collect();
-        placer.read_scopes(&nodes);
-        nodes.iter().for_each(|&node| placer.restore_folded(node));
-        placer.read_weight_names(&nodes);
-        model.graphs.keys().for_each(|graph| placer.follow_neighbours(graph));
-        nodes.iter().for_each(|&node| placer.lift_if_shared(node));
-        nodes.iter().filter(|&&node| roles.is_start(node)).for_each(|&node| placer.lift_out_of_layer(node));
-        Self { paths: placer.paths, places: placer.places }
-    }
-
     pub fn of(&self, node: NodeId) -> Place {
         self.places[node].unwrap_or(Place { scope: PathId::TOP, call: None })
     }
@@ -44,12 +32,35 @@ pub struct Placer<'a> {
     pub model: &'a Model,
     roles: &'a Roles,
     pub flow: &'a Flow,
-    patterns: &'a Patterns,
     pub paths: Paths,
     places: SecondaryMap<NodeId, Option<Place>>,
 }
 
-impl Placer<'_> {
+impl<'a> Placer<'a> {
+    /// Places the nodes that a scope or a name speaks for.
+    pub fn by_names(model: &'a Model, roles: &'a Roles, flow: &'a Flow) -> Self {
+        let mut placer = Self { model, roles, flow, paths: Paths::new(model), places: SecondaryMap::new() };
+        let nodes: Vec<_> = placer.nodes().collect();
+        placer.read_scopes(&nodes);
+        nodes.iter().for_each(|&node| placer.restore_folded(node));
+        placer.read_weight_names(&nodes);
+        placer
+    }
+
+    /// Places the others by what is around them.
+    pub fn finish(mut self, patterns: &Patterns) -> Placement {
+        let roles = self.roles;
+        self.model.graphs.keys().for_each(|graph| self.follow_neighbours(graph, patterns));
+        self.nodes().for_each(|node| self.lift_if_shared(node));
+        self.nodes().filter(|&node| roles.is_start(node)).for_each(|node| self.lift_out_of_layer(node));
+        Placement { paths: self.paths, places: self.places }
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = NodeId> + use<'a> {
+        let flow = self.flow;
+        self.model.graphs.keys().flat_map(|graph| flow.nodes(graph)).copied()
+    }
+
     pub fn scope(&self, node: NodeId) -> Option<PathId> {
         self.places[node].map(|place| place.scope)
     }
@@ -60,12 +71,6 @@ impl Placer<'_> {
 
     pub fn has_weights(&self, node: NodeId) -> bool {
         self.roles.learned(self.model, node).next().is_some()
-    }
-
-    /// Whether a node gives a sequence its positions or learned tokens, which no block after it does for itself.
-    pub fn prepares_sequence(&self, node: NodeId) -> bool {
-        let part = self.patterns.part_of(node).map(|part| &**part);
-        matches!(part, Some(Part::PositionEmbedding { .. } | Part::LearnedTokens { .. }))
     }
 
     /// An exporter that folds a normalization into a convolution leaves the result in the normalization's scope. The
