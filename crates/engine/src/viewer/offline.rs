@@ -39,12 +39,12 @@ impl Model {
             (scenes.folding(), costs.iter().map(|&cost| scenes.model.quantity(cost)).collect());
         let main = (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone()));
         let opening = main.as_ref().map(|main| main_opening(&scenes, main, options)).transpose()?.unwrap_or_default();
-        let book = Book { scenes, options, folding, main, opening: &opening, quantities: &quantities };
+        let writer = PageWriter { scenes, options, folding, main, opening: &opening, quantities: &quantities };
         let parts = || {
-            let usual = roots.par_iter().flat_map_iter(|&root| book.page(root, root.index().to_string()));
-            let unlike = unlike_instances(&scenes, &book.folding).into_par_iter();
+            let usual = roots.par_iter().flat_map_iter(|&root| writer.page(root, root.index().to_string()));
+            let unlike = unlike_instances(&scenes, &writer.folding).into_par_iter();
             usual
-                .chain(unlike.flat_map_iter(|(repeat, instance)| book.pages_of(repeat, instance, &pages)))
+                .chain(unlike.flat_map_iter(|(repeat, instance)| writer.pages_of(repeat, instance, &pages)))
                 .collect::<Vec<_>>()
         };
         let (mut parts, figure) = rayon::join(parts, || self.default_figure());
@@ -80,7 +80,7 @@ fn pages(scenes: &Scenes<'_>) -> SecondaryMap<GroupId, usize> {
     pages
 }
 
-struct Book<'a> {
+struct PageWriter<'a> {
     scenes: Scenes<'a>,
     options: &'a ExportOptions,
     folding: Folding,
@@ -92,7 +92,7 @@ struct Book<'a> {
     quantities: &'a [Quantity],
 }
 
-impl Book<'_> {
+impl PageWriter<'_> {
     /// The parts `7` and, if it hides any shape arithmetic, `7+`: the scene as it is and in each colouring.
     fn page(&self, root: GroupId, name: String) -> Vec<(String, String)> {
         let scenes = &self.scenes;
@@ -132,12 +132,12 @@ impl Book<'_> {
     ) -> Vec<(String, String)> {
         let (scenes, mut folding) = (self.scenes, self.folding.clone());
         folding.switch_to(scenes.outline, instance);
-        let book = Self { main: Some(scenes.overview(scenes.main(), folding.clone())), folding, ..*self };
+        let writer = Self { main: Some(scenes.overview(scenes.main(), folding.clone())), folding, ..*self };
         let around = |group| group == scenes.main() || group == GroupId::new(pages[repeat]);
         let inside = |group| scenes.outline.ancestors(group).any(|outer| outer == instance);
         let is_page = |group: GroupId| pages[group] == self.folding.canonical(scenes.outline, group).index();
         let roots = scenes.outline.groups().map(|(id, _)| id).filter(|&id| around(id) || inside(id) && is_page(id));
-        roots.flat_map(|root| book.page(root, format!("{}@{}", pages[root], instance.index()))).collect()
+        roots.flat_map(|root| writer.page(root, format!("{}@{}", pages[root], instance.index()))).collect()
     }
 
     /// Packets that differ only in colour take little more room than one.

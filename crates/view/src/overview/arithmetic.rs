@@ -4,7 +4,7 @@ use opscope_ir::{NodeId, Owner, ValueId};
 use opscope_passes::modules::{Child, GroupId, Role};
 use rustc_hash::FxHashMap;
 
-use super::{Opening, Overview, opening::Door};
+use super::{Opening, Overview, opening::Expandable};
 use crate::{Card, Subject, Tint, View, Wire, operator};
 
 impl Overview<'_> {
@@ -90,7 +90,8 @@ impl Finder<'_> {
         let Overview { facts, outline, folding, .. } = self.overview;
         let unit = folding.unit(outline, group);
         let is_room = is_open && outline[group].parent.is_none();
-        let shows_inside = unit.only_node(outline).is_some() || self.overview.is_open(self.opening, Door::Unit(unit));
+        let shows_inside =
+            unit.only_node(outline).is_some() || self.overview.is_open(self.opening, Expandable::Unit(unit));
         if !is_open && !shows_inside {
             return;
         }

@@ -3,7 +3,7 @@
 use opscope_ir::Category;
 use opscope_passes::modules::GroupId;
 
-use super::{Opening, Overview, opening::Door};
+use super::{Opening, Overview, opening::Expandable};
 use crate::{Card, Form, Row, Subject, Tint, View, legible, numbers::counted, settings, text};
 
 const MOST_WEIGHTS: usize = 12;
@@ -37,7 +37,7 @@ fn add_contents(overview: &Overview<'_>, opening: &Opening, group: GroupId, fram
         view.add_card(Card { frame, subject: Subject::Value(weights[0]), ..card });
     }
     for unit in outline.subgroups(group).map(|inner| folding.unit(outline, inner)) {
-        if overview.is_open(opening, Door::Unit(unit)) {
+        if overview.is_open(opening, Expandable::Unit(unit)) {
             let frame = view.add_frame(overview.frame(unit, frame));
             add_contents(overview, opening, unit.inner, Some(frame), view);
         } else {

@@ -4,7 +4,7 @@ use opscope_ir::{GraphId, NodeId, ValueId};
 use opscope_passes::modules::{Child, GroupId};
 use rustc_hash::FxHashSet;
 
-use super::{Opening, Overview, bundles, ends::Family, folding::Unit, opening::Door};
+use super::{Opening, Overview, bundles, ends::Family, folding::Unit, opening::Expandable};
 use crate::{Card, Tint, View, canvas::Canvas, legible};
 
 /// If more values than this enter or leave a part of a model, they share one pill.
@@ -118,7 +118,7 @@ impl Composer<'_> {
     fn unit(&mut self, unit: Unit, frame: Option<u32>) {
         match unit.only_node(self.overview.outline) {
             Some(node) => self.node(node, Card { frame, ..self.overview.lone_card(unit, node) }),
-            None if self.overview.is_open(self.opening, Door::Unit(unit)) => {
+            None if self.overview.is_open(self.opening, Expandable::Unit(unit)) => {
                 if self.overview.needs_no_frame(unit, frame.is_none()) {
                     self.children(unit.inner, frame);
                 } else {
@@ -139,7 +139,7 @@ impl Composer<'_> {
 
     fn node(&mut self, node: NodeId, mut card: Card) {
         let Overview { facts, twins, outline, .. } = self.overview;
-        if self.overview.is_open(self.opening, Door::Bodies(node)) {
+        if self.overview.is_open(self.opening, Expandable::Bodies(node)) {
             card.operators = twins.copies(node);
             for (body, frame) in self.canvas.operator(node, card, &|value| twins.carrier(*facts, value)) {
                 self.children(outline.root(body), frame);

@@ -22,12 +22,12 @@ impl Opening {
 
 /// Something closed that can be opened.
 #[derive(Clone, Copy)]
-pub(super) enum Door {
+pub(super) enum Expandable {
     Unit(Unit),
     Bodies(NodeId),
 }
 
-impl Door {
+impl Expandable {
     pub fn unit(self) -> Option<Unit> {
         match self {
             Self::Unit(unit) => Some(unit),
@@ -44,19 +44,19 @@ impl Overview<'_> {
 
     /// Opens everything but linear layers, normalizations and their like.
     pub fn open_all_but_atoms(&self) -> Opening {
-        self.open_while(u32::MAX, |door| door.unit().is_none_or(|unit| !self.is_atom(unit.inner)))
+        self.open_while(u32::MAX, |expandable| expandable.unit().is_none_or(|unit| !self.is_atom(unit.inner)))
     }
 
-    fn open_while(&self, depth: u32, wanted: impl Fn(Door) -> bool) -> Opening {
+    fn open_while(&self, depth: u32, wanted: impl Fn(Expandable) -> bool) -> Opening {
         let mut opening = Opening::default();
-        let mut doors = self.doors_in(self.top().inner);
+        let mut expandables = self.expandables_in(self.top().inner);
         for _ in 0..depth {
-            doors.retain(|&door| wanted(door));
-            if doors.is_empty() {
+            expandables.retain(|&expandable| wanted(expandable));
+            if expandables.is_empty() {
                 break;
             }
-            doors.iter().for_each(|&door| self.open_door(&mut opening, door));
-            doors = doors.into_iter().flat_map(|door| self.doors_behind(door)).collect();
+            expandables.iter().for_each(|&expandable| self.open(&mut opening, expandable));
+            expandables = expandables.into_iter().flat_map(|expandable| self.expandables_behind(expandable)).collect();
         }
         opening
     }
@@ -71,7 +71,7 @@ impl Overview<'_> {
             let graph = self.outline.visible(inner).first().map_or(GraphId::MAIN, |&node| model[node].graph);
             next = None;
             if let Owner::Node(owner) = model[graph].owner {
-                self.open_door(opening, Door::Bodies(owner));
+                self.open(opening, Expandable::Bodies(owner));
                 next = Some(self.outline.group_of(owner));
             }
         }
@@ -93,41 +93,48 @@ impl Overview<'_> {
         if is_model && unit.repeat > 1 { Unit { inner: self.root, repeat: 1, ..unit } } else { unit }
     }
 
-    pub(super) fn is_open(&self, opening: &Opening, door: Door) -> bool {
-        self.door_key(door).is_some_and(|key| opening.groups.contains(&key))
+    pub(super) fn is_open(&self, opening: &Opening, expandable: Expandable) -> bool {
+        self.key_of(expandable).is_some_and(|key| opening.groups.contains(&key))
     }
 
-    pub(super) fn open_door(&self, opening: &mut Opening, door: Door) {
-        opening.groups.extend(self.door_key(door));
+    pub(super) fn open(&self, opening: &mut Opening, expandable: Expandable) {
+        opening.groups.extend(self.key_of(expandable));
     }
 
-    /// The groups whose children appear when a door opens.
-    pub(super) fn rooms(&self, door: Door) -> Vec<GroupId> {
-        match door {
-            Door::Unit(unit) => vec![unit.inner],
-            Door::Bodies(node) => self.facts.model[node].bodies().map(|(_, body)| self.outline.root(body)).collect(),
+    /// The groups whose children appear when it opens.
+    pub(super) fn groups_of(&self, expandable: Expandable) -> Vec<GroupId> {
+        match expandable {
+            Expandable::Unit(unit) => vec![unit.inner],
+            Expandable::Bodies(node) => {
+                self.facts.model[node].bodies().map(|(_, body)| self.outline.root(body)).collect()
+            }
         }
     }
 
-    pub(super) fn doors_behind(&self, door: Door) -> Vec<Door> {
-        self.rooms(door).into_iter().flat_map(|room| self.doors_in(room)).collect()
+    pub(super) fn expandables_behind(&self, expandable: Expandable) -> Vec<Expandable> {
+        self.groups_of(expandable).into_iter().flat_map(|group| self.expandables_in(group)).collect()
     }
 
-    pub(super) fn doors_in(&self, group: GroupId) -> Vec<Door> {
-        let door = |child: &Child| match *child {
-            Child::Node(node) => Door::Bodies(node),
+    pub(super) fn expandables_in(&self, group: GroupId) -> Vec<Expandable> {
+        let expandable = |child: &Child| match *child {
+            Child::Node(node) => Expandable::Bodies(node),
             Child::Group(group) => {
                 let unit = self.folding.unit(self.outline, group);
-                unit.only_node(self.outline).map_or(Door::Unit(unit), Door::Bodies)
+                unit.only_node(self.outline).map_or(Expandable::Unit(unit), Expandable::Bodies)
             }
         };
-        self.outline[group].children.iter().map(door).filter(|&door| self.door_key(door).is_some()).collect()
+        self.outline[group]
+            .children
+            .iter()
+            .map(expandable)
+            .filter(|&expandable| self.key_of(expandable).is_some())
+            .collect()
     }
 
-    fn door_key(&self, door: Door) -> Option<GroupId> {
-        match door {
-            Door::Unit(unit) => (!self.outline[unit.inner].children.is_empty()).then(|| self.key(unit.inner)),
-            Door::Bodies(node) => self.facts.model[node].bodies().next().map(|(_, body)| self.outline.root(body)),
+    fn key_of(&self, expandable: Expandable) -> Option<GroupId> {
+        match expandable {
+            Expandable::Unit(unit) => (!self.outline[unit.inner].children.is_empty()).then(|| self.key(unit.inner)),
+            Expandable::Bodies(node) => self.facts.model[node].bodies().next().map(|(_, body)| self.outline.root(body)),
         }
     }
 

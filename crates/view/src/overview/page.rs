@@ -3,7 +3,7 @@
 use opscope_passes::modules::{GroupId, GroupKind, Repeat};
 use rustc_hash::FxHashSet;
 
-use super::{Load, Opening, Overview, opening::Door};
+use super::{Load, Opening, Overview, opening::Expandable};
 use crate::{Form, View};
 
 /// No more views than this are laid out on trial.
@@ -67,36 +67,41 @@ impl Overview<'_> {
         let deeper = if opening.is_condensed { DEEPER_IF_CONDENSED } else { DEEPER };
         let mut size = (page.measure)(&view);
         let centrepiece = self.centrepiece();
-        let ranked = |doors: Vec<Door>, nearness: f64| {
-            doors.into_iter().map(move |door| (self.priority(door, centrepiece), nearness, door))
+        let ranked = |expandables: Vec<Expandable>, nearness: f64| {
+            expandables
+                .into_iter()
+                .map(move |expandable| (self.priority(expandable, centrepiece), nearness, expandable))
         };
-        let urgency = |&(priority, nearness, _): &(f64, f64, Door)| priority * nearness;
-        let mut doors: Vec<_> = ranked(self.doors_in(self.top().inner), 1.0).collect();
+        let urgency = |&(priority, nearness, _): &(f64, f64, Expandable)| priority * nearness;
+        let mut expandables: Vec<_> = ranked(self.expandables_in(self.top().inner), 1.0).collect();
         let (mut shown, mut trials, mut closed) = (FxHashSet::default(), 0, Vec::new());
         while trials < MOST_TRIALS {
-            let Some(best) = (0..doors.len()).rev().max_by(|&a, &b| urgency(&doors[a]).total_cmp(&urgency(&doors[b])))
+            let Some(best) = (0..expandables.len())
+                .rev()
+                .max_by(|&a, &b| urgency(&expandables[a]).total_cmp(&urgency(&expandables[b])))
             else {
                 break;
             };
-            let (priority, nearness, door) = doors.remove(best);
+            let (priority, nearness, expandable) = expandables.remove(best);
             let is_bare = view.cards.iter().filter(|card| card.form != Form::Pill).count() < FEWEST_BOXES;
             let slack = if is_bare { OVERFLOW } else { 1 };
-            let added: usize = self.rooms(door).iter().map(|&room| self.outline[room].children.len()).sum();
+            let added: usize = self.groups_of(expandable).iter().map(|&group| self.outline[group].children.len()).sum();
             let fullness = view.cards.len() as f64 / page.boxes as f64;
             let least = LEAST_IMPORTANCE.0 + LEAST_IMPORTANCE.1 * fullness * fullness;
-            let is_dull = door.unit().is_some_and(|unit| self.is_atom(unit.inner)) || priority < least;
-            let look = door.unit().and_then(|unit| self.look(unit));
+            let is_dull = expandable.unit().is_some_and(|unit| self.is_atom(unit.inner)) || priority < least;
+            let look = expandable.unit().and_then(|unit| self.look(unit));
             if (is_dull && !is_bare) || look.is_some_and(|look| shown.contains(&look)) {
                 continue;
             }
-            let is_main_part = nearness == 1.0 && priority >= MAIN_PART && door.unit().is_some_and(|it| it.repeat == 1);
+            let is_main_part =
+                nearness == 1.0 && priority >= MAIN_PART && expandable.unit().is_some_and(|it| it.repeat == 1);
             closed.push(if is_main_part { priority } else { 0.0 });
             if !opening.is_condensed && view.cards.len() + added > page.boxes * slack + 1 {
                 continue;
             }
             trials += 1;
             let mut wider = opening.clone();
-            self.open_door(&mut wider, door);
+            self.open(&mut wider, expandable);
             let trial = self.view(&wider);
             if trial.cards.len() > page.boxes * slack {
                 continue;
@@ -108,7 +113,7 @@ impl Overview<'_> {
                 shown.extend(look);
                 closed.pop();
                 let nearness = if priority > 1.0 { nearness } else { nearness * deeper };
-                doors.extend(ranked(self.doors_behind(door), nearness));
+                expandables.extend(ranked(self.expandables_behind(expandable), nearness));
             }
         }
         (opening, closed.iter().sum())
@@ -141,16 +146,16 @@ impl Overview<'_> {
         others.any(|other| !self.outline[other].synthetic && self.loads[other].macs > 2.0 * self.loads[block].macs)
     }
 
-    pub(super) fn priority(&self, door: Door, centrepiece: Option<GroupId>) -> f64 {
-        match door {
-            Door::Unit(unit) => {
+    pub(super) fn priority(&self, expandable: Expandable, centrepiece: Option<GroupId>) -> f64 {
+        match expandable {
+            Expandable::Unit(unit) => {
                 let leads_there =
                     centrepiece.is_some_and(|block| self.outline.ancestors(block).any(|outer| outer == unit.outer));
                 let is_detail = self.outline[unit.inner].synthetic && !self.has_learned_weights(unit.inner);
                 self.importance(unit.inner) * if is_detail { SYNTHETIC } else { 1.0 } + f64::from(leads_there)
             }
-            Door::Bodies(node) if self.facts.roles.effective(self.facts.model, node) != Some(node) => 0.0,
-            Door::Bodies(node) => self.blend(self.load_of(node), 0.0),
+            Expandable::Bodies(node) if self.facts.roles.effective(self.facts.model, node) != Some(node) => 0.0,
+            Expandable::Bodies(node) => self.blend(self.load_of(node), 0.0),
         }
     }
 

@@ -10,6 +10,7 @@ mod mixtures;
 mod nature;
 mod panels;
 mod pyramid;
+mod sheets;
 mod signs;
 mod spine;
 mod splits;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::{Author, nature::MOST_CHILDREN};
 use crate::{
     Form, Part, View,
-    overview::{Opening, Overview, compose, folding::Unit, opening::Door},
+    overview::{Opening, Overview, compose, folding::Unit, opening::Expandable},
 };
 
 /// This many numbered siblings are stages, which stay closed so that they read as a row.
@@ -39,7 +39,7 @@ pub enum Place {
 }
 
 struct Candidate {
-    door: Door,
+    expandable: Expandable,
     place: Place,
     is_wanted: bool,
     importance: f64,
@@ -59,16 +59,16 @@ impl Author<'_> {
             let rank = |&index: &usize| (candidates[index].is_wanted, (candidates[index].importance * 1e9) as u64);
             let best = (0..candidates.len()).rev().max_by_key(rank);
             let Some(best) = best.filter(|&best| is_bare || candidates[best].is_wanted) else { break };
-            let Candidate { door, place, .. } = candidates.remove(best);
-            let stack = door.unit().filter(|unit| unit.repeat > 1);
+            let Candidate { expandable, place, .. } = candidates.remove(best);
+            let stack = expandable.unit().filter(|unit| unit.repeat > 1);
             // Within a block, a second stack of the same design adds nothing.
             if stack.is_some_and(|unit| place == Place::Block && !shown.insert(self.traits(unit.inner))) {
                 continue;
             }
             let (mut wider, mut further) = (opening.clone(), Vec::new());
-            overview.open_door(&mut wider, door);
-            for room in overview.rooms(door) {
-                self.enter(room, if stack.is_some() { Place::Block } else { place }, &mut wider, &mut further);
+            overview.open(&mut wider, expandable);
+            for group in overview.groups_of(expandable) {
+                self.enter(group, if stack.is_some() { Place::Block } else { place }, &mut wider, &mut further);
             }
             if let Some(trial) = sheet(&wider).filter(|trial| trial.cards.len() <= most_boxes) {
                 (opening, view) = (wider, trial);
@@ -91,19 +91,25 @@ impl Author<'_> {
     }
 
     /// Opens what needs no box of its own in a group, and lists what else could be opened. Recurses as groups nest.
-    fn enter(&self, room: GroupId, place: Place, opening: &mut Opening, candidates: &mut Vec<Candidate>) {
+    fn enter(&self, group: GroupId, place: Place, opening: &mut Opening, candidates: &mut Vec<Candidate>) {
         let overview = self.overview;
-        let doors = self.doors_past_loose_groups(room, opening);
-        let stems: Vec<_> = doors.iter().map(|door| door.unit().and_then(|unit| self.stem(unit))).collect();
-        let compounds = doors.iter().filter(|door| door.unit().is_some_and(|unit| self.is_compound(unit))).count();
+        let expandables = self.expandables_past_loose_groups(group, opening);
+        let stems: Vec<_> =
+            expandables.iter().map(|expandable| expandable.unit().and_then(|unit| self.stem(unit))).collect();
+        let compounds = expandables
+            .iter()
+            .filter(|expandable| expandable.unit().is_some_and(|unit| self.is_compound(unit)))
+            .count();
         let stages = |stem: &Option<String>| -> Vec<Unit> {
-            let kin = doors.iter().zip(&stems).filter(|(_, other)| other.is_some() && *other == stem);
-            kin.filter_map(|(door, _)| door.unit()).take(MOST_OPEN_STAGES + 1).collect()
+            let kin = expandables.iter().zip(&stems).filter(|(_, other)| other.is_some() && *other == stem);
+            kin.filter_map(|(expandable, _)| expandable.unit()).take(MOST_OPEN_STAGES + 1).collect()
         };
-        for (&door, stem) in doors.iter().zip(&stems) {
-            let (importance, is_wanted) = match door {
-                Door::Bodies(_) => (overview.priority(door, None), overview.priority(door, None) >= LEAST_BODY),
-                Door::Unit(unit) => {
+        for (&expandable, stem) in expandables.iter().zip(&stems) {
+            let (importance, is_wanted) = match expandable {
+                Expandable::Bodies(_) => {
+                    (overview.priority(expandable, None), overview.priority(expandable, None) >= LEAST_BODY)
+                }
+                Expandable::Unit(unit) => {
                     let is_too_large = overview.outline[unit.inner].children.len() > MOST_CHILDREN;
                     if is_too_large || self.is_collapsed(unit) {
                         continue;
@@ -111,8 +117,8 @@ impl Author<'_> {
                     if place == Place::Stage {
                         continue;
                     }
-                    if place != Place::Spine && self.is_half_a_block(unit, room) {
-                        overview.open_door(opening, door);
+                    if place != Place::Spine && self.is_half_a_block(unit, group) {
+                        overview.open(opening, expandable);
                         self.enter(unit.inner, place, opening, candidates);
                         continue;
                     }
@@ -121,7 +127,7 @@ impl Author<'_> {
                         && matches!(self.part(unit), Some(Part::Experts(_)))
                         && overview.outline[unit.inner].synthetic
                     {
-                        overview.open_door(opening, door);
+                        overview.open(opening, expandable);
                         continue;
                     }
                     if overview.is_atom(unit.inner) {
@@ -130,19 +136,19 @@ impl Author<'_> {
                     let is_plain = self.part(unit).is_none()
                         && unit.repeat == 1
                         && (!self.has_a_junction(unit.inner) || self.is_shared_head(unit));
-                    let has_room = compounds == 1 || self.is_shared_head(self.unit(room));
+                    let has_room = compounds == 1 || self.is_shared_head(self.unit(group));
                     if place == Place::Panel && is_plain && self.is_compound(unit) && has_room {
-                        overview.open_door(opening, door);
+                        overview.open(opening, expandable);
                         continue;
                     }
                     let kin = stages(stem);
                     if place == Place::Spine && self.has_layer_before_blocks(unit) && self.are_plain_stages(&kin) {
-                        overview.open_door(opening, door);
+                        overview.open(opening, expandable);
                         self.enter(unit.inner, Place::Stage, opening, candidates);
                         continue;
                     }
                     // A first or last block that differs a little is explained by the stack beside it.
-                    let is_stack = |(other, its_stem): (&Door, &Option<String>)| {
+                    let is_stack = |(other, its_stem): (&Expandable, &Option<String>)| {
                         its_stem.is_some()
                             && its_stem == stem
                             && other
@@ -150,11 +156,11 @@ impl Author<'_> {
                                 .is_some_and(|it| it.repeat > 1 && self.traits(it.inner) == self.traits(unit.inner))
                     };
                     let stays_closed =
-                        kin.len() >= ROW_OF_STAGES || unit.repeat == 1 && doors.iter().zip(&stems).any(is_stack);
+                        kin.len() >= ROW_OF_STAGES || unit.repeat == 1 && expandables.iter().zip(&stems).any(is_stack);
                     (overview.importance(unit.inner), self.opens_in_place(unit, place, stays_closed))
                 }
             };
-            candidates.push(Candidate { door, place, is_wanted, importance });
+            candidates.push(Candidate { expandable, place, is_wanted, importance });
         }
     }
 
@@ -179,18 +185,18 @@ impl Author<'_> {
             && !self.has_a_junction(stage.inner)
     }
 
-    fn doors_past_loose_groups(&self, room: GroupId, opening: &mut Opening) -> Vec<Door> {
-        let mut doors = Vec::new();
-        for door in self.overview.doors_in(room) {
-            match door.unit().filter(|&unit| self.is_loose(unit)) {
+    fn expandables_past_loose_groups(&self, group: GroupId, opening: &mut Opening) -> Vec<Expandable> {
+        let mut expandables = Vec::new();
+        for expandable in self.overview.expandables_in(group) {
+            match expandable.unit().filter(|&unit| self.is_loose(unit)) {
                 Some(unit) => {
-                    self.overview.open_door(opening, door);
-                    doors.extend(self.doors_past_loose_groups(unit.inner, opening));
+                    self.overview.open(opening, expandable);
+                    expandables.extend(self.expandables_past_loose_groups(unit.inner, opening));
                 }
-                None => doors.push(door),
+                None => expandables.push(expandable),
             }
         }
-        doors
+        expandables
     }
 
     /// Whether it holds a residual sum, or a modulation, that the block around it would otherwise seem to lack.
