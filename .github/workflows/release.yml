@@ -1,5 +1,5 @@
 # Builds wheels, the source distribution and programs. A tag also gathers them in a draft release.
-# Nothing goes to PyPI or crates.io from here: see docs/install.md.
+# Nothing goes to PyPI or crates.io from here: see docs/developers/releasing.md.
 name: Release
 
 on:

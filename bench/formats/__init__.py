@@ -1,5 +1,6 @@
 """A ResNet-50 in each framework's format. Each module has `write` and `load`, and runs in `.venv-frameworks`."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -27,7 +28,8 @@ def seconds(name: str, function: str, path: Path) -> float:
     """Runs a function of a model's module in a fresh process, and times it without the imports."""
     script = TIMER.format(module=NAMES[name], function=function)
     command = [str(BENCH.parent / ".venv-frameworks/bin/python"), "-c", script, str(path)]
-    done = subprocess.run(command, cwd=BENCH, capture_output=True, text=True, check=False)
+    # OpenVINO sends no usage statistics where CI is set.
+    done = subprocess.run(command, cwd=BENCH, env=os.environ | {"CI": "true"}, capture_output=True, text=True, check=False)
     if done.returncode:
         raise SystemExit(done.stderr)
     return float(done.stdout.split()[-1])

@@ -42,7 +42,7 @@ def test_shapes_are_numpys(opscope, text):
 
 
 def test_the_documented_example_has_its_costs(opscope, tmp_path):
-    page = (Path(__file__).resolve().parents[2] / "docs/expressions.md").read_text()
+    page = (Path(__file__).resolve().parents[2] / "docs/formats/text.md").read_text()
     (model := tmp_path / "loss.expr").write_text(text := re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert [output["shape"] for output in outputs(opscope, text)] == [[], ["n", 64]]
     assert opscope.info(model, "--dim", "n=128")["macs"] == 128 * 64 * 10 + 128 * 10 + 128 * 10 * 64

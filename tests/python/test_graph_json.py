@@ -50,7 +50,7 @@ def test_output_fits_the_schema_and_reads_back(opscope, validator, model):
 
 
 def test_the_documented_minimal_form_is_valid_and_drawn(opscope, validator):
-    text = re.search(r"```json\n(.*?)```", (ROOT / "docs/json.md").read_text(), re.DOTALL)[1]
+    text = re.search(r"```json\n(.*?)```", (ROOT / "docs/formats/text.md").read_text(), re.DOTALL)[1]
     validator.validate(json.loads(text))
     assert not validator.is_valid({"nodes": [{"inputs": []}]})
     drawn = opscope("export", "-", "-o", "-", stdin=text)

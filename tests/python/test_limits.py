@@ -1,4 +1,4 @@
-"""Input past a limit is refused with a message that names it, in little memory. docs/limits.md lists them."""
+"""Input past a limit is refused with a message that names it, in little memory. docs/reference/limits.md lists them."""
 
 import gzip
 import json

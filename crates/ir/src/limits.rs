@@ -1,4 +1,4 @@
-//! Every limit on input, in one place. `docs/limits.md` states them for users.
+//! Every limit on input, in one place. `docs/reference/limits.md` states them for users.
 
 /// How deep bodies, types, modules and other nested structures may go.
 pub const NESTING: usize = 200;

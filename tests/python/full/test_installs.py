@@ -76,6 +76,7 @@ def test_cargo_installs_the_program(clone, picture, tmp_path):
 def test_the_readme_draws_and_installs_as_written(clone, picture, tmp_path):
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     commands = [line for line in readme.lines("sh") if not line.startswith("opscope ")]
+    commands += re.findall(r"`((?:pip|cargo) install .*?)`", (clone / "README.md").read_text())
     setup = [f"source {tmp_path}/env/bin/activate", f"export CARGO_INSTALL_ROOT={tmp_path}"]
     run("bash", "-ec", "\n".join(setup + commands), cwd=clone)
     assert (clone / "llama.svg").read_text() == (clone / "docs/gallery/llama.svg").read_text()

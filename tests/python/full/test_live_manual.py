@@ -1,4 +1,4 @@
-"""Runs the examples of the pages on live models and on switching."""
+"""Runs the examples of the pages on PyTorch and on switching."""
 
 import re
 import subprocess
@@ -19,7 +19,8 @@ def examples(page, language):
 
 def test_live_models(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("".join(examples("live-models.md", "python")), {})
+    in_memory, _ = (DOCS / "formats/pytorch.md").read_text().split("## torch.export archives")
+    exec("".join(re.findall(r"```python\n(.*?)```", in_memory, re.DOTALL)), {})
     macs, huge, changes = capsys.readouterr().out.splitlines()
     assert int(macs) == 8 * 1_814_073_344
     assert "632,045,800 parameters" in huge

@@ -1,4 +1,4 @@
-//! Tensor expressions, in AutoHOOT's notation. `docs/expressions.md` describes them.
+//! Tensor expressions, in AutoHOOT's notation. `docs/formats/text.md` describes them.
 //!
 //! Nothing here recurses: an expression may be a hundred thousand terms deep.
 

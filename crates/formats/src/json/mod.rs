@@ -1,4 +1,4 @@
-//! opscope's own JSON, which `docs/json.md` describes.
+//! opscope's own JSON, which `docs/reference/graph-json.md` describes.
 
 mod attributes;
 mod checksums;

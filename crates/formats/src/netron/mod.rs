@@ -1,4 +1,4 @@
-//! Netron's JSON: the current dialect, Netron 6's and Hidet's. `docs/netron.md` describes them.
+//! Netron's JSON: the current dialect, Netron 6's and Hidet's. `docs/formats/text.md` describes them.
 
 mod attributes;
 mod document;
