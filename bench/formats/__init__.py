@@ -29,7 +29,9 @@ def seconds(name: str, function: str, path: Path) -> float:
     script = TIMER.format(module=NAMES[name], function=function)
     command = [str(BENCH.parent / ".venv-frameworks/bin/python"), "-c", script, str(path)]
     # OpenVINO sends no usage statistics where CI is set.
-    done = subprocess.run(command, cwd=BENCH, env=os.environ | {"CI": "true"}, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=BENCH, env=os.environ | {"CI": "true"}, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise SystemExit(done.stderr)
     return float(done.stdout.split()[-1])

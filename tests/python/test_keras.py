@@ -150,3 +150,13 @@ def test_the_model_json_of_tensorflow_js_opens_with_an_old_merge(opscope):
 def test_a_configuration_says_that_custom_weights_are_not_counted(opscope):
     text = json.dumps(functional(layer("QDense", "a", "x", units=5)))
     assert "such as QDense are not in the file, and not counted" in opscope("info", "-", stdin=text).stderr
+
+
+def test_the_numbers_that_keras_gives_to_layers_make_no_blocks(opscope, tmp_path):
+    layers, last = [layer("Reshape", "tokens", "x", target_shape=[2, 2])], "tokens"
+    for number in ("", "_1", "_2"):
+        attention = layer("MultiHeadAttention", f"attention{number}", last, last, num_heads=2, key_dim=4)
+        layers += [attention, layer("Add", f"add{number}", last, attention["name"])]
+        layers.append(layer("LayerNormalization", last := f"norm{number}", f"add{number}", axis=-1))
+    (path := tmp_path / "net.json").write_text(json.dumps(functional(*layers)))
+    assert "× 3" in opscope("export", path, "--depth=0", "-o-").stdout

@@ -204,3 +204,24 @@ def test_a_block_in_plain_jax_has_all_its_parts(opscope):
     assert parts["normalization"]["method"] == "LayerNorm"
     assert "LogSoftmax" in {box["label"] for box in figure(opscope, "plain-bare.mlir")}
     assert "0 errors" in opscope("check", FOLDER / "plain-bare.mlir").stdout
+
+
+def test_layers_that_are_dictionaries_repeat_and_leave_the_head_outside(opscope, tmp_path):
+    arguments, lines, x = [f"%x: {VECTOR}"], [], "%x"
+
+    def product(result, operand, location):
+        arguments.append(f'{result}_w: tensor<12x12xf32> loc("params{location}")')
+        types = f"({VECTOR}, tensor<12x12xf32>) -> {VECTOR}"
+        lines.append(f"{result} = stablehlo.dot_general {operand}, {result}_w, contracting_dims = [0] x [0] : {types}")
+        return result
+
+    for layer in range(3):
+        gate, up = (product(f"%{name}{layer}", x, f"['layers'][{layer}]['{name}']") for name in ("gate", "up"))
+        lines.append(f"%gated{layer} = stablehlo.multiply {gate}, {up} : {VECTOR}")
+        down = product(f"%down{layer}", f"%gated{layer}", f"['layers'][{layer}]['down']")
+        lines.append(f"%sum{layer} = stablehlo.add {x}, {down} : {VECTOR}")
+        x = f"%sum{layer}"
+    product("%y", x, "['head']")
+    path = saved(tmp_path, function(*lines, arguments=", ".join(arguments)))
+    drawn = opscope("export", path, "--depth=0", "-o-").stdout
+    assert "layers.0–2" in drawn and "× 3" in drawn

@@ -58,12 +58,12 @@ def folder(tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def every_job(opscope, path, operators, megabytes, formats=("svg", "html")):
+def every_job(opscope, path, operators, megabytes):
     cap, out = within(megabytes), path.with_name("out")
     assert json.loads(opscope("info", path, "--json", **cap).stdout)["nodes"] == operators
     figure = json.loads(opscope("export", path, "--format", "layout", "-o", "-", **cap).stdout)
     assert figure["folded"] + sum(box["operators"] for box in figure["nodes"]) == operators
-    for name in formats:
+    for name in ("svg", "html"):
         opscope("export", path, "--flat", "--format", name, "-o", out, **cap)
         assert out.read_bytes().rstrip().endswith(f"</{name}>".encode())
     assert json.loads(opscope("diff", path, path, "--json", **cap).stdout)["changes"] == []
@@ -83,13 +83,18 @@ def test_a_huge_graph_passes_through_every_job(opscope, folder, graph, operators
     model = GRAPHS[graph](operators)
     onnx.save(model, path := folder / "huge.onnx")
     megabytes = 500 + operators // 300
-    # Where nothing repeats, the offline viewer of a million operators has over 100,000 pages and takes a minute.
-    formats = ["svg"] if "chain" in graph and operators == MILLION else ["svg", "html"]
-    every_job(opscope, path, len(model.graph.node), megabytes, formats)
+    every_job(opscope, path, len(model.graph.node), megabytes)
     # The transformer's weight file is absent.
     errors = int("transformer" in graph)
     report = opscope("check", path, "--json", status=errors, **within(megabytes))
     assert json.loads(report.stdout)["error_count"] == errors
+
+
+def test_an_offline_file_of_very_many_pages_says_that_it_has_no_colourings(opscope, folder):
+    for operators, is_coloured in [(10_000, True), (100_000, False)]:
+        onnx.save(extremes.named_chain(operators), path := folder / "chain.onnx")
+        done = opscope("export", path, "-o", page := folder / "chain.html")
+        assert ("coloured by cost" not in done.stderr) == ('"colours":[]' not in page.read_text()) == is_coloured
 
 
 def test_nested_skips_cost_little_at_any_count(opscope, folder):

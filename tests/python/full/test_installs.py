@@ -5,6 +5,7 @@ Most builds are unoptimised, and all share `target/installs`, so that the depend
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys

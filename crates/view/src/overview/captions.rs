@@ -36,11 +36,13 @@ pub(super) fn write(card: &mut Card, phrases: Vec<String>) {
 }
 
 impl Overview<'_> {
-    /// Rewords the card of a node that is a part on its own. An activation's says all already.
+    /// Rewords the card of a node that is a part on its own. An activation's says all already, unless it is a
+    /// maximum with zero.
     pub(super) fn name_part(&self, card: &mut Card, node: NodeId) {
         let Some(part) = self.outline.part_of(node) else { return };
         card.part = Some(part.clone());
-        if !matches!(**part, Part::Activation { .. }) {
+        let is_maximum = **part == Part::Activation { function: "ReLU" } && self.facts.model[node].input(1).is_some();
+        if is_maximum || !matches!(**part, Part::Activation { .. }) {
             let Description { title, mut details } = part.describe();
             details.extend(self.precision(&[node]));
             (card.title, card.tint) = (legible(&title, 44), Tint::Category(part.category()));

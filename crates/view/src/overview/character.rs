@@ -3,7 +3,10 @@
 use std::hash::BuildHasher;
 
 use opscope_ir::{Category, DType, Weight};
-use opscope_passes::modules::{Child, GroupId, is_learned};
+use opscope_passes::{
+    modules::{Child, GroupId, is_learned},
+    patterns::Part,
+};
 use rustc_hash::FxBuildHasher;
 
 use super::{Overview, folding::Unit};
@@ -21,7 +24,8 @@ impl Overview<'_> {
         let inner = self.folding.unit(self.outline, group).inner;
         let (group, nodes) = (&self.outline[inner], self.outline.visible(inner));
         let weighted = self.outline.subgroups(inner).filter(|&child| self.outline[child].parameters > 0).count();
-        if weighted <= 1 && ATOMS.iter().any(|atom| group.class.ends_with(atom)) {
+        let is_activation = matches!(group.part.as_deref(), Some(Part::Activation { .. }));
+        if is_activation || weighted <= 1 && ATOMS.iter().any(|atom| group.class.ends_with(atom)) {
             return true;
         }
         let is_layer = |child: &&Child| match **child {

@@ -56,6 +56,19 @@ impl Placer<'_> {
         }
     }
 
+    /// All steps of a normalization belong where its weights are, however it is spelled.
+    pub fn complete_normalizations(&mut self, patterns: &Patterns) {
+        let readings = patterns.matches.iter().map(|found| &found.readings[0]);
+        for reading in readings.filter(|reading| matches!(*reading.part, Part::Normalization(_))) {
+            let weighted = reading.nodes.iter().find(|&&node| self.has_weights(node));
+            let Some(scope) = weighted.and_then(|&node| self.scope(node)) else { continue };
+            if reading.nodes.iter().all(|&node| self.scope(node).is_none_or(|own| own == scope)) {
+                let unplaced: Vec<_> = reading.nodes.iter().filter(|&&node| self.scope(node).is_none()).collect();
+                unplaced.into_iter().for_each(|&node| self.put(node, scope));
+            }
+        }
+    }
+
     /// Places the remaining nodes between the nearest placed ones before and after them.
     pub fn follow_neighbours(&mut self, graph: GraphId, patterns: &Patterns) {
         let (flow, nodes) = (self.flow, self.flow.nodes(graph));
@@ -128,9 +141,9 @@ impl Placer<'_> {
         found
     }
 
-    /// The deepest numbered module with submodules that lies below `outer` and holds `inner`.
+    /// The deepest numbered module of several layers that lies below `outer` and holds `inner`.
     fn layer_between(&self, outer: PathId, inner: PathId) -> Option<PathId> {
-        let is_layer = |&id: &PathId| self.paths[id].has_children && names::numbered(&self.paths[id].name).is_some();
+        let is_layer = |&id: &PathId| self.is_composite[id] && names::numbered(&self.paths[id].name).is_some();
         self.paths[inner].chain[self.paths[outer].depth() + 1..].iter().copied().rfind(is_layer)
     }
 

@@ -1,14 +1,18 @@
 //! Giving every visible node a scope.
 
-use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId};
+use opscope_ir::{Binary, Kind, Model, NodeId, SecondaryMap, ValueId};
 use opscope_ops::set_of;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::paths::{PathId, Paths};
 use crate::{
     modules::{Flow, Roles, names},
     patterns::Patterns,
 };
+
+/// A recurrent cell has two.
+const COMPOSITE_MATRICES: usize = 3;
 
 /// A scope, and which of its calls a node belongs to. Only torch's node names count calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,12 +38,15 @@ pub struct Placer<'a> {
     pub flow: &'a Flow,
     pub paths: Paths,
     places: SecondaryMap<NodeId, Option<Place>>,
+    /// The scopes that hold several layers.
+    pub is_composite: SecondaryMap<PathId, bool>,
 }
 
 impl<'a> Placer<'a> {
     /// Places the nodes that a scope or a name speaks for.
     pub fn by_names(model: &'a Model, roles: &'a Roles, flow: &'a Flow) -> Self {
-        let mut placer = Self { model, roles, flow, paths: Paths::new(model), places: SecondaryMap::new() };
+        let (places, is_composite) = (SecondaryMap::new(), SecondaryMap::new());
+        let mut placer = Self { model, roles, flow, paths: Paths::new(model), places, is_composite };
         let nodes: Vec<_> = placer.nodes().collect();
         placer.read_scopes(&nodes);
         nodes.iter().for_each(|&node| placer.restore_folded(node));
@@ -50,10 +57,30 @@ impl<'a> Placer<'a> {
     /// Places the others by what is around them.
     pub fn finish(mut self, patterns: &Patterns) -> Placement {
         let roles = self.roles;
+        self.complete_normalizations(patterns);
+        self.find_composites();
         self.model.graphs.keys().for_each(|graph| self.follow_neighbours(graph, patterns));
         self.nodes().for_each(|node| self.lift_if_shared(node));
         self.nodes().filter(|&node| roles.is_start(node)).for_each(|node| self.lift_out_of_layer(node));
         Placement { paths: self.paths, places: self.places }
+    }
+
+    /// Submodules show it, or else several products, as where a layer's weights are the entries of one dictionary.
+    fn find_composites(&mut self) {
+        let mut matrices: SecondaryMap<PathId, SmallVec<[ValueId; COMPOSITE_MATRICES]>> = SecondaryMap::new();
+        for node in self.nodes() {
+            let Some(scope) = self.scope(node) else { continue };
+            let mut inner = scope;
+            while inner != PathId::TOP && !self.is_composite[self.paths.parent(inner)] {
+                inner = self.paths.parent(inner);
+                self.is_composite[inner] = true;
+            }
+            if self.model.op(node).kind.multiplies() && !self.is_composite[scope] {
+                let own = &mut matrices[scope];
+                own.extend(self.roles.learned(self.model, node).next().filter(|weight| !own.contains(weight)));
+                self.is_composite[scope] = own.len() == COMPOSITE_MATRICES;
+            }
+        }
     }
 
     fn nodes(&self) -> impl Iterator<Item = NodeId> + use<'a> {
@@ -137,13 +164,24 @@ impl<'a> Placer<'a> {
         let (model, roles) = (self.model, self.roles);
         let unplaced: Vec<_> = nodes.iter().copied().filter(|&node| self.places[node].is_none()).collect();
         let known_only = unplaced.len() * 2 < nodes.len();
-        for node in unplaced {
+        for &node in &unplaced {
             let names = roles.learned(model, node).filter(|&value| model[value].weight().is_some());
             let names = names.map(|value| set_of(model.op(node)).source_name(&model[value].name));
             let scopes: Vec<_> = names.filter_map(|name| self.paths.of_weight(name, known_only)).collect();
             if let Some(scope) = scopes.into_iter().reduce(|a, b| self.paths.common(a, b)) {
                 self.put(node, scope);
                 self.absorb_steps(node, scope);
+            }
+        }
+        // Beside weights that name their modules, one that is only called `head` is the model's own.
+        if !known_only && unplaced.iter().any(|&node| self.places[node].is_some()) {
+            let is_word = |value: ValueId| model[value].name.bytes().all(|it| it.is_ascii_lowercase() || it == b'_');
+            for node in unplaced {
+                let kind = model.op(node).kind;
+                let is_layer = kind.multiplies() || kind == Kind::Binary(Binary::Multiply);
+                if is_layer && self.places[node].is_none() && roles.learned(model, node).any(is_word) {
+                    self.put(node, PathId::TOP);
+                }
             }
         }
     }
