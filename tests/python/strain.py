@@ -1,5 +1,6 @@
 """Caps on a run of the program, and files that are built to go past a limit."""
 
+import json
 import resource
 import zipfile
 import zlib
@@ -14,6 +15,17 @@ def capped(limit, amount):
 
 def within(megabytes):
     return capped(resource.RLIMIT_DATA, megabytes * MB)
+
+
+def every_job(opscope, path, operators, megabytes):
+    cap, out = within(megabytes), path.with_name("out")
+    assert json.loads(opscope("info", path, "--json", **cap).stdout)["nodes"] == operators
+    figure = json.loads(opscope("export", path, "--format", "layout", "-o", "-", **cap).stdout)
+    assert figure["folded"] + sum(box["operators"] for box in figure["nodes"]) == operators
+    for name in ("svg", "html"):
+        opscope("export", path, "--flat", "--format", name, "-o", out, **cap)
+        assert out.read_bytes().rstrip().endswith(f"</{name}>".encode())
+    assert json.loads(opscope("diff", path, path, "--json", **cap).stdout)["changes"] == []
 
 
 def varint(number):

@@ -95,6 +95,12 @@ impl Archive {
         }
     }
 
+    /// The size that a zip archive states for a member.
+    pub fn stated_size(&self, name: &str) -> Option<u64> {
+        let Members::Zip(index) = &self.members else { return None };
+        Some(index.by_index_data(index.index_for_name(name)?).ok()?.size())
+    }
+
     /// A member's content. Nothing is read unless the member is compressed.
     pub fn member(&self, name: &str) -> Result<Input, ReadError> {
         let member = match &self.members {

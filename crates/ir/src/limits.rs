@@ -67,7 +67,7 @@ pub const CONFIG_BYTES: u64 = 16 << 20;
 pub const HDF5_OBJECTS: usize = 1_000_000;
 
 /// How many bytes the configuration of a Keras model may have.
-pub const KERAS_CONFIG_BYTES: usize = 256 << 20;
+pub const KERAS_CONFIG_BYTES: u64 = 256 << 20;
 
 /// How many layers the description of an architecture may have.
 pub const DESCRIBED_LAYERS: i64 = 2048;

@@ -48,6 +48,7 @@ pub fn recognises_config(input: &Input) -> bool {
 
 pub fn read(input: &Input, options: &ReadOptions) -> Result<Loaded, ReadError> {
     if let Some(archive) = input.archive() {
+        check_length(archive.stated_size(CONFIG).unwrap_or(0))?;
         return read_config(&archive.member(CONFIG)?, options);
     }
     let (file, mut loaded) = (Hdf5::read(input)?, empty());
@@ -92,14 +93,19 @@ fn warn(loaded: &mut Loaded, message: String) {
     loaded.diagnostics.push(Diagnostic::warning(Subject::Model, message));
 }
 
-/// With its length.
-fn parse(text: &str) -> Result<(Json, usize), ReadError> {
-    if text.len() > limits::KERAS_CONFIG_BYTES {
+fn check_length(bytes: u64) -> Result<(), ReadError> {
+    if bytes > limits::KERAS_CONFIG_BYTES {
         let most = limits::KERAS_CONFIG_BYTES >> 20;
         return Err(ReadError::new(format!(
             "the Keras configuration has more than {most} MiB, which is opscope's limit"
         )));
     }
+    Ok(())
+}
+
+/// With its length.
+fn parse(text: &str) -> Result<(Json, usize), ReadError> {
+    check_length(text.len() as u64)?;
     let mut json: Json = serde_json::from_str(&tag_non_finite(text)).map_err(|error| {
         ReadError::new(format!("the Keras configuration cannot be read as JSON: {error}"))
             .with_hint("save the model again")

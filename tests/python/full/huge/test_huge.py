@@ -1,13 +1,11 @@
-"""Huge input is drawn, or refused, in memory that is in proportion to it. These tests need the optimised program."""
+"""Huge input is drawn, or refused, in memory that is in proportion to it."""
 
 import copy
 import functools
 import gzip
 import json
 import os
-import shutil
 import struct
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -17,10 +15,10 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
-from strain import deflated_zeros, field, onnx_file, varint, within
+from strain import deflated_zeros, every_job, field, onnx_file, varint, within
 from torch_files import write_archive
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[4]
 sys.path.append(str(ROOT / "bench"))
 
 import extremes  # noqa: E402
@@ -41,32 +39,6 @@ def nameless_transformer(operators):
 
 
 GRAPHS = extremes.GRAPHS | {"transformer": transformer, "nameless-transformer": nameless_transformer}
-
-
-@pytest.fixture(scope="module")
-def opscope(opscope):
-    if "OPSCOPE" in os.environ:
-        return opscope
-    subprocess.run(["cargo", "build", "--locked", "--release", "--package", "opscope"], cwd=ROOT, check=True)
-    return type(opscope)(ROOT / "target/release/opscope")
-
-
-@pytest.fixture
-def folder(tmp_path):
-    """Pytest would keep the gigabytes."""
-    yield tmp_path
-    shutil.rmtree(tmp_path)
-
-
-def every_job(opscope, path, operators, megabytes):
-    cap, out = within(megabytes), path.with_name("out")
-    assert json.loads(opscope("info", path, "--json", **cap).stdout)["nodes"] == operators
-    figure = json.loads(opscope("export", path, "--format", "layout", "-o", "-", **cap).stdout)
-    assert figure["folded"] + sum(box["operators"] for box in figure["nodes"]) == operators
-    for name in ("svg", "html"):
-        opscope("export", path, "--flat", "--format", name, "-o", out, **cap)
-        assert out.read_bytes().rstrip().endswith(f"</{name}>".encode())
-    assert json.loads(opscope("diff", path, path, "--json", **cap).stdout)["changes"] == []
 
 
 @pytest.mark.parametrize(
