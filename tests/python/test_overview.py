@@ -1,6 +1,8 @@
 """The default picture, and the flags that choose what it shows."""
 
+import itertools
 import json
+import re
 
 import numpy as np
 import onnx
@@ -373,3 +375,32 @@ def test_an_edge_out_of_a_repeat_within_a_repeat_is_that_of_the_drawn_instance(o
     scene = json.loads(done.stdout)
     [first_pool, *_] = [node["id"] for node in scene["nodes"] if node["label"] == "Max pool 2×2"]
     assert [edge["label"]["text"] for edge in scene["edges"] if edge["to"] == first_pool] == ["1×8×1024×1024"]
+
+
+@pytest.mark.parametrize("depths", [(2, 2, 2), (3, 4, 6)])
+def test_a_resnet_without_names_has_its_stages(opscope, depths):
+    lines, weights, width = [], {}, 4
+
+    def convolve(x, inputs, outputs, side=3):
+        weights[name := f"w{len(weights)}"] = (outputs, inputs, side, side)
+        lines.append(f"c{name} = Conv <pads = {[side // 2] * 4}> ({x}, {name})")
+        return f"c{name}"
+
+    def apply(op, *inputs):
+        lines.append(f"v{len(lines)} = {op}({', '.join(inputs)})")
+        return f"v{len(lines) - 1}"
+
+    x = apply("Relu", convolve("x", 3, width, 7))
+    for stage, depth in enumerate(depths):
+        for _ in range(depth):
+            wide = 4 << stage
+            branch = convolve(apply("Relu", convolve(x, width, wide)), wide, wide)
+            x, width = apply("Relu", apply("Add", branch, x if wide == width else convolve(x, width, wide, 1))), wide
+    body = f"{' '.join(lines)} y = GlobalAveragePool({x})"
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> g (float[1,3,8,8] x) => (y) {{{body}}}')
+    for name, shape in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(shape, np.float32), name))
+    drawn = opscope("export", "-", "--depth=0", "-o-", stdin=model.SerializeToString()).stdout
+    texts = re.findall(r">(stage\d|\d blocks|× \d)<", drawn)
+    assert texts[0] == f"× {depths[0]}"
+    assert {("stage2", f"{depths[1]} blocks"), ("stage3", f"{depths[2]} blocks")} <= set(itertools.pairwise(texts))

@@ -32,7 +32,8 @@ const RANKS_SHOWN: usize = 15;
 const BAR_WIDTH: usize = 12;
 
 /// An overlay as tables. It displays as the text of `opscope info --data` and `--values`.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
 pub struct Measurements {
     report: Report,
 }
@@ -266,7 +267,7 @@ impl Measurements {
 
     /// The document that `opscope info --json` prints with `--data` or `--values`.
     pub fn to_json(&self) -> String {
-        document(&self.report)
+        document(self)
     }
 
     /// The text with its styles. Unless it has `all` rows, each ranking has its first.

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use opscope_ir::{DType, SecondaryMap, Source, ValueId, limits::REARRANGED_ELEMENTS};
 use opscope_passes::diff::Distance;
-use serde_json::json;
+use serde::Serialize;
 
 use super::{
     arrays::{Arrays, Member, Numbers, in_order_of_execution, unreadable},
@@ -23,7 +23,7 @@ use crate::{
 const ROWS_SHOWN: usize = 24;
 
 /// Two runs of a model, value by value in the order of execution. It displays as the text of `opscope diff --model`.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct RunDiff {
     summary: String,
     tolerance_db: f64,
@@ -147,10 +147,7 @@ impl RunDiff {
 
     /// The document that `opscope diff --model --json` prints, and that `--data` draws.
     pub fn to_json(&self) -> String {
-        let Self { summary, tolerance_db, first, values, warnings } = self;
-        document(json!({
-            "summary": summary, "tolerance_db": tolerance_db, "first": first, "values": values, "warnings": warnings,
-        }))
+        document(self)
     }
 
     /// That document as an overlay.

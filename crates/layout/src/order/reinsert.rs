@@ -30,12 +30,31 @@ pub fn improve(grid: &Grid, order: &mut Order, seed: u64, passes: usize) {
         let allowance = LEAST_WORK.max(WORK_PER_LINK * grid.links().len());
         for_each_path(grid, &mut random, |first_rank, path| {
             let channels = first_rank.saturating_sub(1) as usize..first_rank as usize + path.len();
-            if threader.work < allowance && order.crossings[channels].iter().any(|&count| count > 0) {
+            if threader.work < allowance
+                && order.crossings[channels].iter().any(|&count| count > 0)
+                && is_crossed(grid, order, first_rank, path)
+            {
                 threader.thread(grid, order, first_rank, path);
             }
         });
         order.recount(grid);
     }
+}
+
+/// A path that crosses nothing has no better place, and finding that out costs far less than threading it.
+fn is_crossed(grid: &Grid, order: &Order, first_rank: u32, path: &[u32]) -> bool {
+    let crosses = |link: &Link, channel: &[Link]| {
+        let (top, bottom) = (order.top_key(link), order.bottom_key(link));
+        channel.iter().any(|other| {
+            let (above, below) = (top.cmp(&order.top_key(other)), bottom.cmp(&order.bottom_key(other)));
+            above.is_ne() && above == below.reverse()
+        })
+    };
+    (usize::from(first_rank == 0)..=path.len()).any(|step| {
+        let channel = &grid.links()[grid.channel(first_rank + step as u32 - 1)];
+        let (upper, lower) = (step.checked_sub(1).map(|above| path[above]), path.get(step).copied());
+        channel.iter().any(|link| (Some(link.top) == upper || Some(link.bottom) == lower) && crosses(link, channel))
+    })
 }
 
 /// Covers the movable cells with paths. Trunks stay whole; where a path could go several ways, chance decides.

@@ -6,6 +6,7 @@ use opscope_ir::{GraphId, Model, NodeId, Origin, Owner, SecondaryMap};
 
 use super::{
     Child, Group, GroupId, GroupKind, Outline, Role,
+    grouping::stages::Label,
     grouping::{
         classes::precedence,
         pieces::{Draft, PieceId, Pieces},
@@ -110,7 +111,10 @@ impl<'a> Assembler<'a> {
     fn block_name(&self, id: PieceId, draft: &Draft) -> String {
         let pieces = self.pieces;
         if let Some(blocks) = draft.blocks {
-            return names::span(&pieces.paths[blocks.first].name, &pieces.paths[blocks.last].name);
+            return match blocks.label {
+                Label::Modules { first, last } => names::span(&pieces.paths[first].name, &pieces.paths[last].name),
+                Label::Number(number) => format!("stage{number}"),
+            };
         }
         let mut modules = draft.children.iter().filter_map(|&child| pieces.author_name(child));
         if let (Some(first), Some(last)) = (modules.next(), modules.next_back()) {

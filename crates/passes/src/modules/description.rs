@@ -111,7 +111,8 @@ impl Outline {
 
     fn last_block(&self, stage: GroupId) -> Option<GroupId> {
         let mut inner = std::iter::successors(self.subgroups(stage).last(), |&group| self.subgroups(group).last());
-        inner.find(|&group| !self[group].synthetic && self[group].kind == GroupKind::Module)
+        let is_block = |group: &Group| !group.synthetic || group.class == "Residual" && group.blocks == 0;
+        inner.find(|&group| is_block(&self[group]) && self[group].kind == GroupKind::Module)
     }
 
     /// The outermost parts in a group, in order, each with how often it is repeated.

@@ -70,7 +70,13 @@ fn bundle_regions(pieces: &mut Pieces, siblings: Siblings, longest: usize) -> Si
         (3..=longest).contains(&range.len()) && members().any(|contents| contents.has_weights) && !buries_stack
     };
     let regions = cuts.array_windows().map(|&[start, end]| start..end).filter(is_block);
-    let regions = regions.map(|range| (range, ())).collect();
+    // The activation after a residual block's sum is part of it.
+    let activates = |at: usize| {
+        cuts.binary_search(&(at + 1)).is_ok()
+            && pieces.is_sum(siblings.pieces[at - 1])
+            && matches!(pieces.all[siblings.pieces[at]].part.as_deref(), Some(Part::Activation { .. }))
+    };
+    let regions = regions.map(|range| (range.start..range.end + usize::from(activates(range.end)), ())).collect();
     siblings.replace(pieces, regions, |pieces, members, ()| synthetic(pieces, members.to_vec()))
 }
 

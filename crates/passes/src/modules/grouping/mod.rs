@@ -7,7 +7,7 @@ mod periods;
 pub mod pieces;
 mod repeats;
 mod siblings;
-mod stages;
+pub mod stages;
 
 use std::hash::{Hash, Hasher};
 
@@ -127,6 +127,7 @@ fn structure(pieces: &mut Pieces, mut siblings: Siblings) -> Vec<PieceId> {
         siblings = repeats::fold_runs(pieces, siblings);
         siblings = stages::bundle(pieces, siblings);
         siblings = blocks::bundle(pieces, siblings);
+        siblings = stages::bundle_nameless(pieces, siblings);
         pieces.depth -= 1;
     }
     blocks::cut_into_sections(pieces, siblings).pieces

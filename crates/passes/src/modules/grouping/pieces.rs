@@ -54,7 +54,7 @@ pub struct Draft {
     pub is_named: bool,
     pub class: Class,
     pub is_row_of_layers: bool,
-    /// The author's blocks, if it holds a run of them and nothing else.
+    /// Its blocks, if it holds a run of them and nothing else.
     pub blocks: Option<Blocks>,
     pub children: Vec<PieceId>,
 }
@@ -148,6 +148,16 @@ impl<'a> Pieces<'a> {
             children: siblings.pieces,
         }));
         self.all.push(Piece { content, size, hash, inputs, contents, part, parent: None, slot: 0 })
+    }
+
+    /// Makes a group of blocks whose names do not say that they are a stage.
+    pub fn add_stage(&mut self, children: Vec<PieceId>, blocks: Blocks) -> PieceId {
+        let (id, class) = (self.add_group(GroupKind::Module, None, children), self.class_of(blocks.sample));
+        let Piece { content, contents, .. } = &mut self.all[id];
+        if let Content::Group(draft) = content {
+            (draft.blocks, draft.class, contents.has_stage) = (Some(blocks), class, true);
+        }
+        id
     }
 
     fn declared_or_recognised(&self, piece: PieceId) -> Class {
