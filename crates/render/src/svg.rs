@@ -17,7 +17,7 @@ use crate::{
 const FONTS: &str = "'Noto Sans','Segoe UI','Helvetica Neue',Arial,'Liberation Sans',sans-serif";
 /// Elements are spelled out on all cores, this many at a time.
 const CHUNK: usize = 2048;
-const CHUNKS_IN_MEMORY: usize = 16;
+const CHUNKS_IN_MEMORY: usize = 8;
 
 /// A piece that has a name becomes a group with an `id`.
 pub fn write(

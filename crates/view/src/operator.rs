@@ -38,6 +38,7 @@ pub fn card(facts: Facts<'_>, id: NodeId, operand: impl Fn(ValueId) -> Option<St
     settings::shorten(&mut card.rows, MOST_OPERANDS);
     let shows_kernel = op.category == Category::Layer && !card.rows.is_empty();
     card.rows.extend(settings::rows(facts, id, shows_kernel));
+    card.rows.shrink_to_fit();
     card
 }
 

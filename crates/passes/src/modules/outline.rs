@@ -134,6 +134,7 @@ impl Outline {
         let roots: Vec<_> = graphs.iter().rev().map(|&graph| (graph, arranger.graph(graph))).collect();
         // The most memory is needed while the groups are assembled, so what led to the pieces goes first.
         let Arranger { pieces, .. } = { arranger };
+        drop(flow);
         let mut assembler = Assembler::new(&pieces);
         roots.into_iter().rev().for_each(|(graph, root)| assembler.add_graph(graph, root));
         assembler.finish(&parameters)

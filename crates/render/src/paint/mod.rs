@@ -86,6 +86,7 @@ impl<'a> Painter<'a> {
             curve::round(corners, branch, &mut lines);
             curve::arrowhead(corners, &mut heads);
         });
+        lines.shrink_to_fit();
         let colour = self.theme.wire(quiet);
         let (layer, weight) = if quiet { (Layer::QuietWires, 10) } else { (Layer::Wires, 12) };
         self.list.shape(ShapeStyle { layer, fill: None, line: Some(Line::new(colour, weight)) }, Shape::Path(lines));

@@ -32,8 +32,8 @@ use crate::{
 /// A search may bundle nearly all siblings, so odd graphs would nest without end.
 const SYNTHETIC_DEPTH: usize = 6;
 
-pub struct Arranger<'a> {
-    pub pieces: Pieces<'a>,
+pub struct Arranger<'a, 'pieces> {
+    pub pieces: Pieces<'pieces>,
     pub flow: &'a Flow,
     pub placement: &'a Placement,
     pub splitter: Splitter<'a>,
@@ -42,7 +42,7 @@ pub struct Arranger<'a> {
     pub open: Vec<Open>,
 }
 
-impl Arranger<'_> {
+impl Arranger<'_, '_> {
     /// The root piece of a graph, whose bodies must have been arranged already.
     pub fn graph(&mut self, graph: GraphId) -> PieceId {
         let nodes = self.flow.nodes(graph);
