@@ -59,7 +59,9 @@ def web_first_frame(bench: Bench, model: str) -> float:
 
 
 def netron(bench: Bench, model: str) -> float:
-    return browser.netron_first_frame(bench.model(model))
+    path = bench.model(model)
+    # Netron's server takes no folder.
+    return browser.netron_first_frame(next(path.rglob("*.mlmodel")) if path.is_dir() else path)
 
 
 def panning(bench: Bench, model: str) -> float:

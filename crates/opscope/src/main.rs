@@ -10,8 +10,9 @@ const STACK_BYTES: usize = 8 << 20;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // Each phase frees much that the next does not reuse, and a command is over before a delayed purge would start.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    // Each phase frees much that the next does not reuse, and a command is over before the usual delay has passed.
+    // With no delay at all, buffers that are made in a loop would be paged in again each time.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 1);
     let run = || ExitCode::from(opscope::run(env::args_os()));
     if cfg!(windows) {
         let command = thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
