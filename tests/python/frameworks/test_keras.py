@@ -56,7 +56,8 @@ def test_shapes_and_parameters_are_those_of_a_run(opscope, tmp_path, library, bu
     got = [(output["dtype"], output["shape"]) for output in info["outputs"]]
     assert got == [(result.dtype.name, list(result.shape)) for result in results]
     assert info["parameters"] == model.count_params()
-    assert isinstance(info["macs"], int)
+    # MobileNetV3 takes an image of any size.
+    assert isinstance(info["macs"], int) == (model.input_shape[1] is not None)
     assert "error" not in opscope("check", path).stdout.replace("0 errors", "")
     if form != "json":
         ours = Counter((each.shape, each.tobytes()) for each in exported_weights(opscope, path).values())
@@ -96,7 +97,8 @@ def test_applications_have_keras_own_counts(opscope, tmp_path, name):
     path.unlink()
     assert info["parameters"] == model.count_params()
     assert info["outputs"][0]["shape"] == [1, 1000]
-    assert isinstance(info["macs"], int)
+    # MobileNetV3 takes an image of any size.
+    assert isinstance(info["macs"], int) == (model.input_shape[1] is not None)
 
 
 @pytest.mark.parametrize("form", ["keras", "h5"])
@@ -165,4 +167,4 @@ def test_quantized_kernels(opscope, tmp_path, mode):
         assert np.allclose(ours["dense/kernel"], kernel, atol=0.01)
         assert np.allclose(ours["table/embeddings"], table, atol=0.001)
     else:
-        assert "does not decode" in opscope("weights", path).stdout
+        assert "does not decode" in opscope("weights", path, "dense/kernel").stdout
