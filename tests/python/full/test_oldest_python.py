@@ -32,4 +32,6 @@ def test_the_package_works(tmp_path):
     if not python:
         pytest.skip(f"neither python{VERSION} nor micromamba is installed")
     variables = os.environ | {"PYTHONPATH": "python", "PYTHONPYCACHEPREFIX": str(tmp_path / "cache")}
+    # What is on PATH may be a shim of pyenv.
+    variables["PYENV_VERSION"] = VERSION
     assert subprocess.check_output([python, "-c", SCRIPT], cwd=ROOT, env=variables, text=True).strip() == VERSION
