@@ -1,10 +1,10 @@
 //! A model's shapes and costs, computed once, when first needed.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use opscope_ir::Severity;
 use opscope_passes::{
-    costs::Costs,
+    costs::{Attribution, Costs},
     fit::{Run, position_limits},
     shapes::{self, OverrideError, Overrides, Shapes},
 };
@@ -12,16 +12,20 @@ use opscope_passes::{
 use crate::{
     Control, Error, Model, Result, progress,
     styled::numbers::{counted, grouped},
+    threads,
 };
 
 /// A model with data-dependent lengths may have hundreds of names.
 const NAMES_SHOWN: usize = 20;
 const CAUSES_SHOWN: usize = 5;
+/// So many nodes.
+const WORTH_A_THREAD: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Analysis {
     pub overrides: Overrides,
     shapes: OnceLock<Shapes>,
+    attribution: OnceLock<Arc<Attribution>>,
     costs: OnceLock<Costs>,
     overrun: OnceLock<Option<String>>,
 }
@@ -30,12 +34,18 @@ impl Model {
     pub(crate) fn shapes(&self) -> &Shapes {
         self.analysis.shapes.get_or_init(|| {
             progress::phase("inferring shapes");
-            shapes::infer(&self.ir, &self.analysis.overrides)
+            let infer = || shapes::infer(&self.ir, &self.analysis.overrides);
+            // Most jobs go on to count parameters, and inference leaves the other core idle.
+            if self.ir.nodes.len() < WORTH_A_THREAD { infer() } else { threads::both(infer, || self.attribution()).0 }
         })
     }
 
+    pub(crate) fn attribution(&self) -> &Arc<Attribution> {
+        self.analysis.attribution.get_or_init(|| Arc::new(Attribution::new(&self.ir)))
+    }
+
     pub(crate) fn costs(&self) -> &Costs {
-        self.analysis.costs.get_or_init(|| Costs::new(&self.ir, self.shapes()))
+        self.analysis.costs.get_or_init(|| Costs::new(self.attribution().clone(), self.shapes()))
     }
 
     /// The warning that the sizes which are set go past a learned table of positions.

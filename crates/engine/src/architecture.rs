@@ -9,7 +9,7 @@ use opscope_passes::{
 };
 use opscope_view::Facts;
 
-use crate::{Model, progress, threads};
+use crate::{Model, progress};
 
 #[derive(Default)]
 pub struct Architecture {
@@ -49,8 +49,7 @@ impl Model {
         self.architecture.outline.get_or_init(|| {
             let shapes = self.shapes();
             progress::phase("finding modules");
-            // All that shows modules shows their costs too, and the other core is idle.
-            threads::both(|| Outline::new(&self.ir, self.roles(), shapes), || self.costs()).0
+            Outline::new(&self.ir, self.roles(), shapes, self.attribution())
         })
     }
 

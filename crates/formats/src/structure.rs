@@ -1,8 +1,10 @@
 //! Faults in how a model is wired, whatever format it came in.
 
+use std::hash::BuildHasher;
+
 use opscope_ir::{Diagnostic, GraphId, Model, NodeId, Origin, SecondaryMap, Subject, ValueId};
 use petgraph::{algo::kosaraju_scc, graph::DiGraph};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// So many nodes.
 const WORTH_A_THREAD: usize = 10_000;
@@ -27,10 +29,15 @@ pub fn structural_faults(model: &Model) -> Vec<Diagnostic> {
 }
 
 fn repeated_names(model: &Model, graph: GraphId) -> Vec<Diagnostic> {
-    let nodes = &model[graph].nodes;
-    let mut counts = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
-    let mut repeated = Vec::new();
-    for &node in nodes.iter().filter(|&&node| !model[node].name.is_empty()) {
+    let named = || model[graph].nodes.iter().copied().filter(|&node| !model[node].name.is_empty());
+    // Sorting hashes is much quicker than a table of names, and nearly always shows that none repeats.
+    let mut hashes: Vec<_> = named().map(|node| FxBuildHasher.hash_one(&model[node].name)).collect();
+    hashes.sort_unstable();
+    if hashes.array_windows().all(|[hash, next]| hash != next) {
+        return Vec::new();
+    }
+    let (mut counts, mut repeated) = (FxHashMap::default(), Vec::new());
+    for node in named() {
         let count = counts.entry(model[node].name.as_str()).or_insert(0u32);
         *count += 1;
         if *count == 2 {
@@ -106,7 +113,7 @@ impl Faults<'_> {
     fn edges(&self, graph: GraphId) -> impl Iterator<Item = (u32, u32)> + '_ {
         let model = self.model;
         model[graph].nodes.iter().flat_map(move |&node| {
-            let captured = if model[node].bodies().next().is_some() { model.captures(node) } else { Vec::new() };
+            let captured = if model.has_bodies(node) { model.captures(node) } else { Vec::new() };
             let values = model[node].present_inputs().chain(captured).filter(move |&value| model[value].graph == graph);
             values.filter_map(move |value| Some((self.positions[model[value].producer()?], self.positions[node])))
         })

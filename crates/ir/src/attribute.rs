@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use crate::{GraphId, Notes, Tensor, Type};
 
+/// Nodes with equal attributes may share one list, which is copied if it is changed.
+pub type Attributes = ecow::EcoVec<Attribute>;
+
 #[derive(Clone, Debug)]
 pub struct Attribute {
     /// Shared, because few names occur many times.

@@ -97,7 +97,7 @@ impl Editor {
     pub fn replace(&mut self, node: NodeId, operation: Operation) {
         self.model[node].op = self.model.intern(operation.operator);
         self.model[node].inputs = operation.inputs.into_iter().map(Some).collect();
-        self.model[node].attributes = operation.attributes;
+        self.model[node].attributes = operation.attributes.into();
         self.record_reads(node);
     }
 
@@ -117,7 +117,7 @@ impl Editor {
             self.model[node].outputs[slot as usize] = Some(inner);
         }
         let mut node = Node::new(self.model.intern(operation.operator), graph);
-        (node.name, node.attributes) = (name.into(), operation.attributes);
+        (node.name, node.attributes) = (name.into(), operation.attributes.into());
         node.inputs = std::iter::once(inner).chain(operation.inputs).map(Some).collect();
         node.outputs.push(Some(value));
         let node = self.model.add_node(node);

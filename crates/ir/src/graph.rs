@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Attribute, AttributeValue, FunctionId, GraphId, NodeId, OpId, ScopeId, Tensor, Type, ValueId};
+use crate::{Attribute, AttributeValue, Attributes, FunctionId, GraphId, NodeId, OpId, ScopeId, Tensor, Type, ValueId};
 
 /// A node's inputs or outputs, in order. Any may be absent, and one value may appear twice.
-pub type Slots = SmallVec<[Option<ValueId>; 2]>;
+pub type Slots = SmallVec<[Option<ValueId>; 4]>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
@@ -40,7 +40,7 @@ pub struct Node {
     pub graph: GraphId,
     pub inputs: Slots,
     pub outputs: Slots,
-    pub attributes: Vec<Attribute>,
+    pub attributes: Attributes,
     /// The module that the file itself puts this node in. Modules implied by names are found later.
     pub scope: Option<ScopeId>,
     pub notes: Option<Box<Notes>>,
@@ -48,26 +48,31 @@ pub struct Node {
 
 impl Node {
     pub fn new(op: OpId, graph: GraphId) -> Self {
-        let (inputs, outputs) = Default::default();
-        Self { op, name: String::new(), graph, inputs, outputs, attributes: Vec::new(), scope: None, notes: None }
+        let (inputs, outputs, attributes) = Default::default();
+        Self { op, name: String::new(), graph, inputs, outputs, attributes, scope: None, notes: None }
     }
 
+    #[inline]
     pub fn input(&self, slot: usize) -> Option<ValueId> {
         self.inputs.get(slot).copied().flatten()
     }
 
+    #[inline]
     pub fn output(&self, slot: usize) -> Option<ValueId> {
         self.outputs.get(slot).copied().flatten()
     }
 
+    #[inline]
     pub fn present_inputs(&self) -> impl Iterator<Item = ValueId> + '_ {
         self.inputs.iter().flatten().copied()
     }
 
+    #[inline]
     pub fn present_outputs(&self) -> impl Iterator<Item = ValueId> + '_ {
         self.outputs.iter().flatten().copied()
     }
 
+    #[inline]
     pub fn attribute(&self, name: &str) -> Option<&AttributeValue> {
         self.attributes.iter().find(|attribute| &*attribute.name == name).map(|attribute| &attribute.value)
     }
@@ -95,6 +100,7 @@ impl Value {
         Self { name: name.into(), graph, origin: Origin::Undefined, ty: Type::Unknown, notes: None }
     }
 
+    #[inline]
     pub fn producer(&self) -> Option<NodeId> {
         match self.origin {
             Origin::Node { node, .. } => Some(node),
@@ -102,6 +108,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn weight(&self) -> Option<&Arc<Tensor>> {
         match &self.origin {
             Origin::Weight(tensor) => Some(tensor),

@@ -23,7 +23,7 @@ mod tensor;
 mod types;
 mod uses;
 
-pub use attribute::{Attribute, AttributeValue};
+pub use attribute::{Attribute, AttributeValue, Attributes};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use diagnostic::{Diagnostic, Severity, Subject};
 pub use dim::{Dim, identifier};

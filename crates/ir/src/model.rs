@@ -84,6 +84,7 @@ impl Model {
         }
     }
 
+    #[inline]
     pub fn main(&self) -> &Graph {
         &self[GraphId::MAIN]
     }
@@ -93,6 +94,7 @@ impl Model {
     }
 
     /// The operator that a node applies.
+    #[inline]
     pub fn op(&self, node: NodeId) -> &Operator {
         &self[self[node].op]
     }
@@ -167,6 +169,7 @@ impl Model {
     }
 
     /// The tensor behind a value that is a weight or the result of a `Constant` that holds one.
+    #[inline]
     pub fn stored_tensor(&self, value: ValueId) -> Option<&Arc<Tensor>> {
         match &self[value].origin {
             Origin::Weight(tensor) => Some(tensor),
@@ -213,12 +216,14 @@ macro_rules! index_by {
         impl Index<$id> for Model {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self.$table[id]
             }
         }
 
         impl IndexMut<$id> for Model {
+            #[inline]
             fn index_mut(&mut self, id: $id) -> &mut $item {
                 &mut self.$table[id]
             }
@@ -237,6 +242,7 @@ index_by! {
 impl Index<OpId> for Model {
     type Output = Operator;
 
+    #[inline]
     fn index(&self, id: OpId) -> &Operator {
         &self.operators[id]
     }

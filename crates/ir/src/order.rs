@@ -6,11 +6,13 @@ use crate::{GraphId, Model, NodeId, ValueId};
 
 impl Model {
     /// Whether a node has bodies. In a model of one graph, this need not look at the node's attributes.
+    #[inline]
     pub fn has_bodies(&self, node: NodeId) -> bool {
         self.graphs.len() > 1 && self[node].bodies().next().is_some()
     }
 
     /// Everything that a node reads: its inputs, then what its bodies capture.
+    #[inline]
     pub fn reads(&self, node: NodeId) -> impl Iterator<Item = ValueId> + '_ {
         self[node].present_inputs().chain(if self.has_bodies(node) { self.captures(node) } else { Vec::new() })
     }

@@ -37,6 +37,7 @@ impl Type {
     }
 
     /// The tensor type of a dense or sparse tensor.
+    #[inline]
     pub fn as_tensor(&self) -> Option<&TensorType> {
         match self {
             Self::Tensor(tensor) | Self::Sparse(tensor) => Some(tensor),
@@ -44,6 +45,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn dtype(&self) -> Option<DType> {
         match self {
             Self::Scalar(dtype) => Some(*dtype),
@@ -51,6 +53,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn shape(&self) -> Option<&[Dim]> {
         self.as_tensor()?.shape.as_deref()
     }

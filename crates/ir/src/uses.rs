@@ -39,6 +39,7 @@ impl Uses {
         Self { starts, uses }
     }
 
+    #[inline]
     pub fn of(&self, value: ValueId) -> &[Use] {
         &self.uses[self.starts[value.index()] as usize..self.starts[value.index() + 1] as usize]
     }

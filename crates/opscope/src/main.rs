@@ -13,6 +13,8 @@ fn main() -> ExitCode {
     // Each phase frees much that the next does not reuse, and a command is over before the usual delay has passed.
     // With no delay at all, buffers that are made in a loop would be paged in again each time.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 1);
+    // A table of this many KiB grows by remapping its pages, which leaves no old copy behind.
+    mimalloc::option_set(mimalloc::sys::mi_option_remap_threshold, 1024);
     let run = || ExitCode::from(opscope::run(env::args_os()));
     if cfg!(windows) {
         let command = thread::Builder::new().stack_size(STACK_BYTES).spawn(run);

@@ -14,8 +14,8 @@ pub struct DisplayList<'a> {
     pub paper: Colour,
     pub shapes: Vec<(ShapeStyle, Vec<Shape<'a>>)>,
     pub texts: Vec<(TextStyle, Vec<Run<'a>>)>,
-    shape_batches: FxHashMap<ShapeStyle, usize>,
-    text_batches: FxHashMap<TextStyle, usize>,
+    shape_groups: FxHashMap<ShapeStyle, usize>,
+    text_groups: FxHashMap<TextStyle, usize>,
 }
 
 /// What is drawn over what.
@@ -109,40 +109,40 @@ pub struct Run<'a> {
 
 impl<'a> DisplayList<'a> {
     pub fn new(size: Size, paper: Colour) -> Self {
-        let (shape_batches, text_batches) = Default::default();
-        Self { size, paper, shapes: Vec::new(), texts: Vec::new(), shape_batches, text_batches }
+        let (shape_groups, text_groups) = Default::default();
+        Self { size, paper, shapes: Vec::new(), texts: Vec::new(), shape_groups, text_groups }
     }
 
     pub fn shape(&mut self, style: ShapeStyle, shape: Shape<'a>) {
-        push_to_batch(&mut self.shapes, &mut self.shape_batches, style, shape);
+        push_to_group(&mut self.shapes, &mut self.shape_groups, style, shape);
     }
 
     pub fn text(&mut self, style: TextStyle, at: Point, text: impl Into<Cow<'a, str>>) {
         let text = text.into();
         if !text.is_empty() {
-            push_to_batch(&mut self.texts, &mut self.text_batches, style, Run { at, text });
+            push_to_group(&mut self.texts, &mut self.text_groups, style, Run { at, text });
         }
     }
 
     /// Puts the shapes in drawing order.
     pub fn finish(mut self) -> Self {
         self.shapes.sort_by_key(|(style, _)| style.layer);
-        self.shape_batches.clear();
+        self.shape_groups.clear();
         self
     }
 }
 
-fn push_to_batch<S: Copy + Eq + std::hash::Hash, T>(
-    batches: &mut Vec<(S, Vec<T>)>,
+fn push_to_group<S: Copy + Eq + std::hash::Hash, T>(
+    groups: &mut Vec<(S, Vec<T>)>,
     index: &mut FxHashMap<S, usize>,
     style: S,
     item: T,
 ) {
-    let batch = *index.entry(style).or_insert_with(|| {
-        batches.push((style, Vec::new()));
-        batches.len() - 1
+    let group = *index.entry(style).or_insert_with(|| {
+        groups.push((style, Vec::new()));
+        groups.len() - 1
     });
-    batches[batch].1.push(item);
+    groups[group].1.push(item);
 }
 
 /// Makes a wrapper around a back end's path builder a pen, for shapes and glyphs to be traced with.

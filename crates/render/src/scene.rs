@@ -68,11 +68,10 @@ impl Scene {
 
     /// `scale` sets the size at which the picture is shown; its `viewBox` stays the scene's size.
     pub fn write_svg(&self, theme: Theme, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-        let pieces = match self.view.cards.len() <= MOST_NAMED {
-            true => paint::pieces(self, theme),
-            false => vec![(String::new(), paint::scene(self, theme))],
-        };
-        svg::write(&pieces, self.size, theme.paper(), scale, out)
+        svg::document(self.size, theme.paper(), scale, out, |out| match self.view.cards.len() <= MOST_NAMED {
+            true => svg::named_pieces(&paint::pieces(self, theme), out),
+            false => svg::batches(&paint::batches(self), |batch| paint::batch(self, theme, batch), out),
+        })
     }
 
     pub fn write_png(

@@ -15,17 +15,14 @@ use crate::{
 
 /// Text is measured in the first; the others are no wider.
 const FONTS: &str = "'Noto Sans','Segoe UI','Helvetica Neue',Arial,'Liberation Sans',sans-serif";
-/// Elements are spelled out on all cores, this many at a time.
-const CHUNK: usize = 2048;
-const CHUNKS_IN_MEMORY: usize = 8;
+const BATCHES_IN_MEMORY: usize = 8;
 
-/// A piece that has a name becomes a group with an `id`.
-pub fn write(
-    pieces: &[(String, DisplayList<'_>)],
+pub fn document(
     size: Size,
     paper: Colour,
     scale: f64,
     out: &mut dyn Write,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let Size { width, height } = size;
     let [shown_width, shown_height] = [width, height].map(|side| (f64::from(side) * scale).round().max(1.0));
@@ -34,41 +31,44 @@ pub fn write(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{shown_width}" height="{shown_height}" viewBox="0 0 {width} {height}" font-family="{FONTS}">"#
     )?;
     writeln!(out, r#"<rect width="{width}" height="{height}" fill="{}"/>"#, hex(paper))?;
-    let mut counts = FxHashMap::<String, u32>::default();
-    for (name, list) in pieces {
-        let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-        let id = words.collect::<Vec<_>>().join("-");
-        match *counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1) {
-            _ if id.is_empty() => {}
-            1 => writeln!(out, r#"<g id="{id}">"#)?,
-            count => writeln!(out, r#"<g id="{id}--{count}">"#)?,
-        }
-        for (style, shapes) in &list.shapes {
-            group(out, &shape_attributes(style), shapes, Markup::shape)?;
-        }
-        for (style, runs) in &list.texts {
-            group(out, &text_attributes(style), runs, Markup::text)?;
-        }
-        if !id.is_empty() {
-            writeln!(out, "</g>")?;
-        }
-    }
+    contents(out)?;
     writeln!(out, "</svg>")
 }
 
-fn group<T: Sync>(out: &mut dyn Write, attributes: &str, items: &[T], spell: fn(&mut Markup, &T)) -> io::Result<()> {
-    let markup = |items: &[T]| {
-        let mut markup = Markup(String::with_capacity(items.len() * 96));
-        items.iter().for_each(|item| spell(&mut markup, item));
-        markup.0
-    };
-    writeln!(out, "<g{attributes}>")?;
-    for part in items.chunks(CHUNK * CHUNKS_IN_MEMORY) {
-        let chunks =
-            if part.len() <= CHUNK { vec![markup(part)] } else { part.par_chunks(CHUNK).map(markup).collect() };
-        chunks.iter().try_for_each(|chunk| out.write_all(chunk.as_bytes()))?;
+/// A piece that has a name becomes a group with an `id`.
+pub fn named_pieces(pieces: &[(String, DisplayList<'_>)], out: &mut dyn Write) -> io::Result<()> {
+    let mut counts = FxHashMap::<String, u32>::default();
+    for (name, list) in pieces {
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let (id, markup) = (words.collect::<Vec<_>>().join("-"), markup(list));
+        match *counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            _ if id.is_empty() => write!(out, "{markup}")?,
+            1 => writeln!(out, "<g id=\"{id}\">\n{markup}</g>")?,
+            count => writeln!(out, "<g id=\"{id}--{count}\">\n{markup}</g>")?,
+        }
     }
-    writeln!(out, "</g>")
+    Ok(())
+}
+
+/// Paints and spells out a few batches at a time, on all cores.
+pub fn batches<'a, T: Sync>(
+    batches: &[T],
+    paint: impl Fn(&T) -> DisplayList<'a> + Sync,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    batches.chunks(BATCHES_IN_MEMORY).try_for_each(|some| {
+        let texts: Vec<_> = some.par_iter().map(|batch| markup(&paint(batch))).collect();
+        texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))
+    })
+}
+
+fn markup(list: &DisplayList<'_>) -> String {
+    let shapes = list.shapes.iter().map(|(_, shapes)| shapes.len());
+    let elements: usize = shapes.chain(list.texts.iter().map(|(_, runs)| runs.len())).sum();
+    let mut markup = Markup(String::with_capacity(elements * 80));
+    list.shapes.iter().for_each(|(style, shapes)| markup.group(&shape_attributes(style), shapes, Markup::shape));
+    list.texts.iter().for_each(|(style, runs)| markup.group(&text_attributes(style), runs, Markup::text));
+    markup.0
 }
 
 fn hex(Colour([red, green, blue]): Colour) -> String {
@@ -99,6 +99,12 @@ fn text_attributes(style: &TextStyle) -> String {
 struct Markup(String);
 
 impl Markup {
+    fn group<T>(&mut self, attributes: &str, items: &[T], spell: impl Fn(&mut Self, &T)) {
+        self.raw("<g").raw(attributes).raw(">\n");
+        items.iter().for_each(|item| spell(self, item));
+        self.raw("</g>\n");
+    }
+
     fn number(&mut self, before: &str, number: i32) -> &mut Self {
         self.0.push_str(before);
         self.0.push_str(itoa::Buffer::new().format(number));

@@ -6,6 +6,9 @@ use rayon::prelude::*;
 
 use crate::{Card, Facts, Tint, View, canvas::Canvas, operator};
 
+/// So many cards are made at once, on all cores.
+const BATCH: usize = 8192;
+
 pub fn flat(facts: Facts<'_>) -> View {
     let graph = facts.model.main();
     let mut drawer = Drawer::new(facts);
@@ -59,6 +62,22 @@ impl<'a> Drawer<'a> {
     }
 
     fn nodes(&mut self, nodes: &[NodeId], frame: Option<u32>) {
+        let model = self.canvas.facts.model;
+        let is_drawn = |node: &NodeId| model[*node].output(0).is_none_or(|output| self.stored[output].is_none());
+        let drawn: Vec<_> = nodes.iter().copied().filter(is_drawn).collect();
+        self.canvas.view.cards.reserve(drawn.len() + model.main().outputs.len());
+        for batch in drawn.chunks(BATCH) {
+            for (&node, card) in batch.iter().zip(self.cards(batch, frame)) {
+                let stored = &self.stored;
+                for (body, frame) in self.canvas.operator(node, card, &|value| stored[value].is_none().then_some(value))
+                {
+                    self.nodes(&model[body].nodes, frame);
+                }
+            }
+        }
+    }
+
+    fn cards(&self, nodes: &[NodeId], frame: Option<u32>) -> Vec<Card> {
         let facts @ Facts { model, roles, .. } = self.canvas.facts;
         let stored = &self.stored;
         let card = |&node: &NodeId| {
@@ -66,17 +85,9 @@ impl<'a> Drawer<'a> {
             if roles.of(node) == Role::ShapeArithmetic {
                 (card.tint, card.weight) = (Tint::Quiet, 0);
             }
-            (node, Card { frame, ..card })
+            Card { frame, ..card }
         };
-        let is_drawn = |node: &&NodeId| model[**node].output(0).is_none_or(|output| stored[output].is_none());
-        let cards: Vec<_> = nodes.par_iter().with_min_len(1024).filter(is_drawn).map(card).collect();
-        self.canvas.view.cards.reserve(cards.len());
-        for (node, card) in cards {
-            let stored = &self.stored;
-            for (body, frame) in self.canvas.operator(node, card, &|value| stored[value].is_none().then_some(value)) {
-                self.nodes(&model[body].nodes, frame);
-            }
-        }
+        nodes.par_iter().with_min_len(512).map(card).collect()
     }
 
     fn finish(mut self, outputs: &[ValueId], pill: fn(&mut Canvas<'a>, ValueId, Tint, Option<u32>) -> u32) -> View {

@@ -3,7 +3,7 @@
 use opscope_formats::{ReadOptions, read};
 use opscope_ir::{GraphId, Model};
 use opscope_passes::{
-    costs::Costs,
+    costs::{Attribution, Costs},
     modules::{Outline, Roles},
     shapes::{self, Overrides},
 };
@@ -23,7 +23,9 @@ fn model(name: &str) -> Model {
 fn with_overview<T>(model: &Model, look: impl FnOnce(Facts<'_>, &Overview<'_>) -> T) -> T {
     let shapes = shapes::infer(model, &Overrides::default());
     let roles = Roles::with_types(model, |value| shapes.ty(value));
-    let (outline, costs) = (Outline::new(model, &roles, &shapes), Costs::new(model, &shapes));
+    let attribution = std::sync::Arc::new(Attribution::new(model));
+    let outline = Outline::new(model, &roles, &shapes, &attribution);
+    let costs = Costs::new(attribution, &shapes);
     let (facts, hidden) = (Facts { model, shapes: &shapes, roles: &roles }, Hidden::default());
     look(facts, &Overview::new(facts, &outline, &costs, outline.root(GraphId::MAIN), Folding::default(), hidden))
 }

@@ -8,7 +8,6 @@ use std::fmt;
 pub use numpy::Arrays;
 use opscope_ir::{DType, DataError, ValueId, Weight};
 use opscope_passes::{
-    costs::Parameters,
     modules::{Child, is_learned},
     weights::{Statistics, histogram},
 };
@@ -89,7 +88,7 @@ impl Model {
     fn select_weights(&self, name: Option<&str>) -> Result<Vec<(&str, Weight<'_>)>> {
         let ir = &self.ir;
         let entry = |value: ValueId| Some((ir[value].name.as_str(), ir.weight(value)?));
-        let parameters = Parameters::new(ir);
+        let parameters = &self.attribution().parameters;
         let is_listed = |value| is_learned(ir, value) || parameters.contains(ir, value);
         let constants = ir.values.keys().filter(|&value| ir[value].producer().is_some() && is_listed(value));
         let weights = ir.graphs.values().flat_map(|graph| &graph.weights).copied();

@@ -37,7 +37,7 @@ pub fn build(mut program: Program) -> Result<Model, ReadError> {
                 }
                 let inputs = operands.into_iter().map(|operand| Some(values[operand])).collect();
                 let outputs = [Some(value)].into_iter().collect();
-                model.add_node(Node { inputs, outputs, attributes, ..Node::new(op, GraphId::MAIN) });
+                model.add_node(Node { inputs, outputs, attributes: attributes.into(), ..Node::new(op, GraphId::MAIN) });
                 value
             }
         });

@@ -29,7 +29,7 @@ pub fn with_checksums(model: &Model) -> Result<Model, (String, DataError)> {
     }
     for node in copy.nodes.values_mut() {
         let held = node.output(0).and_then(|value| model.weight(value));
-        for attribute in &mut node.attributes {
+        for attribute in node.attributes.make_mut() {
             if let AttributeValue::Tensor(tensor) = &mut attribute.value {
                 replace(tensor, held, &node.name)?;
             }

@@ -122,7 +122,7 @@ impl Reader {
         let node = Node {
             name: stored.name.into(),
             inputs,
-            attributes: attributes::decode(stored.attributes, &mut |id| self.graphs.claim(id))?,
+            attributes: attributes::decode(stored.attributes, &mut |id| self.graphs.claim(id))?.into(),
             scope: stored.scope.map(|id| self.scope(&id)).transpose()?.flatten(),
             notes: notes::decode(stored.notes),
             ..Node::new(op, graph)

@@ -1,6 +1,6 @@
 //! A layer's configuration as attributes.
 
-use opscope_ir::{Attribute, AttributeValue};
+use opscope_ir::{Attribute, AttributeValue, Attributes};
 use serde_json::Value as Json;
 
 use super::config::{Layer, list};
@@ -12,8 +12,8 @@ const INNER_LAYERS: [&str; 2] = ["layer", "cell"];
 const NO_SETTINGS: [&str; 7] =
     ["name", "trainable", "batch_input_shape", "backward_layer", "constants", "quantization_config", "module"];
 
-pub fn of_layer(layer: Layer) -> Vec<Attribute> {
-    let mut attributes = Vec::new();
+pub fn of_layer(layer: Layer) -> Attributes {
+    let mut attributes = Attributes::new();
     let inner = |layer: &Layer<'_>| INNER_LAYERS.iter().find(|&&key| layer.config[key]["class_name"].is_string());
     for layer in std::iter::successors(Some(layer), |layer| Some(Layer::new(&layer.config[*inner(layer)?]))) {
         for (key, value) in layer.config.as_object().into_iter().flatten() {
@@ -35,7 +35,7 @@ fn is_bytecode(config: &Json, key: &str) -> bool {
 }
 
 /// The first of a name counts, and `None` is as good as left out.
-pub fn add(attributes: &mut Vec<Attribute>, name: &str, value: &Json) {
+pub fn add(attributes: &mut Attributes, name: &str, value: &Json) {
     let is_empty = value.is_null() || value.as_object().is_some_and(|members| members.is_empty());
     if !is_empty && !attributes.iter().any(|attribute| &*attribute.name == name) {
         attributes.push(Attribute::new(name, attribute(value)));

@@ -67,7 +67,16 @@ impl<'a> Reader<'a> {
             notes.get_or_insert_default().properties.push(("execution provider".to_owned(), provider));
         }
         let name = node.name()?;
-        self.builder.model.add_node(Node { op, name, graph, inputs, outputs, attributes, scope: None, notes });
+        self.builder.model.add_node(Node {
+            op,
+            name,
+            graph,
+            inputs,
+            outputs,
+            attributes: attributes.into(),
+            scope: None,
+            notes,
+        });
         Ok(())
     }
 

@@ -104,7 +104,7 @@ impl Builder {
             name: source.name.clone().or(first_output).unwrap_or_default(),
             inputs: call.slots,
             outputs,
-            attributes: call.attributes,
+            attributes: call.attributes.into(),
             scope,
             notes: (!line.is_empty()).then(|| Box::new(Notes { source: line, ..Notes::default() })),
             ..Node::new(op, frame.id)

@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
             None => self.custom_options(code.op, stored)?,
         };
         let op = self.operator_with(code, &attributes);
-        let mut node = Node { attributes, ..Node::new(op, tensors.graph) };
+        let mut node = Node { attributes: attributes.into(), ..Node::new(op, tensors.graph) };
         for (slot, index) in stored.inputs()?.into_iter().enumerate() {
             let value = match self.private_state(tensors, index, code.builtin.is_none())? {
                 Some(state) => {

@@ -96,7 +96,7 @@ impl<'a> Builder<'_, 'a> {
         node.name = self.unique(if path.is_empty() { operator.clone() } else { format!("{path}/{operator}") });
         node.scope = self.scopes[instruction.instance];
         node.inputs = instruction.inputs.iter().map(|input| input.map(|var| self.value(graph, var))).collect();
-        node.attributes = instruction.attributes;
+        node.attributes = instruction.attributes.into();
         let source =
             instruction.position.and_then(|(function, position)| self.source_lines.as_mut()?.find(function, position));
         node.notes = source.map(|source| Box::new(Notes { source, ..Notes::default() }));

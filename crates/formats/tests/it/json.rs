@@ -173,7 +173,7 @@ proptest! {
         let mut values = vec![original.add_input(GraphId::MAIN, "a", <_>::default())];
         for (name, value, pick) in steps {
             let mut node = Node::new(op, GraphId::MAIN);
-            node.attributes = vec![Attribute::new(&*name, value), Attribute::new("a", AttributeValue::None)];
+            node.attributes = [Attribute::new(&*name, value), Attribute::new("a", AttributeValue::None)].into();
             node.inputs.push(Some(values[pick % values.len()]));
             values.push(original.add_value(GraphId::MAIN, name));
             node.outputs.push(values.last().copied());

@@ -79,6 +79,7 @@ impl Tensor {
         Self { dtype, dims, data: Data::Raw(Source::Missing(reason.into())) }
     }
 
+    #[inline]
     pub fn elements(&self) -> u64 {
         product(&self.dims)
     }

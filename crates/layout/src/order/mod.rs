@@ -35,7 +35,7 @@ pub fn minimise_crossings(grid: &Grid) -> Order {
     let passes = effort.clamp(*REINSERTIONS.start(), *REINSERTIONS.end());
     let attempts: Vec<_> = (0..effort.clamp(*ATTEMPTS.start(), *ATTEMPTS.end()) as u64)
         .into_par_iter()
-        .map(|seed| improve(grid, start::depth_first(grid, seed), seed, passes))
+        .map(|seed| improve(grid, if seed == 0 { best.clone() } else { start::depth_first(grid, seed) }, seed, passes))
         .collect();
     attempts.iter().for_each(|attempt| best.adopt_better_parts(grid, attempt));
     if passes > 1 {

@@ -105,16 +105,17 @@ impl Mover {
         Self { cell, slot, first, choices: (slot + reach + 1).min(rank.end) - first }
     }
 
+    fn choices_left_of(&self, key: u64) -> usize {
+        let slot = (key >> 16) as usize;
+        (slot + usize::from(slot < self.slot)).saturating_sub(self.first).min(self.choices)
+    }
+
     /// How one link's end compares with another's as `(split, flipped)`: it is on the left for choices below `split`,
     /// or, if flipped, for the others. `None` if they meet in one point, and so cannot cross.
     fn compare(&self, (cell, key): (u32, u64), (other_cell, other_key): (u32, u64)) -> Option<(usize, bool)> {
-        let choices_left_of = |key: u64| {
-            let slot = (key >> 16) as usize;
-            (slot + usize::from(slot < self.slot)).saturating_sub(self.first).min(self.choices)
-        };
         match (cell == self.cell, other_cell == self.cell) {
-            (true, false) => Some((choices_left_of(other_key), false)),
-            (false, true) => Some((choices_left_of(key), true)),
+            (true, false) => Some((self.choices_left_of(other_key), false)),
+            (false, true) => Some((self.choices_left_of(key), true)),
             _ => (key != other_key).then_some((0, key < other_key)),
         }
     }
@@ -124,8 +125,9 @@ impl Mover {
 struct Threader {
     reach: usize,
     movers: Vec<Mover>,
-    /// The crossings in one channel, for each pair of choices above and below it.
-    table: Vec<i32>,
+    /// How the crossings in one channel change from each pair of choices above and below it to the next.
+    table: Vec<i64>,
+    /// For each choice of a mover, the least cost so far, with the choice itself in the lowest byte.
     costs: Vec<i64>,
     next_costs: Vec<i64>,
     /// For every choice of every mover, the best choice of the one before.
@@ -146,17 +148,22 @@ impl Threader {
         self.costs.push(0);
 
         // One crossing outweighs moving every cell; among equals, fewer moves win.
-        let crossing = path.len() as i64 + 1;
+        let crossing = (path.len() as i64 + 1) << 8;
         for step in 0..=path.len() {
             let (upper, lower) = (self.movers[step], self.movers[step + 1]);
             let links = (first_rank + step as u32).checked_sub(1).map_or(0..0, |rank| grid.channel(rank));
-            self.tabulate(order, &grid.links()[links], upper, lower);
+            self.tabulate(order, &grid.links()[links], upper, lower, crossing);
             self.next_costs.clear();
             for choice in 0..lower.choices {
                 let row = &self.table[choice * (upper.choices + 1)..][..upper.choices];
-                let totals = self.costs.iter().zip(row).map(|(cost, &count)| cost + i64::from(count) * crossing);
-                let best = totals.zip(0..).map(|(total, from)| total << 8 | from).min().unwrap_or(0);
-                self.next_costs.push((best >> 8) + i64::from(lower.first + choice != lower.slot));
+                let (mut change, mut best) = (0, i64::MAX);
+                for (cost, mark) in self.costs.iter_mut().zip(row) {
+                    change += mark;
+                    *cost += change;
+                    best = best.min(*cost);
+                }
+                let cost = (best >> 8) + i64::from(lower.first + choice != lower.slot);
+                self.next_costs.push(cost << 8 | choice as i64);
                 self.trail.push(best as u8);
             }
             std::mem::swap(&mut self.costs, &mut self.next_costs);
@@ -178,34 +185,35 @@ impl Threader {
     }
 
     /// Fills `table`, up to a constant. Two links cross where they compare differently at their two ends, which is in
-    /// two opposite quadrants of the table; those are marked at their corners and then summed up.
-    fn tabulate(&mut self, order: &Order, links: &[Link], upper: Mover, lower: Mover) {
+    /// two opposite quadrants of the table; those are marked at their corners, for the caller to sum up.
+    fn tabulate(&mut self, order: &Order, links: &[Link], upper: Mover, lower: Mover, crossing: i64) {
         let width = upper.choices + 1;
         self.table.clear();
         self.table.resize(width * (lower.choices + 1), 0);
+        let table = &mut self.table[..];
+        let mut mark = |column: usize, row: usize, sign: i64| {
+            table[column] += sign;
+            table[row * width] += sign;
+            table[row * width + column] -= 2 * sign;
+        };
         let moves = |link: &Link| link.top == upper.cell || link.bottom == lower.cell;
         let ends = |link: &Link| ((link.top, order.top_key(link)), (link.bottom, order.bottom_key(link)));
         for (index, link) in links.iter().enumerate().filter(|(_, link)| moves(link)) {
             let (top, bottom) = ends(link);
-            for (_, other) in links.iter().enumerate().filter(|&(at, other)| at < index || !moves(other)) {
+            let moves_whole = link.top == upper.cell && link.bottom == lower.cell;
+            for (at, other) in links.iter().enumerate() {
                 let (other_top, other_bottom) = ends(other);
-                if let (Some((column, top_flipped)), Some((row, bottom_flipped))) =
-                    (upper.compare(top, other_top), lower.compare(bottom, other_bottom))
+                // Most of the time goes to a trunk's link beside those that stay.
+                if moves_whole && !moves(other) {
+                    mark(upper.choices_left_of(other_top.1), lower.choices_left_of(other_bottom.1), crossing);
+                } else if (at < index || !moves(other))
+                    && let Some((column, top_flipped)) = upper.compare(top, other_top)
+                    && let Some((row, bottom_flipped)) = lower.compare(bottom, other_bottom)
                 {
-                    let sign = if top_flipped == bottom_flipped { 1 } else { -1 };
-                    self.table[column] += sign;
-                    self.table[row * width] += sign;
-                    self.table[row * width + column] -= 2 * sign;
+                    mark(column, row, if top_flipped == bottom_flipped { crossing } else { -crossing });
                 }
             }
             self.work += links.len();
-        }
-        for row in 0..lower.choices {
-            let mut sum = 0;
-            for at in row * width..row * width + upper.choices {
-                sum += self.table[at];
-                self.table[at] = sum + if row > 0 { self.table[at - width] } else { 0 };
-            }
         }
         self.work += self.table.len();
     }

@@ -75,6 +75,7 @@ pub struct Stop {
 }
 
 impl Shapes {
+    #[inline]
     pub fn ty(&self, value: ValueId) -> &Type {
         &self.facts[value].ty
     }
@@ -146,6 +147,7 @@ impl Shapes {
     }
 
     /// The multiply-accumulates of one run of a node, with all that it calls.
+    #[inline]
     pub fn macs(&self, node: NodeId) -> &Dim {
         self.macs[node].as_ref().unwrap_or(&Dim::UNKNOWN)
     }

@@ -161,8 +161,16 @@ impl Builder {
             .map(|(name, ty)| self.model.values.push(ir::Value { ty, ..ir::Value::new(name, graph) }));
         let outputs = results.map(Some).collect();
         let (op, notes) = (self.model.intern(operator), node.notes);
-        let id =
-            self.model.add_node(ir::Node { op, name: node.name, graph, inputs, outputs, attributes, scope, notes });
+        let id = self.model.add_node(ir::Node {
+            op,
+            name: node.name,
+            graph,
+            inputs,
+            outputs,
+            attributes: attributes.into(),
+            scope,
+            notes,
+        });
         Ok(self.model[id].present_outputs().map(|id| self.handle(id)).collect())
     }
 

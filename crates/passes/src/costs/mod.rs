@@ -7,16 +7,17 @@ mod parameters;
 mod total;
 mod weights;
 
-use opscope_ir::{Dim, Model, NodeId, SecondaryMap, ValueId};
+use std::sync::Arc;
+
+use opscope_ir::{Dim, Model, NodeId, ValueId};
 use rustc_hash::FxHashMap;
 
 use crate::shapes::{Shapes, Symbol};
 pub use cache::Cache;
 pub use memory::Peak;
-pub(crate) use parameters::in_attributes;
 pub use parameters::{Array, Parameters};
 pub use total::Total;
-pub use weights::Weights;
+pub use weights::{Attribution, Weights};
 
 /// Costs per operator and in total. The methods take the model and shapes that it was made from.
 ///
@@ -24,11 +25,7 @@ pub use weights::Weights;
 /// has those of one run.
 #[derive(Debug)]
 pub struct Costs {
-    parameters: Parameters,
-    weights: Weights,
-    owned: SecondaryMap<NodeId, Weights>,
-    /// Whether a value is a weight or a constant, or is made from those alone, and so is no activation.
-    is_stored: SecondaryMap<ValueId, bool>,
+    attribution: Arc<Attribution>,
     /// The nominal size of each length, and whether it is an input's.
     nominal: FxHashMap<String, (f64, bool)>,
 }
@@ -41,31 +38,28 @@ pub struct Estimate {
 }
 
 impl Costs {
-    pub fn new(model: &Model, shapes: &Shapes) -> Self {
-        let parameters = Parameters::new(model);
-        let total = parameters.arrays(model).iter().map(|array| array.size).sum();
-        let weights::Attribution { owned, is_stored } = weights::attribute(model, &parameters);
+    pub fn new(attribution: Arc<Attribution>, shapes: &Shapes) -> Self {
         let nominal = shapes.symbols().iter().map(|it| (it.name.clone(), (it.nominal, it.is_input))).collect();
-        Self { parameters, weights: total, owned, is_stored, nominal }
+        Self { attribution, nominal }
     }
 
     pub fn parameters(&self) -> &Parameters {
-        &self.parameters
+        &self.attribution.parameters
     }
 
     /// All parameters, with tied ones counted once.
     pub fn weights(&self) -> Weights {
-        self.weights
+        self.attribution.total
     }
 
     /// The weights of which this operator is the first reader, so that sums over operators count each once.
     pub fn weights_of(&self, node: NodeId) -> Weights {
-        self.owned[node]
+        self.attribution.owned[node]
     }
 
     /// Whether a value is a weight or a constant, or is made from those alone.
     pub fn is_stored(&self, value: ValueId) -> bool {
-        self.is_stored[value]
+        self.attribution.is_stored[value]
     }
 
     pub fn macs_of<'a>(&self, shapes: &'a Shapes, node: NodeId) -> &'a Dim {
@@ -99,6 +93,6 @@ impl Costs {
     }
 
     fn activations<'a>(&'a self, model: &'a Model, node: NodeId) -> impl Iterator<Item = ValueId> + 'a {
-        model[node].present_outputs().filter(|&value| !self.is_stored[value])
+        model[node].present_outputs().filter(|&value| !self.is_stored(value))
     }
 }

@@ -1,6 +1,6 @@
 //! Which stored numbers are a model's parameters, wherever it keeps them.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use opscope_ir::{
     Attribute, AttributeValue, DType, GraphId, Kind, Model, NodeId, SecondaryMap, ValueId, Weight, WeightRole,
@@ -18,9 +18,12 @@ use crate::modules::NUMBER_LIST;
 #[derive(Debug)]
 pub struct Parameters {
     constants: FxHashSet<ValueId>,
+    /// The few nodes that keep parameters in their attributes.
+    holders: BTreeMap<NodeId, Vec<Array>>,
 }
 
 /// One stored array of parameters.
+#[derive(Clone, Copy, Debug)]
 pub struct Array {
     /// `None` for an attribute.
     pub value: Option<ValueId>,
@@ -31,7 +34,13 @@ pub struct Array {
 
 impl Parameters {
     pub fn new(model: &Model) -> Self {
-        Self { constants: learned_constants(model) }
+        let held = model.nodes.keys().map(|node| (node, in_attributes(model, node).collect::<Vec<_>>()));
+        Self { constants: learned_constants(model), holders: held.filter(|(_, arrays)| !arrays.is_empty()).collect() }
+    }
+
+    /// Those that a node keeps in its attributes, as classical models and plugins do.
+    pub fn in_attributes(&self, node: NodeId) -> &[Array] {
+        self.holders.get(&node).map_or(&[], Vec::as_slice)
     }
 
     pub fn contains(&self, model: &Model, value: ValueId) -> bool {
@@ -49,7 +58,7 @@ impl Parameters {
                 let is_new = model.stored_tensor(value).is_some_and(|tensor| seen.insert(Arc::as_ptr(tensor)));
                 arrays.extend(model.weight(value).filter(|_| is_new).map(|weight| Array::new(Some(value), weight)));
             }
-            arrays.extend(nodes().flat_map(|node| in_attributes(model, node)));
+            arrays.extend(nodes().flat_map(|node| self.in_attributes(node)));
         }
         arrays
     }
@@ -61,9 +70,8 @@ impl Array {
     }
 }
 
-/// The parameters that a node keeps in its attributes, as classical models and plugins do. A call's are often copies
-/// of its inputs, and count only where they become constants of the expanded function.
-pub fn in_attributes(model: &Model, node: NodeId) -> impl Iterator<Item = Array> {
+/// A call's are often copies of its inputs, and count only where they become constants of the expanded function.
+fn in_attributes(model: &Model, node: NodeId) -> impl Iterator<Item = Array> {
     let op = model.op(node);
     model[node].attributes.iter().filter_map(move |Attribute { name, value, .. }| {
         let is_learned = || set_of(op).learned_attributes(op).contains(&&**name);

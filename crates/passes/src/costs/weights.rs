@@ -5,7 +5,7 @@ use std::{iter::Sum, ops::Add, sync::Arc};
 use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId, Weight};
 use rustc_hash::FxHashSet;
 
-use super::parameters::{Parameters, graphs_in_use, in_attributes};
+use super::parameters::{Parameters, graphs_in_use};
 
 /// Stored tensors, with sparse ones at their dense size and packed ones by their logical elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,12 +37,26 @@ impl Sum for Weights {
     }
 }
 
-pub(super) struct Attribution {
-    pub owned: SecondaryMap<NodeId, Weights>,
-    pub is_stored: SecondaryMap<ValueId, bool>,
+/// The part of a model's costs that needs no shapes.
+#[derive(Debug)]
+pub struct Attribution {
+    pub parameters: Parameters,
+    pub(crate) total: Weights,
+    pub(super) owned: SecondaryMap<NodeId, Weights>,
+    /// Whether a value is a weight or a constant, or is made from those alone, and so is no activation.
+    pub(super) is_stored: SecondaryMap<ValueId, bool>,
 }
 
-pub(super) fn attribute(model: &Model, parameters: &Parameters) -> Attribution {
+impl Attribution {
+    pub fn new(model: &Model) -> Self {
+        let parameters = Parameters::new(model);
+        let total = parameters.arrays(model).iter().map(|array| array.size).sum();
+        let (owned, is_stored) = attribute(model, &parameters);
+        Self { parameters, total, owned, is_stored }
+    }
+}
+
+fn attribute(model: &Model, parameters: &Parameters) -> (SecondaryMap<NodeId, Weights>, SecondaryMap<ValueId, bool>) {
     let (mut owned, mut is_stored) = (SecondaryMap::<_, Weights>::new(), SecondaryMap::new());
     // The parameter that a value is, behind `Identity`.
     let mut originals = SecondaryMap::<ValueId, Option<ValueId>>::new();
@@ -66,12 +80,13 @@ pub(super) fn attribute(model: &Model, parameters: &Parameters) -> Attribution {
         }
         let is_new = |&value: &ValueId| counted.insert(model.stored_tensor(value).map(Arc::as_ptr));
         let read = inputs().filter_map(parameter).filter(is_new).filter_map(|value| model.weight(value));
-        let size: Weights = read.map(Weights::of).chain(in_attributes(model, node).map(|array| array.size)).sum();
+        let size: Weights =
+            read.map(Weights::of).chain(parameters.in_attributes(node).iter().map(|array| array.size)).sum();
         if size != Weights::default() {
             owned[node] = size;
         }
     }
-    Attribution { owned, is_stored }
+    (owned, is_stored)
 }
 
 /// Whether a node's results are the same in every run if its inputs are. A fill is scratch space or state.

@@ -13,9 +13,7 @@ use crate::{hashing::hash_of, shapes::Shapes};
 /// Constants up to this long are settings, which read better as numbers than as statistics.
 pub const SHORT: u64 = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct VertexId(u32);
-cranelift_entity::entity_impl!(VertexId, "x");
+opscope_ir::ids!(VertexId "x");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Element {

@@ -14,7 +14,7 @@ use super::{
     is_setting, names,
 };
 use crate::{
-    costs::{Parameters, Weights, in_attributes},
+    costs::{Attribution, Weights},
     patterns::Part,
 };
 
@@ -167,12 +167,14 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    pub fn finish(self, parameters: &Parameters) -> Outline {
+    pub fn finish(self, attribution: &Attribution) -> Outline {
         let (model, roles, mut outline) = (self.pieces.model, self.pieces.roles, self.outline);
         let mut operators = SecondaryMap::<NodeId, u64>::with_default(1);
         // Settings that are stored as weights count only in the total.
-        let is_listed =
-            |value| parameters.contains(model, value) && (model[value].weight().is_none() || !is_setting(model, value));
+        let is_listed = |value| {
+            attribution.parameters.contains(model, value)
+                && (model[value].weight().is_none() || !is_setting(model, value))
+        };
         for (node, home) in outline.homes.iter().filter_map(|(node, home)| Some((node, (*home)?))) {
             let weights = |reader: NodeId| {
                 let stored = model[reader].present_inputs().filter_map(|value| roles.stored(value));
@@ -192,7 +194,7 @@ impl<'a> Assembler<'a> {
             group.weights.sort_unstable();
             group.weights.dedup();
         }
-        outline.count_parameters(model, parameters);
+        outline.count_parameters(model, attribution);
         let mut parts = self.pieces.patterns.matches.iter().map(|found| &*found.readings[0].part);
         let perceptrons = self.pieces.patterns.matches.iter().map(|found| (found.anchor, &found.readings[0]));
         let perceptrons = perceptrons.filter(|(_, it)| matches!(*it.part, Part::Mlp(_)) && it.makes_group);
@@ -224,7 +226,7 @@ impl Outline {
     }
 
     /// Adds each tensor once to every group around its readers. The main root has all parameters, read or not.
-    pub(super) fn count_parameters(&mut self, model: &Model, parameters: &Parameters) {
+    pub(super) fn count_parameters(&mut self, model: &Model, Attribution { parameters, total, .. }: &Attribution) {
         let read = self.groups.iter().flat_map(|(id, group)| group.weights.iter().map(move |&weight| (weight, id)));
         let roots = self.roots.iter().filter_map(|(graph, root)| Some((graph, (*root)?)));
         let held = roots.flat_map(|(graph, root)| model[graph].weights.iter().map(move |&weight| (weight, root)));
@@ -241,7 +243,7 @@ impl Outline {
             }
         }
         for node in model.nodes.keys() {
-            for array in in_attributes(model, node) {
+            for array in parameters.in_attributes(node) {
                 let owner = |node: &NodeId| match model[model[*node].graph].owner {
                     Owner::Node(owner) => Some(owner),
                     Owner::Model | Owner::Function(_) => None,
@@ -254,7 +256,6 @@ impl Outline {
                 }
             }
         }
-        let total: Weights = parameters.arrays(model).iter().map(|array| array.size).sum();
         let main = self.root(GraphId::MAIN);
         (self.groups[main].parameters, self.groups[main].weight_bytes) = (total.parameters, total.bytes);
     }

@@ -7,6 +7,7 @@ use super::{
     Child, Group, GroupId, GroupKind, Outline, Repeat, names,
     scopes::paths::{PathId, Paths},
 };
+use crate::costs::Attribution;
 use crate::hashing::hash_of;
 
 #[derive(Clone, Default)]
@@ -22,10 +23,10 @@ struct Tree<'a> {
     modules: SecondaryMap<PathId, Module>,
 }
 
-pub(super) fn outline(model: &Model) -> Outline {
+pub(super) fn outline(model: &Model, weights: &Attribution) -> Outline {
     let mut outline = Outline::default();
     outline.roots[GraphId::MAIN] = Some(Tree::new(model).add_module(&mut outline, PathId::TOP, None));
-    outline.count_parameters(model, &crate::costs::Parameters::new(model));
+    outline.count_parameters(model, weights);
     outline
 }
 

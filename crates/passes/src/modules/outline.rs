@@ -18,15 +18,15 @@ use super::{
     scopes::{calls::Splitter, placement::Placer},
 };
 use crate::{
-    costs::Parameters,
+    costs::Attribution,
     patterns::{Part, Patterns},
     shapes::Shapes,
 };
 
-/// Ids are in preorder: a group comes before all that it holds.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct GroupId(u32);
-cranelift_entity::entity_impl!(GroupId, "m");
+opscope_ir::ids! {
+    /// Ids are in preorder: a group comes before all that it holds.
+    GroupId "m",
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum GroupKind {
@@ -107,18 +107,18 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn new(model: &Model, roles: &Roles, shapes: &Shapes) -> Self {
+    pub fn new(model: &Model, roles: &Roles, shapes: &Shapes, weights: &Attribution) -> Self {
         if model.nodes.is_empty() && model.graphs.len() == 1 {
-            return checkpoint::outline(model);
+            return checkpoint::outline(model, weights);
         }
         let graphs = graphs_outside_in(model);
         let flow = Flow::new(model, roles);
-        let (patterns, (fingerprints, (placer, parameters))) = rayon::join(
+        let (patterns, (fingerprints, placer)) = rayon::join(
             || Patterns::new(model, roles, shapes, &flow),
             || {
                 rayon::join(
                     || Fingerprints::new(model, roles, shapes, &graphs),
-                    || (Placer::by_names(model, roles, &flow), Parameters::new(model)),
+                    || Placer::by_names(model, roles, &flow),
                 )
             },
         );
@@ -137,7 +137,7 @@ impl Outline {
         drop(flow);
         let mut assembler = Assembler::new(&pieces);
         roots.into_iter().rev().for_each(|(graph, root)| assembler.add_graph(graph, root));
-        assembler.finish(&parameters)
+        assembler.finish(weights)
     }
 
     /// What a node is on its own, such as a convolution.
@@ -156,6 +156,7 @@ impl Outline {
     }
 
     /// The innermost group that holds a node, visible or not.
+    #[inline]
     pub fn group_of(&self, node: NodeId) -> GroupId {
         self.homes[node].expect("the node is in a graph of the outlined model")
     }
@@ -186,11 +187,13 @@ impl Outline {
 
     /// All visible nodes in a group, in topological order. In groups of equal structure, such as the instances of a
     /// repeat, nodes at the same position correspond.
+    #[inline]
     pub fn visible(&self, group: GroupId) -> &[NodeId] {
         &self.visible[self[group].visible.start as usize..self[group].visible.end as usize]
     }
 
     /// A visible node's position in [`visible`](Self::visible), if it is in that group.
+    #[inline]
     pub fn position(&self, group: GroupId, node: NodeId) -> Option<usize> {
         let position = self.places[node].checked_sub(self[group].visible.start)? as usize;
         (self.visible(group).get(position) == Some(&node)).then_some(position)
@@ -217,6 +220,7 @@ impl Outline {
 impl Index<GroupId> for Outline {
     type Output = Group;
 
+    #[inline]
     fn index(&self, id: GroupId) -> &Group {
         &self.groups[id]
     }

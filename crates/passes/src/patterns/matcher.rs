@@ -124,7 +124,7 @@ impl Matcher<'_> {
             }
             Pattern::Op(kind, operands) => {
                 let value = network.before(value, is_conversion, &mut self.captures.nodes);
-                network.maker(value).is_some_and(|node| network.kind(node) == kind && self.applies(node, operands))
+                network.maker_if(value, |own| own == kind).is_some_and(|node| self.applies(node, operands))
             }
             Pattern::Layer(is_wanted, input) => {
                 let value = network.before(value, is_conversion, &mut self.captures.nodes);

@@ -25,6 +25,8 @@ pub struct Network<'a> {
     pub flow: &'a Flow,
     pub layers: Vec<Layer>,
     owners: SecondaryMap<NodeId, Option<u32>>,
+    /// The visible node that makes each value, and its kind. Matching asks for these over and over.
+    makers: SecondaryMap<ValueId, Option<(NodeId, Kind)>>,
 }
 
 /// A part with one main input and one result. No node is in two.
@@ -50,7 +52,9 @@ pub fn is_sum(kind: Kind) -> bool {
 
 impl<'a> Network<'a> {
     pub fn new(model: &'a Model, roles: &'a Roles, shapes: &'a Shapes, flow: &'a Flow) -> Self {
-        Self { model, roles, shapes, flow, layers: Vec::new(), owners: SecondaryMap::new() }
+        let maker = |value| model[roles.source(value)?].producer().filter(|&node| flow.rank(node) > 0);
+        let makers = model.values.keys().map(|value| (value, maker(value).map(|node| (node, model.op(node).kind))));
+        Self { model, roles, shapes, flow, layers: Vec::new(), owners: SecondaryMap::new(), makers: makers.collect() }
     }
 
     pub fn kind(&self, node: NodeId) -> Kind {
@@ -59,7 +63,11 @@ impl<'a> Network<'a> {
 
     /// The visible node that makes a value.
     pub fn maker(&self, value: ValueId) -> Option<NodeId> {
-        self.model[self.roles.source(value)?].producer().filter(|&node| self.flow.rank(node) > 0)
+        Some(self.makers[value]?.0)
+    }
+
+    pub fn maker_if(&self, value: ValueId, is_wanted: impl Fn(Kind) -> bool) -> Option<NodeId> {
+        self.makers[value].filter(|&(_, kind)| is_wanted(kind)).map(|(node, _)| node)
     }
 
     pub fn is_data(&self, value: ValueId) -> bool {
@@ -99,7 +107,7 @@ impl<'a> Network<'a> {
     /// A value as it was before operators of the kinds to skip, which are added to `nodes`.
     pub fn before(&self, mut value: ValueId, skips: impl Fn(Kind) -> bool, nodes: &mut Nodes) -> ValueId {
         for _ in 0..LONGEST_DETOUR {
-            let Some(node) = self.maker(value).filter(|&node| skips(self.kind(node))) else { break };
+            let Some(node) = self.maker_if(value, &skips) else { break };
             let Some(input) = self.model[node].input(0) else { break };
             nodes.push(node);
             value = input;

@@ -1,4 +1,5 @@
 use opscope_ir::{AttributeValue, GraphId, Model, ValueId};
+use opscope_passes::costs::Attribution;
 use opscope_passes::modules::{GroupId, GroupKind, Outline, Repeat, Roles};
 use opscope_passes::shapes::{Overrides, infer};
 
@@ -207,7 +208,8 @@ fn a_graph_with_a_cycle_still_has_an_outline() {
     let first = s.node(a);
     s.model[first].inputs[0] = Some(b);
     let model = s.finish(&[b]);
-    let outline = Outline::new(&model, &Roles::new(&model), &infer(&model, &Overrides::default()));
+    let outline =
+        Outline::new(&model, &Roles::new(&model), &infer(&model, &Overrides::default()), &Attribution::new(&model));
     assert_eq!(outline.visible(outline.root(GraphId::MAIN)).len(), 2);
 }
 

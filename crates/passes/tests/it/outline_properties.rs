@@ -1,4 +1,5 @@
 use opscope_ir::{GraphId, Model, NodeId};
+use opscope_passes::costs::Attribution;
 use opscope_passes::modules::{Child, GroupId, GroupKind, Outline, Repeat, Roles};
 use opscope_passes::shapes::{Overrides, infer};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
@@ -8,7 +9,7 @@ use crate::sketch::Sketch;
 /// A model's outline, after checking all that holds for every outline.
 pub fn checked_outline(model: &Model) -> Outline {
     let roles = Roles::new(model);
-    let outline = Outline::new(model, &roles, &infer(model, &Overrides::default()));
+    let outline = Outline::new(model, &roles, &infer(model, &Overrides::default()), &Attribution::new(model));
     let mut listed = Vec::new();
     for (id, group) in outline.groups() {
         for node in group

@@ -189,7 +189,14 @@ impl<'r> Reader<'r> {
         let op = self.model.intern(Operator { inputs: ports, ..operator });
         let result = self.model.add_value(GraphId::MAIN, name);
         let (name, outputs) = (name.to_owned(), [Some(result)].into_iter().collect());
-        self.model.add_node(Node { name, inputs: slots, outputs, attributes, scope, ..Node::new(op, GraphId::MAIN) });
+        self.model.add_node(Node {
+            name,
+            inputs: slots,
+            outputs,
+            attributes: attributes.into(),
+            scope,
+            ..Node::new(op, GraphId::MAIN)
+        });
         Meaning::Value(result)
     }
 }

@@ -70,7 +70,7 @@ pub fn reads(network: Message, interface: &Interface) -> Result<FxHashMap<String
 impl<'a> Reader<'a> {
     fn control_node(&mut self, layer: Layer, graph: GraphId, ports: Vec<Port>) -> Result<Node> {
         let mut node = self.node(coreml::layer(layer.kind(), "", ports), graph, &layer.stored.text(1));
-        node.attributes = Parameters::new(layer)?.attributes;
+        node.attributes = Parameters::new(layer)?.attributes.into();
         node.inputs.push(layer.stored.texts(INPUTS).next().map(|name| self.value(&name)));
         Ok(node)
     }

@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
         }
         let kind = layer.entry.map_or_else(|| format!("layer_{}", layer.number), |entry| entry.name.to_owned());
         let mut node = self.node(coreml::layer(&kind, parameters.variant(&kind), ports), graph, &name);
-        (node.inputs, node.attributes) = (inputs.into_iter().map(Some).collect(), parameters.attributes);
+        (node.inputs, node.attributes) = (inputs.into_iter().map(Some).collect(), parameters.attributes.into());
         if layer.stored.int(10) != 0 {
             add_note(&mut node.notes, "updatable", "true");
         }

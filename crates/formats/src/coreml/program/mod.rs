@@ -187,7 +187,7 @@ impl<'a> Reader<'a> {
             let settings = constants.into_iter().map(|it| self.setting(it, 0)).collect::<Result<_>>()?;
             attributes.push(Attribute::new(&*key, values::one_or_list(settings)));
         }
-        let mut node = Node { attributes, ..self.node(coreml::operation(kind, ports), graph, name) };
+        let mut node = Node { attributes: attributes.into(), ..self.node(coreml::operation(kind, ports), graph, name) };
         for operand in operands {
             let value =
                 operand.map(|(binding, port)| self.operand(binding, graph, &format!("{name}_{port}"), function));

@@ -108,7 +108,7 @@ impl Builder<'_> {
             name,
             inputs: inputs.into_iter().collect(),
             outputs: outputs.into_iter().map(Some).collect(),
-            attributes: attributes.to_vec(),
+            attributes: attributes.to_vec().into(),
             scope: self.scope,
             ..Node::new(op, GraphId::MAIN)
         });

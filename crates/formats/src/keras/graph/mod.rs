@@ -5,7 +5,7 @@ mod recorded;
 
 use std::rc::Rc;
 
-use opscope_ir::{Attribute, GraphId, Model, Node, OpId, Scope, ScopeId, Slots, Type, ValueId, limits};
+use opscope_ir::{Attributes, GraphId, Model, Node, OpId, Scope, ScopeId, Slots, Type, ValueId, limits};
 use opscope_ops::keras;
 use rustc_hash::FxHashMap;
 
@@ -27,7 +27,7 @@ struct Instance<'a> {
 
 enum Content<'a> {
     Input,
-    Leaf { op: OpId, attributes: Vec<Attribute>, weights: Weights },
+    Leaf { op: OpId, attributes: Attributes, weights: Weights },
     Distributed(Rc<Instance<'a>>),
     Sequential(Vec<Rc<Instance<'a>>>),
     Functional(Vec<Rc<Instance<'a>>>, Calls<'a>),

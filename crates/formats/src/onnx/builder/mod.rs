@@ -49,7 +49,8 @@ impl<'a> ModelBuilder<'a> {
             return Err(ReadError::too_many_operators());
         }
         self.model.nodes.reserve(count);
-        self.model.values.reserve(count);
+        // Some nodes have several results, and growing the table would copy it.
+        self.model.values.reserve(count + count / 4);
         self.model[graph].nodes.reserve(count);
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Finding values by name. A body sees the names of the graphs around it, and a name may be used before it is defined.
 
+use indexmap::IndexMap;
 use opscope_ir::{GraphId, Model, Origin, ValueId};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use super::text;
 
@@ -13,7 +14,8 @@ pub struct Names<'a> {
 
 struct Level<'a> {
     graph: GraphId,
-    values: FxHashMap<&'a [u8], ValueId>,
+    /// Its table is a third the size of a plain map's, and misses the cache less.
+    values: IndexMap<&'a [u8], ValueId, FxBuildHasher>,
     /// The names that were used before anything defined them.
     awaited: Vec<(&'a [u8], ValueId)>,
 }
@@ -24,7 +26,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn enter(&mut self, graph: GraphId, capacity: usize) {
-        let values = FxHashMap::with_capacity_and_hasher(capacity, Default::default());
+        let values = IndexMap::with_capacity_and_hasher(capacity, FxBuildHasher);
         self.levels.push(Level { graph, values, awaited: Vec::new() });
     }
 

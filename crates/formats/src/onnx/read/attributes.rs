@@ -1,15 +1,25 @@
 //! Attributes of every kind.
 
-use opscope_ir::{Attribute, AttributeValue, DType, Notes};
+use opscope_ir::{Attribute, AttributeValue, Attributes, DType, Notes};
 use opscope_onnx_proto::{AttributeProtoLazyView, attribute_proto::AttributeType as Kind};
 
 use super::{Reader, Result, decode, decode_merged, text};
 
-/// Attributes up to this size, such as an axis or a one-element constant, are decoded once and then cloned.
+/// Attributes up to this size, such as an axis or a one-element constant, are decoded once and then shared.
 const SHARED_BYTES: usize = 64;
 
 impl<'a> Reader<'a> {
-    pub(super) fn attribute(&mut self, message: &'a [u8]) -> Result<Attribute> {
+    pub(super) fn attribute_list(&mut self, messages: &[&'a [u8]]) -> Result<Attributes> {
+        if let [only] = messages {
+            return self.attribute(only);
+        }
+        let mut all = Attributes::with_capacity(messages.len());
+        messages.iter().try_for_each(|message| self.attribute(message).map(|one| all.extend(one)))?;
+        Ok(all)
+    }
+
+    /// As a list of one, which is all that most nodes have.
+    fn attribute(&mut self, message: &'a [u8]) -> Result<Attributes> {
         let small = message.len() <= SHARED_BYTES;
         if small && let Some(known) = self.attributes.get(message) {
             return Ok(known.clone());
@@ -20,11 +30,11 @@ impl<'a> Reader<'a> {
         let name = self.attribute_names.entry(name).or_insert_with(|| text(name).into()).clone();
         let doc = proto.doc_string.filter(|doc| !doc.is_empty());
         let notes = doc.map(|doc| Box::new(Notes { doc: text(doc), ..Notes::default() }));
-        let attribute = Attribute { name, value, notes };
         // Weights that share a tensor are tied, and equal ones need not be.
-        let may_be_weight =
-            attribute.value.as_tensor().is_some_and(|it| it.dtype != DType::Int64 && !it.dims.is_empty());
-        if small && !may_be_weight && attribute.value.graphs().next().is_none() {
+        let may_be_weight = value.as_tensor().is_some_and(|it| it.dtype != DType::Int64 && !it.dims.is_empty());
+        let is_shared = small && !may_be_weight && value.graphs().next().is_none();
+        let attribute = Attributes::from([Attribute { name, value, notes }]);
+        if is_shared {
             self.attributes.insert(message, attribute.clone());
         }
         Ok(attribute)

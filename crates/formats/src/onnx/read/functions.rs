@@ -38,7 +38,7 @@ impl<'a> Reader<'a> {
         let required = proto.attribute.iter().map(|&name| Attribute::new(text(name), AttributeValue::None));
         let mut attributes: Vec<_> = required.collect();
         for message in proto.attribute_proto.raw_elements() {
-            attributes.push(self.attribute(message)?);
+            attributes.extend(self.attribute_list(&[message])?);
         }
         self.builder.model[id].attributes = attributes;
         Ok(())

@@ -91,10 +91,7 @@ impl<'a> Reader<'a> {
     fn node(&mut self, graph: GraphId, proto: &NodeProtoLazyView<'a>) -> Result<()> {
         let op = self.builder.operator(proto.domain, proto.op_type, proto.overload);
         let inputs = self.builder.operands(&proto.input);
-        let mut attributes = Vec::with_capacity(proto.attribute.len());
-        for message in proto.attribute.raw_elements() {
-            attributes.push(self.attribute(message)?);
-        }
+        let attributes = self.attribute_list(proto.attribute.raw_elements())?;
         let outputs = self.builder.results(&proto.output);
         let (scope, notes) = self.modules.place(proto, &mut self.builder.model)?;
         self.builder.model.add_node(Node {

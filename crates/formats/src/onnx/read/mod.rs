@@ -11,7 +11,7 @@ pub(super) mod types;
 use std::{cell::Cell, collections::BTreeMap, sync::Arc};
 
 use buffa::{DecodeContext, DecodeError, LazyMessageView, LazyRepeatedView};
-use opscope_ir::{Attribute, GraphId, Metadata, Opset, Source, Stored, Type, limits};
+use opscope_ir::{Attributes, GraphId, Metadata, Opset, Source, Stored, Type, limits};
 use opscope_onnx_proto::{ModelProtoLazyView, OperatorSetIdProtoLazyView};
 use rustc_hash::FxHashMap;
 
@@ -51,7 +51,7 @@ struct Reader<'a> {
     lent: BTreeMap<String, Source>,
     // Large models repeat a few types and attributes, so each is decoded once.
     types: FxHashMap<&'a [u8], Type>,
-    attributes: FxHashMap<&'a [u8], Attribute>,
+    attributes: FxHashMap<&'a [u8], Attributes>,
     attribute_names: FxHashMap<&'a [u8], Arc<str>>,
 }
 

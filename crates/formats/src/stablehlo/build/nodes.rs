@@ -48,7 +48,7 @@ impl<'a> Builder<'a> {
         let model = &mut self.model;
         let op = *(self.operators.entry((operation.name, overload)))
             .or_insert_with(|| model.intern(stablehlo::operator(operation.name, overload)));
-        let mut node = Node { attributes, ..Node::new(op, graph) };
+        let mut node = Node { attributes: attributes.into(), ..Node::new(op, graph) };
         let passed = regions::passed_through(operation, operands);
         if applied.is_none() {
             node.attributes.extend(self.bodies(frame, operation, operands, &passed)?);

@@ -102,7 +102,8 @@ impl<'a> Builder<'_, 'a> {
     ) -> Result<NodeId> {
         room_for_node(&self.model).map_err(ReadError::new)?;
         let op = *self.operators.entry(op).or_insert_with(|| self.model.intern(tensorflow::operator(op)));
-        let mut node = Node { name: self.unique(frame, name), attributes, ..Node::new(op, frame.graph) };
+        let mut node =
+            Node { name: self.unique(frame, name), attributes: attributes.into(), ..Node::new(op, frame.graph) };
         self.charge(node.name.len().saturating_mul(results.len()))?;
         node.inputs = inputs.iter().copied().map(Some).collect();
         for (slot, ty) in results.into_iter().enumerate() {

@@ -1,7 +1,9 @@
 //! Setting a node's outputs. Setters ignore slots that the node lacks.
 
-use opscope_ir::{DType, Dim, Shape, Tensor, TensorType, Type, limits};
-use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+use opscope_ir::{DType, Dim, Shape, Tensor, TensorType, Type, ValueId, limits};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Site;
 use crate::shapes::{
@@ -12,19 +14,34 @@ use crate::shapes::{
 
 /// Keeps each distinct shape once.
 #[derive(Default)]
-pub struct ShapePool(FxHashSet<Shape>);
+pub struct ShapePool {
+    shapes: FxHashSet<Shape>,
+    /// Thousands of constants may hold one tensor. It is kept, so that no other takes its address.
+    constants: FxHashMap<*const Tensor, (Arc<Tensor>, Fact)>,
+}
 
 impl ShapePool {
     pub fn of(&mut self, dims: &[Dim]) -> Shape {
-        self.0.get(dims).cloned().unwrap_or_else(|| {
+        self.shapes.get(dims).cloned().unwrap_or_else(|| {
             let shape = Shape::from(dims);
-            self.0.insert(shape.clone());
+            self.shapes.insert(shape.clone());
             shape
         })
     }
 
     pub fn of_tensor(&mut self, tensor: &Tensor) -> Shape {
         self.of(&tensor.dims.iter().map(|&dim| i64::try_from(dim).map_or(Dim::UNKNOWN, Dim::from)).collect::<Dims>())
+    }
+
+    fn constant(&mut self, value: ValueId, tensor: &Arc<Tensor>) -> Fact {
+        if let Some((_, known)) = self.constants.get(&Arc::as_ptr(tensor)) {
+            return known.clone();
+        }
+        let fact = Fact::stored(value, tensor, self.of_tensor(tensor));
+        if fact.numbers().is_some() {
+            self.constants.insert(Arc::as_ptr(tensor), (tensor.clone(), fact.clone()));
+        }
+        fact
     }
 }
 
@@ -133,10 +150,10 @@ impl Site<'_, '_> {
         Ok(())
     }
 
-    pub fn set_tensor(&mut self, slot: usize, tensor: &Tensor) {
+    pub fn set_tensor(&mut self, slot: usize, tensor: &Arc<Tensor>) {
         if let Some(value) = self.node.output(slot) {
-            let shape = self.shapes.of_tensor(tensor);
-            self.set(slot, Fact::stored(value, tensor, shape));
+            let fact = self.shapes.constant(value, tensor);
+            self.set(slot, fact);
         }
     }
 

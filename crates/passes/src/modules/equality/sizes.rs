@@ -24,7 +24,7 @@ struct Size {
 pub fn operands(prints: &Fingerprints<'_>, shapes: &Shapes, graphs: &[GraphId]) -> Vec<(ValueId, u64)> {
     let (model, roles) = (prints.model, prints.roles);
     let is_size = |value: ValueId| roles.source(value).is_none() && !roles.is_constant(value);
-    let mut sizes = SecondaryMap::<ValueId, Size>::new();
+    let mut sizes = SecondaryMap::<ValueId, Size>::with_capacity(model.values.len());
     let (mut read, mut constants) = (Vec::new(), FxHashSet::default());
     for &node in graphs.iter().flat_map(|&graph| roles.order(graph)) {
         if roles.is_visible(node) {

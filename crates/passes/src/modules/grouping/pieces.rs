@@ -20,9 +20,7 @@ use crate::{
     shapes::Shapes,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct PieceId(u32);
-cranelift_entity::entity_impl!(PieceId);
+opscope_ir::ids!(PieceId "piece");
 
 pub struct Piece {
     pub content: Content,
@@ -79,7 +77,9 @@ impl<'a> Pieces<'a> {
         patterns: &'a Patterns,
         paths: &'a Paths,
     ) -> Self {
-        Self { model, roles, shapes, patterns, paths, all: PrimaryMap::new(), depth: 0, of_node: SecondaryMap::new() }
+        // Few models have more groups than visible nodes, and room that is never used costs nothing.
+        let all = PrimaryMap::with_capacity(2 * model.nodes.keys().filter(|&node| roles.is_visible(node)).count());
+        Self { model, roles, shapes, patterns, paths, all, depth: 0, of_node: SecondaryMap::new() }
     }
 
     /// Adds a node that reads the given data, in order and with repetitions.

@@ -23,7 +23,8 @@ struct Edges {
 
 impl Flow {
     pub fn new(model: &Model, roles: &Roles) -> Self {
-        let mut flow = Self { nodes: SecondaryMap::new(), ranks: SecondaryMap::new(), edges: vec![Edges::default()] };
+        let ranks = SecondaryMap::with_capacity(model.nodes.len());
+        let mut flow = Self { nodes: SecondaryMap::new(), ranks, edges: vec![Edges::default()] };
         for graph in model.graphs.keys() {
             let visible: Vec<_> = roles.order(graph).iter().copied().filter(|&node| roles.is_visible(node)).collect();
             flow.edges.reserve(visible.len());

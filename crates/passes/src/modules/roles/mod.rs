@@ -134,16 +134,19 @@ impl Roles {
         roles
     }
 
+    #[inline]
     pub fn of(&self, node: NodeId) -> Role {
         self.roles[node]
     }
 
+    #[inline]
     pub fn is_visible(&self, node: NodeId) -> bool {
         self.roles[node] == Role::Compute
     }
 
     /// Where an edge that carries this value starts: an input, or a visible node's result. It looks through
     /// identities and quantization pairs. Weights, constants and sizes have no edge.
+    #[inline]
     pub fn source(&self, value: ValueId) -> Option<ValueId> {
         match self.bases[value] {
             Basis::Data => Some(value),
@@ -153,6 +156,7 @@ impl Roles {
     }
 
     /// The weight or constant that this value is, or is a transposed, dequantized or sliced form of.
+    #[inline]
     pub fn stored(&self, value: ValueId) -> Option<ValueId> {
         match self.bases[value] {
             Basis::Constants(stored) | Basis::Sizes(stored) => stored,

@@ -7,12 +7,10 @@ use rustc_hash::FxHashMap;
 
 use crate::modules::names;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PathId(u32);
-cranelift_entity::entity_impl!(PathId);
+opscope_ir::ids!(PathId "p");
 
 impl PathId {
-    pub const TOP: Self = Self(0);
+    pub const TOP: Self = Self::FIRST;
 }
 
 #[derive(Default)]
