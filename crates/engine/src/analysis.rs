@@ -12,7 +12,6 @@ use opscope_passes::{
 use crate::{
     Control, Error, Model, Result, progress,
     styled::numbers::{counted, grouped},
-    threads,
 };
 
 /// A model with data-dependent lengths may have hundreds of names.
@@ -35,8 +34,14 @@ impl Model {
         self.analysis.shapes.get_or_init(|| {
             progress::phase("inferring shapes");
             let infer = || shapes::infer(&self.ir, &self.analysis.overrides);
+            if self.ir.nodes.len() < WORTH_A_THREAD {
+                return infer();
+            }
             // Most jobs go on to count parameters, and inference leaves the other core idle.
-            if self.ir.nodes.len() < WORTH_A_THREAD { infer() } else { threads::both(infer, || self.attribution()).0 }
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| _ = self.attribution());
+                infer()
+            })
         })
     }
 

@@ -11,8 +11,14 @@ impl Order {
         let (mut ends, mut bottoms) = (Vec::new(), Vec::new());
         for rank in 0..grid.ranks {
             ends.clear();
-            let links = self.rank(grid, rank).iter().flat_map(|&cell| grid.links_below(cell));
-            ends.extend(links.map(|link| (self.top_key(link), self.bottom_key(link))));
+            let links = &grid.links()[grid.channel(rank)];
+            ends.extend(links.iter().map(|link| (self.top_key(link), self.bottom_key(link))));
+            if ends.len() <= SHORT {
+                let crosses = |a: (u64, u64), b: (u64, u64)| (a.0 < b.0) & (a.1 > b.1) | (a.0 > b.0) & (a.1 < b.1);
+                let earlier = |i: usize| ends[..i].iter().filter(|&&other| crosses(other, ends[i])).count() as u64;
+                self.crossings[rank as usize] = (1..ends.len()).map(earlier).sum();
+                continue;
+            }
             ends.sort_unstable();
             bottoms.clear();
             bottoms.extend(ends.iter().map(|end| end.1));

@@ -62,6 +62,8 @@ impl Args {
             return Err(Error::new(format!("{format} is not text, and would garble the terminal"))
                 .with_hint("name a file after -o, or pipe the output"));
         }
+        // This thread would only wait for the others, each of which takes megabytes from the allocator.
+        let _pool = rayon::ThreadPoolBuilder::new().use_current_thread().build();
         let model = self.source.open()?;
         terminal::warn(model.export(&self.output, &options)?.warnings());
         discard(model);

@@ -54,7 +54,7 @@ impl Costs {
 
     /// The weights of which this operator is the first reader, so that sums over operators count each once.
     pub fn weights_of(&self, node: NodeId) -> Weights {
-        self.attribution.owned[node]
+        self.attribution.owned.get(&node).copied().unwrap_or_default()
     }
 
     /// Whether a value is a weight or a constant, or is made from those alone.

@@ -3,7 +3,7 @@
 use std::{iter::Sum, ops::Add, sync::Arc};
 
 use opscope_ir::{Kind, Model, NodeId, SecondaryMap, ValueId, Weight};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::parameters::{Parameters, graphs_in_use};
 
@@ -42,7 +42,7 @@ impl Sum for Weights {
 pub struct Attribution {
     pub parameters: Parameters,
     pub(crate) total: Weights,
-    pub(super) owned: SecondaryMap<NodeId, Weights>,
+    pub(super) owned: FxHashMap<NodeId, Weights>,
     /// Whether a value is a weight or a constant, or is made from those alone, and so is no activation.
     pub(super) is_stored: SecondaryMap<ValueId, bool>,
 }
@@ -56,8 +56,8 @@ impl Attribution {
     }
 }
 
-fn attribute(model: &Model, parameters: &Parameters) -> (SecondaryMap<NodeId, Weights>, SecondaryMap<ValueId, bool>) {
-    let (mut owned, mut is_stored) = (SecondaryMap::<_, Weights>::new(), SecondaryMap::new());
+fn attribute(model: &Model, parameters: &Parameters) -> (FxHashMap<NodeId, Weights>, SecondaryMap<ValueId, bool>) {
+    let (mut owned, mut is_stored) = (FxHashMap::default(), SecondaryMap::with_capacity(model.values.len()));
     // The parameter that a value is, behind `Identity`.
     let mut originals = SecondaryMap::<ValueId, Option<ValueId>>::new();
     let mut counted = FxHashSet::default();
@@ -83,7 +83,7 @@ fn attribute(model: &Model, parameters: &Parameters) -> (SecondaryMap<NodeId, We
         let size: Weights =
             read.map(Weights::of).chain(parameters.in_attributes(node).iter().map(|array| array.size)).sum();
         if size != Weights::default() {
-            owned[node] = size;
+            owned.insert(node, size);
         }
     }
     (owned, is_stored)

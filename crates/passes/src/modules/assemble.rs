@@ -26,6 +26,8 @@ pub(super) struct Assembler<'a> {
 impl<'a> Assembler<'a> {
     pub fn new(pieces: &'a Pieces<'a>) -> Self {
         let mut outline = Outline::default();
+        outline.homes.resize(pieces.model.nodes.len());
+        outline.places.resize(pieces.model.nodes.len());
         outline.groups.reserve_exact(pieces.all.keys().filter(|&piece| pieces.draft(piece).is_some()).count());
         Self { pieces, outline }
     }

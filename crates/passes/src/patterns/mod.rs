@@ -104,7 +104,7 @@ impl Patterns {
             readings: vec![Reading { part: layer.part, nodes: layer.nodes, makes_group: true }],
         }));
         matches.sort_by_key(|found| (found.anchor, found.level));
-        let mut firsts = SecondaryMap::new();
+        let mut firsts = SecondaryMap::with_capacity(model.nodes.len());
         matches.iter().enumerate().rev().for_each(|(index, found)| firsts[found.anchor] = index as u32 + 1);
         Self { matches, tables, imports, firsts }
     }

@@ -53,8 +53,10 @@ pub fn is_sum(kind: Kind) -> bool {
 impl<'a> Network<'a> {
     pub fn new(model: &'a Model, roles: &'a Roles, shapes: &'a Shapes, flow: &'a Flow) -> Self {
         let maker = |value| model[roles.source(value)?].producer().filter(|&node| flow.rank(node) > 0);
-        let makers = model.values.keys().map(|value| (value, maker(value).map(|node| (node, model.op(node).kind))));
-        Self { model, roles, shapes, flow, layers: Vec::new(), owners: SecondaryMap::new(), makers: makers.collect() }
+        let (mut makers, owners) = (SecondaryMap::new(), SecondaryMap::with_capacity(model.nodes.len()));
+        makers.resize(model.values.len());
+        model.values.keys().for_each(|value| makers[value] = maker(value).map(|node| (node, model.op(node).kind)));
+        Self { model, roles, shapes, flow, layers: Vec::new(), owners, makers }
     }
 
     pub fn kind(&self, node: NodeId) -> Kind {

@@ -79,7 +79,16 @@ impl<'a> Pieces<'a> {
     ) -> Self {
         // Few models have more groups than visible nodes, and room that is never used costs nothing.
         let all = PrimaryMap::with_capacity(2 * model.nodes.keys().filter(|&node| roles.is_visible(node)).count());
-        Self { model, roles, shapes, patterns, paths, all, depth: 0, of_node: SecondaryMap::new() }
+        Self {
+            model,
+            roles,
+            shapes,
+            patterns,
+            paths,
+            all,
+            depth: 0,
+            of_node: SecondaryMap::with_capacity(model.nodes.len()),
+        }
     }
 
     /// Adds a node that reads the given data, in order and with repetitions.

@@ -84,7 +84,7 @@ impl Roles {
         let mut roles = Self {
             roles: SecondaryMap::with_capacity(model.nodes.len()),
             bases: SecondaryMap::with_capacity(model.values.len()),
-            learned: SecondaryMap::new(),
+            learned: SecondaryMap::with_capacity(model.values.len()),
             orders: SecondaryMap::new(),
             starts: Vec::new(),
         };

@@ -39,7 +39,7 @@ impl<'a> Splitter<'a> {
             counts[id].1 = whole;
             counts[parent].1 = gcd(counts[parent].1, whole);
         }
-        Self { model, roles, flow, placement, counts, slots: SecondaryMap::new() }
+        Self { model, roles, flow, placement, counts, slots: SecondaryMap::with_capacity(model.nodes.len()) }
     }
 
     /// Splits the nodes of a scope at `depth`. No two of the calls depend on each other.

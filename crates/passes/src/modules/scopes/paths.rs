@@ -43,6 +43,12 @@ impl Paths {
         Self { paths: [top].into_iter().collect(), children, by_dotted, by_scope }
     }
 
+    /// Frees what is needed only to add scopes or find them by name.
+    pub fn finish(self) -> Self {
+        let (children, by_dotted, by_scope) = Default::default();
+        Self { paths: self.paths, children, by_dotted, by_scope }
+    }
+
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = PathId> + use<> {
         self.paths.keys()
     }

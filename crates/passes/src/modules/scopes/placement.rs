@@ -45,7 +45,7 @@ pub struct Placer<'a> {
 impl<'a> Placer<'a> {
     /// Places the nodes that a scope or a name speaks for.
     pub fn by_names(model: &'a Model, roles: &'a Roles, flow: &'a Flow) -> Self {
-        let (places, is_composite) = (SecondaryMap::new(), SecondaryMap::new());
+        let (places, is_composite) = (SecondaryMap::with_capacity(model.nodes.len()), SecondaryMap::new());
         let mut placer = Self { model, roles, flow, paths: Paths::new(model), places, is_composite };
         let nodes: Vec<_> = placer.nodes().collect();
         placer.read_scopes(&nodes);
@@ -62,7 +62,7 @@ impl<'a> Placer<'a> {
         self.model.graphs.keys().for_each(|graph| self.follow_neighbours(graph, patterns));
         self.nodes().for_each(|node| self.lift_if_shared(node));
         self.nodes().filter(|&node| roles.is_start(node)).for_each(|node| self.lift_out_of_layer(node));
-        Placement { paths: self.paths, places: self.places }
+        Placement { paths: self.paths.finish(), places: self.places }
     }
 
     /// Submodules show it, or else several products, as where a layer's weights are the entries of one dictionary.
