@@ -94,7 +94,7 @@ impl Level {
         let grid = Grid::new(self, &rank::assign(self));
         let order = order::minimise_crossings(&grid);
         let placement = place::assign(self, &grid, &order);
-        Solution { crossings: order.crossings(), ..route::draw(self, &grid, &order, &placement) }
+        Solution { crossings: order.crossings(), ..route::draw(self, &grid, &order, placement) }
     }
 
     /// Every pair of nodes of which the first must be ranked above the second.

@@ -28,6 +28,6 @@ pub use page::{Cell, Composition, Panel, Paper, compose, estimate};
 pub use stubs::overlong_edges;
 
 /// Places every box and frame, and routes every net.
-pub fn lay_out(diagram: &Diagram, direction: Direction) -> Drawing {
+pub fn lay_out(diagram: Diagram, direction: Direction) -> Drawing {
     nest::lay_out(diagram, direction)
 }

@@ -125,7 +125,7 @@ fn arrange(view: &View, direction: Direction) -> (Drawing, Stubs) {
         return (compose(&diagram, &composition), Stubs::default());
     }
     let stubs = Stubs::cut(view, &mut diagram);
-    (lay_out(&diagram, direction), stubs)
+    (lay_out(diagram, direction), stubs)
 }
 
 fn measure(view: &View) -> Diagram {

@@ -175,6 +175,7 @@ impl<'a> Canvas<'a> {
     pub fn finish_among(mut self, operators: usize) -> View {
         let mut takers = std::mem::take(&mut self.takers);
         takers.sort_by_key(|taker| taker.0);
+        self.view.wires.reserve(takers.chunk_by(|a, b| a.0 == b.0).count());
         for takers in takers.chunk_by(|a, b| a.0 == b.0) {
             let (value, first) = takers[0];
             let from = self.givers[value].unwrap_or_else(|| self.stray(value, takers.len(), first));

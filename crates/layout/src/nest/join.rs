@@ -1,18 +1,26 @@
 //! Puts the solved frames in their places, and joins the pieces of each net.
 
-use super::{Member, Onward, Part, solve::Solved};
-use crate::{Diagram, Drawing, Point, Rect, Route};
+use std::rc::Rc;
 
-pub fn drawing(diagram: &Diagram, parts: &[Part], whole: &Solved) -> Drawing {
+use super::{Member, Onward, Part, solve::Solved};
+use crate::{Drawing, Point, Rect, Route};
+
+/// `targets` has the number of those for each net of the diagram.
+pub fn drawing(blocks: usize, targets: &[usize], parts: &[Part], whole: Rc<Solved>) -> Drawing {
+    // Without frames, and with a piece for each net, the one level is the drawing.
+    if parts.len() == 1 && parts[0].pieces.len() == targets.len() {
+        let solution = Rc::unwrap_or_clone(Rc::unwrap_or_clone(whole).solution);
+        return Drawing { size: solution.size, blocks: solution.nodes, routes: solution.routes, ..Drawing::default() };
+    }
     let mut drawing = Drawing {
         size: whole.solution.size,
-        blocks: vec![Rect::default(); diagram.blocks.len()],
-        frames: vec![Rect::default(); diagram.frames.len()],
-        titles: vec![Point::default(); diagram.frames.len()],
-        routes: vec![Route::default(); diagram.nets.len()],
+        blocks: vec![Rect::default(); blocks],
+        frames: vec![Rect::default(); parts.len() - 1],
+        titles: vec![Point::default(); parts.len() - 1],
+        routes: vec![Route::default(); targets.len()],
     };
     let mut placed = vec![(&*whole.solution, Point::default()); parts.len()];
-    let mut waiting = vec![(whole, Point::default())];
+    let mut waiting = vec![(&*whole, Point::default())];
     while let Some((solved, origin)) = waiting.pop() {
         placed[solved.part] = (&solved.solution, origin);
         if let Some(frame) = solved.part.checked_sub(1) {
@@ -32,8 +40,7 @@ pub fn drawing(diagram: &Diagram, parts: &[Part], whole: &Solved) -> Drawing {
     for (part, Part { pieces, .. }) in parts.iter().enumerate() {
         for (piece, first) in pieces.iter().enumerate().filter(|(_, piece)| piece.is_first) {
             let (solution, origin) = placed[part];
-            let targets = diagram.nets[first.net as usize].targets.len();
-            let mut route = Route::new(solution.routes[piece].point(0) + origin, targets);
+            let mut route = Route::new(solution.routes[piece].point(0) + origin, targets[first.net as usize]);
             branches.push((0, Onward::Piece { part, piece }));
             while let Some((corner, onward)) = branches.pop() {
                 match onward {

@@ -8,11 +8,15 @@ use smallvec::SmallVec;
 
 use crate::{Diagram, Direction, Drawing, Rect, level::Level};
 
-pub fn lay_out(diagram: &Diagram, direction: Direction) -> Drawing {
+pub fn lay_out(diagram: Diagram, direction: Direction) -> Drawing {
     let sideways = direction == Direction::Right;
-    let mut parts = split::into_parts(diagram, sideways);
+    let mut parts = split::into_parts(&diagram, sideways);
+    let (blocks, targets) =
+        (diagram.blocks.len(), diagram.nets.iter().map(|net| net.targets.len()).collect::<Vec<_>>());
+    // Solving needs the most memory.
+    drop(diagram);
     let solved = solve::all(&mut parts);
-    let mut drawing = join::drawing(diagram, &parts, &solved);
+    let mut drawing = join::drawing(blocks, &targets, &parts, solved);
     if sideways {
         drawing.size = drawing.size.transposed();
         drawing.blocks.iter_mut().chain(&mut drawing.frames).for_each(|rect| *rect = Rect::transposed(*rect));

@@ -16,6 +16,7 @@ use crate::{
 /// Asking again means solving the parent again, which is not worth it for a huge one.
 const LARGEST_TO_RETRY: usize = 2000;
 
+#[derive(Clone)]
 pub struct Solved {
     pub part: usize,
     pub solution: Rc<Solution>,

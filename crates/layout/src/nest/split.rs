@@ -20,6 +20,12 @@ pub fn into_parts(diagram: &Diagram, sideways: bool) -> Vec<Part> {
         splitter.parts.push(part);
     }
     splitter.homes.reserve(diagram.blocks.len());
+    if diagram.frames.is_empty() {
+        let Part { level, pieces, .. } = &mut splitter.parts[0];
+        level.nodes.reserve(diagram.blocks.len());
+        level.nets.reserve(diagram.nets.len());
+        pieces.reserve(diagram.nets.len());
+    }
     for (index, block) in (0..).zip(&diagram.blocks) {
         let part = part_of(block.frame);
         splitter.seat(part);

@@ -35,7 +35,7 @@ impl Sheet {
                 nets.push((index, ends));
             }
         }
-        Self { drawing: symbols::with_room(part, |part| lay_out(part, Direction::Down)), blocks, frames, nets }
+        Self { drawing: symbols::with_room(part, |part| lay_out(part.clone(), Direction::Down)), blocks, frames, nets }
     }
 
     pub fn size(&self) -> Size {

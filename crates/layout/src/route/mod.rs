@@ -26,13 +26,15 @@ const TRACK_GAP: i32 = 8;
 /// The height of a channel that has slanted edges.
 const SLANT: i32 = 40;
 
-pub fn draw(level: &Level, grid: &Grid, order: &Order, placement: &Placement) -> Solution {
-    let bounds::Bounds { origin, mut size, title } = bounds::horizontal(level, grid, placement);
+pub fn draw(level: &Level, grid: &Grid, order: &Order, mut placement: Placement) -> Solution {
+    let bounds::Bounds { origin, mut size, title } = bounds::horizontal(level, grid, &placement);
+    let x = std::mem::take(&mut placement.x).into_iter().map(|x| x - origin).collect();
+    let placement = &placement;
     let mut router = Router {
         level,
         grid,
         placement,
-        x: placement.x.iter().map(|x| x - origin).collect(),
+        x,
         arrivals: Vec::new(),
         nodes: vec![Rect::default(); level.nodes.len()],
         routes: vec![Route::default(); level.nets.len()],

@@ -100,7 +100,7 @@ proptest! {
 
     #[test]
     fn acyclic_diagrams_are_sound_and_flow_one_way(diagram in diagram(false), direction in direction()) {
-        let drawing = lay_out(&diagram, direction);
+        let drawing = lay_out(diagram.clone(), direction);
         assert_sound(&diagram, &drawing);
         for net in &diagram.nets {
             for &target in &net.targets {
@@ -113,7 +113,7 @@ proptest! {
 
     #[test]
     fn cyclic_diagrams_are_sound(diagram in diagram(true), direction in direction()) {
-        assert_sound(&diagram, &lay_out(&diagram, direction));
+        assert_sound(&diagram, &lay_out(diagram.clone(), direction));
     }
 }
 
@@ -124,7 +124,7 @@ proptest! {
     fn the_thread_count_changes_nothing(diagram in diagram(true)) {
         let on = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| lay_out(&diagram, Direction::Down))
+            pool.install(|| lay_out(diagram.clone(), Direction::Down))
         };
         prop_assert_eq!(on(1), on(3));
     }
@@ -140,7 +140,7 @@ fn chain(length: u32) -> Diagram {
 
 #[test]
 fn a_very_deep_chain_is_one_straight_line() {
-    let drawing = lay_out(&chain(70_000), Direction::Down);
+    let drawing = lay_out(chain(70_000), Direction::Down);
     assert_eq!(drawing.size.width, 40);
     assert!(drawing.routes.iter().all(|route| route.path(0).len() == 2));
 }
