@@ -37,16 +37,18 @@ impl Hdf5 {
         if file.superblock().eof_address > input.size() {
             return Err(ReadError::truncated("the HDF5 file"));
         }
-        let (mut all, mut seen) = (Self::default(), FxHashSet::default());
+        let (mut all, mut seen, mut objects) = (Self::default(), FxHashSet::default(), 0);
         let mut waiting = vec![(String::new(), 0, file.root_group().map_err(damaged)?)];
         while let Some((path, depth, group)) = waiting.pop() {
             if depth > limits::NESTING {
                 return Err(ReadError::too_deep("the HDF5 file's groups"));
-            } else if all.groups.len() + all.arrays.len() > limits::HDF5_OBJECTS {
+            }
+            let (groups, datasets) = group.members().map_err(damaged)?;
+            objects += groups.len() + datasets.len();
+            if objects > limits::HDF5_OBJECTS {
                 let most = limits::HDF5_OBJECTS;
                 return Err(ReadError::new(format!("the file has more than {most} objects, which is opscope's limit")));
             }
-            let (groups, datasets) = group.members().map_err(damaged)?;
             for dataset in datasets {
                 let path = joined(&path, dataset.name());
                 all.arrays.extend(tensor(input, &file, dataset).map(|tensor| (path, Arc::new(tensor))));

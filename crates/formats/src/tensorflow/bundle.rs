@@ -36,7 +36,13 @@ pub fn is_index(input: &Input) -> bool {
 impl<'a> Bundle<'a> {
     /// An error is the end of a sentence about the index.
     pub fn new(home: &'a Input, prefix: &str, index: &Input) -> Result<Self, String> {
-        let entries = table(index.bytes()).ok_or("is damaged")?;
+        let most = limits::bundle_index_bytes(index.bytes().len());
+        // Keys share their beginnings, and blocks may be listed twice.
+        let mut room = most;
+        let entries = table(index.bytes(), &mut room).ok_or_else(|| match room {
+            0 => format!("unpacks to more than {} MiB, which is opscope's limit for its size", most >> 20),
+            _ => "is damaged".to_owned(),
+        })?;
         let bundle = Self { home, prefix: prefix.to_owned(), entries, shards: BTreeMap::new() };
         if bundle.header().int(bundle::ENDIANNESS) == 0 { Ok(bundle) } else { Err("is for big-endian machines".into()) }
     }
@@ -87,18 +93,21 @@ impl<'a> Bundle<'a> {
     }
 }
 
-fn table(file: &[u8]) -> Option<BTreeMap<Vec<u8>, Vec<u8>>> {
+fn table(file: &[u8], room: &mut usize) -> Option<BTreeMap<Vec<u8>, Vec<u8>>> {
     let mut footer = file.get(file.len().checked_sub(FOOTER_BYTES)?..).filter(|footer| footer.ends_with(MAGIC))?;
-    // Keys share their beginnings, and blocks may be listed twice.
-    let mut room = limits::bundle_index_bytes(file.len());
     // The first block is for metadata, and the second lists the others.
-    block(file, &mut footer, &mut room)?;
+    block(file, &mut footer, room)?;
     let mut entries = BTreeMap::new();
-    for (_, mut handle) in records(&block(file, &mut footer, &mut room)?, &mut room)? {
-        let block = block(file, &mut handle, &mut room)?;
-        entries.extend(records(&block, &mut room)?.into_iter().map(|(key, value)| (key, value.to_vec())));
+    for (_, mut handle) in records(&block(file, &mut footer, room)?, room)? {
+        let block = block(file, &mut handle, room)?;
+        entries.extend(records(&block, room)?.into_iter().map(|(key, value)| (key, value.to_vec())));
     }
     Some(entries)
+}
+
+fn spend(room: &mut usize, bytes: usize) -> Option<()> {
+    *room = room.saturating_sub(bytes);
+    (*room > 0).then_some(())
 }
 
 fn size(bytes: &mut &[u8]) -> Option<usize> {
@@ -110,7 +119,7 @@ fn block<'f>(file: &'f [u8], handle: &mut &[u8], room: &mut usize) -> Option<Cow
     match file.get(size(handle)?..)?.split_at_checked(size(handle)?)? {
         (plain, [0, ..]) => Some(plain.into()),
         (packed, [1, ..]) => {
-            *room = room.checked_sub(snap::raw::decompress_len(packed).ok()?)?;
+            spend(room, snap::raw::decompress_len(packed).ok()?)?;
             Some(snap::raw::Decoder::new().decompress_vec(packed).ok()?.into())
         }
         _ => None,
@@ -127,7 +136,7 @@ fn records<'f>(block: &'f [u8], room: &mut usize) -> Option<Vec<(Vec<u8>, &'f [u
         key.truncate(shared);
         key.extend(rest.split_off(..own)?);
         let value = rest.split_off(..length)?;
-        *room = room.checked_sub(key.len() + value.len() + 3)?;
+        spend(room, key.len() + value.len() + 3)?;
         records.push((key.clone(), value));
     }
     Some(records)

@@ -91,3 +91,22 @@ def test_too_large_a_keras_configuration_is_refused(opscope, folder):
         archive.writestr("metadata.json", '{"keras_version": "3.0.0"}')
         archive.writestr("config.json", '{"class_name": "Sequential", "config": {"layers": []}}' + " " * (257 << 20))
     assert "256 MiB" in opscope("info", path, status=2, **within(200)).stderr
+
+
+def test_a_checkpoint_index_that_unpacks_too_far_is_refused(opscope, folder):
+    def block(records):
+        return b"".join(records) + bytes(4)
+
+    def handle(start, content):
+        return varint(start) + varint(len(content))
+
+    # Each record repeats the whole of the key before it, which would come to 100 GB.
+    header, key = b"\0\0\x02\x08\x01", b"\0" + varint(1 << 20) + b"\0" + b"k" * (1 << 20)
+    data = block([header, key, *[varint(1 << 20) + b"\0\0"] * 100_000])
+    listing = block([b"\0\0" + varint(len(handle(0, data))) + handle(0, data)])
+    handles = handle(0, data) + handle(len(data) + 5, listing)
+    magic = (0xDB4775248B80FB57).to_bytes(8, "little")
+    (path := folder / "model.index").write_bytes(
+        data + bytes(5) + listing + bytes(5) + handles.ljust(40, b"\0") + magic
+    )
+    assert "opscope's limit" in opscope("info", path, status=2, **within(400)).stderr
