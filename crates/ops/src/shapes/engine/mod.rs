@@ -1,4 +1,7 @@
-//! Visits operators in order, applies their rules and records what stops them.
+//! Visits operators in order and applies their rules.
+
+mod declared;
+mod stops;
 
 use std::rc::Rc;
 
@@ -11,10 +14,9 @@ use smallvec::SmallVec;
 
 use super::{
     Halt, Inferred, Overrides, Shapes, Stop,
-    fact::{Cause, Fact, is_complete, join_types, map_dims},
+    fact::{Cause, Fact, is_complete, join_types},
     inputs,
     site::{Report, ShapePool, Site},
-    stored,
     symbols::Symbols,
 };
 use crate::{Definition, OperatorSet, Rule, set_of, settings::Settings};
@@ -293,85 +295,6 @@ impl<'m> Engine<'m> {
             self.across_calls[value] = Some(agreed);
         }
         self.facts[value] = fact;
-    }
-
-    fn stop(&mut self, subject: Subject, reason: impl Into<String>) -> Cause {
-        self.stops.push((Stop { subject, reason: reason.into() }, self.reach));
-        Cause::Stop(self.stops.len() as u32 - 1)
-    }
-
-    /// The stop upstream that explains an incomplete output, or else a new one at this node.
-    fn find_stop(&mut self, id: NodeId, report: &Report) -> Cause {
-        let model = self.model;
-        let incomplete = model[id].present_inputs().filter(|&input| !self.facts[input].is_complete());
-        let mut upstream = incomplete.chain(report.wanted).map(|input| self.facts[input].cause);
-        let own_fault = self.definitions[model[id].op].1.is_none() || matches!(report.halt, Some(Halt::Conflict(_)));
-        if let Some(cause) = upstream.find(|cause| matches!(cause, Cause::Stop(_))).filter(|_| !own_fault) {
-            return cause;
-        }
-        let reason = match (&report.halt, report.wanted) {
-            (Some(Halt::Conflict(clause)), _) => clause.clone(),
-            (_, Some(input)) => match self.facts[input].cause {
-                Cause::Data => format!("it depends on the data in '{}'", model[input].name),
-                Cause::Unreadable(weight) => format!("the stored values of '{}' are not available", model[weight].name),
-                _ => format!("the values of '{}' could not be computed", model[input].name),
-            },
-            (Some(Halt::Unknown(reason)), None) => reason.to_string(),
-            (None, None) if model[id].bodies().next().is_some() => {
-                "the rank depends on which path a run takes".to_owned()
-            }
-            (None, None) => "its inputs do not determine a formula for the shape".to_owned(),
-        };
-        self.stop(Subject::Node(id), reason)
-    }
-
-    fn report_conflict(&mut self, id: NodeId, clause: &str) {
-        let node = &self.model[id];
-        let message = match (node.name.as_str(), node.present_outputs().next()) {
-            ("", Some(output)) => format!("the {} that makes '{}'", self.model.op(id).key, self.model[output].name),
-            (name, _) => format!("{} '{name}'", self.model.op(id).key),
-        } + " cannot run: "
-            + clause;
-        match self.reach {
-            Reach::Always => self.diagnostics.push(Diagnostic::error(Subject::Node(id), message)),
-            Reach::Maybe => self.diagnostics.push(Diagnostic::warning(Subject::Node(id), message)),
-            Reach::Never => {}
-        }
-    }
-
-    fn compare_with_stored(&mut self, node: NodeId, value: ValueId, fact: &mut Fact) {
-        let stored = &self.model[value];
-        let follows_contradiction = !self.contradicted.is_empty()
-            && self.model[node].present_inputs().any(|input| self.contradicted.contains(&input));
-        let comparable = self.frames.is_empty() && self.stored_lengths_apply && self.reach != Reach::Never;
-        if comparable && stored::contradicts(&stored.ty, &fact.ty, &mut self.symbols) {
-            self.contradicted.insert(value);
-            if !follows_contradiction {
-                let message = format!("'{}' is stored as {}, but inferred as {}", stored.name, stored.ty, fact.ty);
-                self.diagnostics.push(Diagnostic::warning(Subject::Value(value), message));
-            }
-            return;
-        } else if follows_contradiction && stored.ty == Type::Unknown {
-            self.contradicted.insert(value);
-        }
-        self.fill_from_stored(value, fact);
-    }
-
-    /// Stored lengths inside a function fit only one of its calls.
-    fn fill_from_stored(&mut self, value: ValueId, fact: &mut Fact) {
-        let stored = &self.model[value].ty;
-        if matches!(stored, Type::Unknown) || fact.is_complete() {
-            return;
-        }
-        if self.stored_lengths_apply && self.frames.is_empty() {
-            fact.ty = stored::fill(stored, &fact.ty, &mut self.symbols);
-        } else {
-            self.fill_without_lengths(value, fact);
-        }
-    }
-
-    fn fill_without_lengths(&mut self, value: ValueId, fact: &mut Fact) {
-        fact.ty = stored::fill(&map_dims(&self.model[value].ty, &mut |_| Dim::UNKNOWN), &fact.ty, &mut self.symbols);
     }
 
     fn finish(mut self) -> Shapes {
