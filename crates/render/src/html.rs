@@ -44,7 +44,11 @@ pub fn served_page(boot: &Value, formats: &str) -> String {
     let preloads: Vec<_> =
         MODULES.iter().map(|(name, _)| format!(r#"<link rel="modulepreload" href="{name}">"#)).collect();
     let head = format!(r#"<link rel="stylesheet" href="style.css">{}"#, preloads.concat());
-    page(&head, boot, r#"<script type="module" src="main.js"></script>"#).replacen("<!-- formats -->", formats, 1)
+    page(&head, [script_safe(boot).as_str()], r#"<script type="module" src="main.js"></script>"#).replacen(
+        "<!-- formats -->",
+        formats,
+        1,
+    )
 }
 
 /// Packs data for [`offline_page`]; the script unpacks it when it is needed.
@@ -59,22 +63,30 @@ pub fn pack_together(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>, hurries
     BASE64_STANDARD.encode(written.and_then(|()| encoder.finish()).expect("writing to memory succeeds"))
 }
 
-/// `parts` are [packed](pack), and named as the script asks for them.
-pub fn offline_page(mut boot: Value, parts: Vec<(String, String)>) -> String {
+/// `boot` is an object with members. `parts` are [packed](pack), and named as the script asks for them.
+pub fn offline_page(boot: &Value, parts: Vec<(String, String)>) -> String {
     let fonts = FONTS.iter().map(|(name, data)| ((*name).to_owned(), pack(data)));
-    boot["parts"] = fonts.chain(parts).collect();
+    let (parts, boot): (Vec<_>, _) = (fonts.chain(parts).collect(), script_safe(boot));
+    // The parts may be hundreds of megabytes, and need no escapes, so they are copied only once.
+    let members = parts.iter().flat_map(|(name, packed)| [",\"", name, "\":\"", packed, "\""]).skip(1);
+    let json = [r#"{"parts":{""#].into_iter().chain(members).chain(["},", &boot[1..]]);
     let styles = STYLES.concat();
     let head =
         format!(r#"<meta http-equiv="Content-Security-Policy" content="{OFFLINE_POLICY}"><style>{styles}</style>"#);
     let modules = pack(json!(MODULES).to_string().as_bytes());
-    page(&head, &boot, &format!(r#"<script data-modules="{modules}">{UNPACK}</script>"#))
+    page(&head, json, &format!(r#"<script data-modules="{modules}">{UNPACK}</script>"#))
 }
 
-fn page(head: &str, boot: &Value, script: &str) -> String {
-    // Without `<`, no name in a model can end the element.
-    let boot = boot.to_string().replace('<', "\\u003c");
+/// Without `<`, no name in a model can end the element.
+fn script_safe(json: &Value) -> String {
+    json.to_string().replace('<', "\\u003c")
+}
+
+fn page<'a>(head: &str, boot: impl IntoIterator<Item = &'a str>, script: &str) -> String {
     let page = PAGE.replacen("<!-- head -->", head, 1);
     let (before, after) = page.split_once("<!-- scripts -->").expect("the page has a place for scripts");
-    // Joined once, since `boot` may be hundreds of megabytes.
-    [before, r#"<script type="application/json" id="boot">"#, &boot, "</script>", script, after].concat()
+    let mut pieces = vec![before, r#"<script type="application/json" id="boot">"#];
+    boot.into_iter().for_each(|piece| pieces.push(piece));
+    pieces.extend(["</script>", script, after]);
+    pieces.concat()
 }

@@ -41,10 +41,12 @@ impl Scene {
 
     /// Scenes of views that differ only in their colours and legends, and so need one layout.
     pub fn of_colourings(views: impl Iterator<Item = View>, direction: Direction) -> impl Iterator<Item = Self> {
-        let mut shared = None;
-        views.map(move |view| {
-            let geometry = shared.get_or_insert_with(|| arrange(&view, direction)).clone();
-            Self::with_geometry(view, geometry)
+        let (mut views, mut shared) = (views.peekable(), None);
+        std::iter::from_fn(move || {
+            let view = views.next()?;
+            let geometry = shared.take().unwrap_or_else(|| arrange(&view, direction));
+            shared = views.peek().map(|_| geometry.clone());
+            Some(Self::with_geometry(view, geometry))
         })
     }
 

@@ -37,7 +37,10 @@ impl Model {
         let costs = if is_huge { &[][..] } else { &Cost::ALL };
         let (folding, quantities): (_, Vec<_>) =
             (scenes.folding(), costs.iter().map(|&cost| scenes.model.quantity(cost)).collect());
-        let main = (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone()));
+        let (main, catalog) = rayon::join(
+            || (!scenes.is_plain()).then(|| scenes.overview(scenes.main(), folding.clone())),
+            || catalog::to_json(self, &scenes, false),
+        );
         let opening = main.as_ref().map(|main| main_opening(&scenes, main, options)).transpose()?.unwrap_or_default();
         let writer = PageWriter { scenes, options, folding, main, opening: &opening, quantities: &quantities };
         let parts = || {
@@ -47,11 +50,12 @@ impl Model {
                 .chain(unlike.flat_map_iter(|(repeat, instance)| writer.pages_of(repeat, instance, &pages)))
                 .collect::<Vec<_>>()
         };
-        let (mut parts, figure) = rayon::join(parts, || self.default_figure());
+        let ((figure, catalog), mut parts) =
+            rayon::join(|| (self.default_figure(), html::pack_together([catalog], is_huge)), parts);
 
         progress::phase("drawing");
         parts.push(("figure".to_owned(), html::pack(&figure?)));
-        parts.push(("catalog".to_owned(), html::pack_together([catalog::to_json(self, &scenes, false)], is_huge)));
+        parts.push(("catalog".to_owned(), catalog));
         let boot = json!({
             "name": self.file_name,
             "operators": scenes.model.ir.nodes.len(),
@@ -61,7 +65,7 @@ impl Model {
             "colours": costs,
             "overlaid": !options.layers.is_empty(),
         });
-        Ok(html::offline_page(boot, parts))
+        Ok(html::offline_page(&boot, parts))
     }
 }
 
@@ -109,12 +113,13 @@ impl PageWriter<'_> {
             if is_repeated(scenes, &self.folding, root) {
                 leave_ends_unnamed(&mut view);
             }
-            let coloured = overlays.iter().map(|overlay| {
-                let mut view = view.clone();
+            let plain = (!overlays.is_empty()).then(|| view.clone());
+            let coloured = overlays.iter().filter_map(|overlay| {
+                let mut view = plain.clone()?;
                 overlay.apply(&mut view);
-                view
+                Some(view)
             });
-            self.pack([view.clone()].into_iter().chain(coloured))
+            self.pack([view].into_iter().chain(coloured))
         };
         let view = overview.view(&opening);
         let mut fuller = view.clone();
