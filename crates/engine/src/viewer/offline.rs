@@ -50,8 +50,8 @@ impl Model {
                 .chain(unlike.flat_map_iter(|(repeat, instance)| writer.pages_of(repeat, instance, &pages)))
                 .collect::<Vec<_>>()
         };
-        let ((figure, catalog), mut parts) =
-            rayon::join(|| (self.default_figure(), html::pack_together([catalog], is_huge)), parts);
+        let (mut parts, (figure, catalog)) =
+            rayon::join(parts, || (self.default_figure(), html::pack_together([catalog], is_huge)));
 
         progress::phase("drawing");
         parts.push(("figure".to_owned(), html::pack(&figure?)));
