@@ -34,6 +34,10 @@ def test_the_text_marks_repeats(opscope, resnet):
     assert line.split()[:7] == ["layer1.0–1", "×", "2", "Residual", "1×64×16×16", "14", "148,480"]
 
 
+def test_the_text_says_what_the_rows_inside_a_repeat_count(opscope, resnet):
+    assert "figures are of one instance and shares of all" in opscope("info", resnet).stdout
+
+
 def test_calls_of_functions_are_modules(opscope, fixtures):
     rows = opscope.info(fixtures / "onnx/functions-overloads.onnx")["modules"]
     assert {(row["path"], row["class"]) for row in rows} >= {("Twice", "Twice"), ("Twice.Scaled.0", "Scaled")}

@@ -57,7 +57,7 @@ def test_shapes_and_parameters_are_those_of_a_run(opscope, tmp_path, library, bu
     assert got == [(result.dtype.name, list(result.shape)) for result in results]
     assert info["parameters"] == model.count_params()
     # MobileNetV3 takes an image of any size.
-    assert isinstance(info["macs"], int) == (model.input_shape[1] is not None)
+    assert isinstance(info["macs"], int) == (model.inputs[0].shape[1] is not None)
     assert "error" not in opscope("check", path).stdout.replace("0 errors", "")
     if form != "json":
         ours = Counter((each.shape, each.tobytes()) for each in exported_weights(opscope, path).values())

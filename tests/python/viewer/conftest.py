@@ -12,8 +12,9 @@ from viewer_driver import Viewer, decoder
 SCREEN = {"viewport": {"width": 1400, "height": 900}, "reduced_motion": "reduce"}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright runs once at a time, and other modules start their own."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "chromium is not on PATH"
     with sync_playwright() as playwright:
@@ -51,7 +52,7 @@ def serve(start):
     return lambda *args: start("view", *args, "--port", 0, "--no-browser")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def tab(browser):
     """Shared by the visits that need no settings of their own, since a window is slow to open."""
     return browser.new_page(**SCREEN)

@@ -199,8 +199,12 @@ pub fn text(report: &Report) -> Option<String> {
     table.row(headings.into_iter().map(|heading| heading.styled(FAINT)));
     shown.iter().take(ROWS_SHOWN).for_each(|&row| table.row(report.modules[row].cells(whole)));
     let left_out = report.modules.len() - 1 - shown.len().min(ROWS_SHOWN);
-    let remark = if left_out == 0 { String::new() } else { format!("{} more in --json", grouped(left_out as u64)) };
-    Some(section("Modules", &remark, table))
+    let has_copies = shown.iter().any(|&row| report.modules[row].copies > report.modules[row].repeat);
+    let remarks = [
+        has_copies.then(|| "below a ×, figures are of one instance and shares of all".to_owned()),
+        (left_out > 0).then(|| format!("{} more in --json", grouped(left_out as u64))),
+    ];
+    Some(section("Modules", &remarks.into_iter().flatten().collect::<Vec<_>>().join("; "), table))
 }
 
 /// The indices of the rows that the text has room for.
