@@ -105,6 +105,10 @@ impl Mover {
         Self { cell, slot, first, choices: (slot + reach + 1).min(rank.end) - first }
     }
 
+    fn reaches(&self, slot: u32) -> bool {
+        (slot as usize).wrapping_sub(self.first) < self.choices
+    }
+
     fn choices_left_of(&self, key: u64) -> usize {
         let slot = (key >> 16) as usize;
         (slot + usize::from(slot < self.slot)).saturating_sub(self.first).min(self.choices)
@@ -121,10 +125,19 @@ impl Mover {
     }
 }
 
+/// The cell and the sorting key at each end of a link.
+#[derive(Clone, Copy)]
+struct Ends {
+    top: (u32, u64),
+    bottom: (u32, u64),
+}
+
 #[derive(Default)]
 struct Threader {
     reach: usize,
     movers: Vec<Mover>,
+    /// The links of one channel with an end in a mover's reach. Any other is crossed, or not, whatever the choices.
+    near: Vec<Ends>,
     /// How the crossings in one channel change from each pair of choices above and below it to the next.
     table: Vec<i64>,
     /// For each choice of a mover, the least cost so far, with the choice itself in the lowest byte.
@@ -187,6 +200,7 @@ impl Threader {
     /// Fills `table`, up to a constant. Two links cross where they compare differently at their two ends, which is in
     /// two opposite quadrants of the table; those are marked at their corners, for the caller to sum up.
     fn tabulate(&mut self, order: &Order, links: &[Link], upper: Mover, lower: Mover, crossing: i64) {
+        self.find_near(order, links, upper, lower);
         let width = upper.choices + 1;
         self.table.clear();
         self.table.resize(width * (lower.choices + 1), 0);
@@ -196,19 +210,16 @@ impl Threader {
             table[row * width] += sign;
             table[row * width + column] -= 2 * sign;
         };
-        let moves = |link: &Link| link.top == upper.cell || link.bottom == lower.cell;
-        let ends = |link: &Link| ((link.top, order.top_key(link)), (link.bottom, order.bottom_key(link)));
-        for (index, link) in links.iter().enumerate().filter(|(_, link)| moves(link)) {
-            let (top, bottom) = ends(link);
-            let moves_whole = link.top == upper.cell && link.bottom == lower.cell;
-            for (at, other) in links.iter().enumerate() {
-                let (other_top, other_bottom) = ends(other);
+        let moves = |link: &Ends| link.top.0 == upper.cell || link.bottom.0 == lower.cell;
+        for (index, link) in self.near.iter().enumerate().filter(|(_, link)| moves(link)) {
+            let moves_whole = link.top.0 == upper.cell && link.bottom.0 == lower.cell;
+            for (at, other) in self.near.iter().enumerate() {
                 // Most of the time goes to a trunk's link beside those that stay.
                 if moves_whole && !moves(other) {
-                    mark(upper.choices_left_of(other_top.1), lower.choices_left_of(other_bottom.1), crossing);
+                    mark(upper.choices_left_of(other.top.1), lower.choices_left_of(other.bottom.1), crossing);
                 } else if (at < index || !moves(other))
-                    && let Some((column, top_flipped)) = upper.compare(top, other_top)
-                    && let Some((row, bottom_flipped)) = lower.compare(bottom, other_bottom)
+                    && let Some((column, top_flipped)) = upper.compare(link.top, other.top)
+                    && let Some((row, bottom_flipped)) = lower.compare(link.bottom, other.bottom)
                 {
                     mark(column, row, if top_flipped == bottom_flipped { crossing } else { -crossing });
                 }
@@ -216,6 +227,21 @@ impl Threader {
             self.work += links.len();
         }
         self.work += self.table.len();
+    }
+
+    fn find_near(&mut self, order: &Order, links: &[Link], upper: Mover, lower: Mover) {
+        let is_near = |link: &Link| upper.reaches(order.slot(link.top)) | lower.reaches(order.slot(link.bottom));
+        self.near.clear();
+        // A mask, since a branch for each link would often be mispredicted.
+        for links in links.chunks(u64::BITS as usize) {
+            let mut mask = links.iter().rev().fold(0, |mask, link| mask << 1 | u64::from(is_near(link)));
+            while mask != 0 {
+                let link = &links[mask.trailing_zeros() as usize];
+                let (top, bottom) = ((link.top, order.top_key(link)), (link.bottom, order.bottom_key(link)));
+                self.near.push(Ends { top, bottom });
+                mask &= mask - 1;
+            }
+        }
     }
 }
 
