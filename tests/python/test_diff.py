@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 import struct
 from xml.etree import ElementTree
 
@@ -343,6 +344,29 @@ def test_the_picture_opens_only_what_changed(opscope, save, tmp_path):
     assert {"Relu → Sigmoid", "unchanged", "added", "changed"} <= set(texts)
     assert (texts.count("Softmax"), texts.count("Tanh"), texts.count("removed")) == (2, 2, 2)
     assert "cannot be drawn" in opscope("diff", *paths, "-o", tmp_path / "d.onnx", status=2).stderr
+
+
+def drawn_edges(opscope, old, new):
+    """The edges of a flat picture of the difference, between the last parts of the nodes' names."""
+    path = old.with_name("changes.dot")
+    opscope("diff", old, new, "-o", path, "--flat", status=1)
+    names = dict(re.findall(r'(n\d+) \[label=.* tooltip="(?:.*/)?(.*)"', path.read_text()))
+    return {(names[tail], names[head]) for tail, head in re.findall(r"(n\d+) -> (n\d+)", path.read_text())}
+
+
+def test_removed_operators_stand_in_the_path_that_now_skips_them(opscope, save):
+    new = layers(1)
+    bypass(new, ["/layers.0/Softmax", "/layers.0/Tanh"], "/layers.0/Tanh_out", "/layers.0/Relu_out")
+    edges = drawn_edges(opscope, save(layers(1), "old.onnx"), save(new, "new.onnx"))
+    assert {("Relu", "Softmax"), ("Softmax", "Tanh"), ("Tanh", "Neg")} <= edges and ("Relu", "Neg") not in edges
+
+
+def test_a_removed_operator_that_changed_a_shape_stands_beside_the_path(opscope, save):
+    old, new = layers(1), layers(1)
+    node(old, "/layers.0/Tanh").op_type = "ReduceMax"
+    bypass(new, ["/layers.0/Tanh"], "/layers.0/Tanh_out", "/layers.0/Softmax_out")
+    edges = drawn_edges(opscope, save(old, "old.onnx"), save(new, "new.onnx"))
+    assert {("Softmax", "Tanh"), ("Tanh", "Neg"), ("Softmax", "Neg")} <= edges
 
 
 def test_a_part_of_a_difference_has_the_marks_within_it(opscope, tmp_path):

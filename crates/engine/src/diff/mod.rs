@@ -2,6 +2,7 @@
 
 mod picture;
 mod text;
+mod union;
 
 use std::fmt;
 

@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use opscope_formats::Loaded;
-use opscope_ir::{self as ir, GraphId, Node, NodeId, Owner, Scope, ScopeId, SecondaryMap, Uses, ValueId};
-use opscope_passes::diff::{Change, Comparison, Kind, Part, is_checkpoint};
+use opscope_ir::ValueId;
+use opscope_passes::diff::{Change, Kind, Part, is_checkpoint};
 use opscope_passes::modules::GroupId;
 use opscope_view::{Layers, Mark, Marking, Ranked, Subject, Tint};
 use rustc_hash::FxHashMap;
 
-use super::{Diff, KINDS, word};
+use super::{Diff, KINDS, union::Union, word};
 use crate::{ExportOptions, Model};
 
 impl Diff<'_> {
     /// A model and options to export it with, which together draw the changes, with unchanged modules closed.
     pub fn drawing(&self, options: &ExportOptions) -> (Model, ExportOptions) {
-        let new = self.new.expanded();
-        let mut union = Union::new(&self.old.expanded().ir, &new.ir, &self.comparison);
+        let (old, new) = (self.old.expanded(), self.new.expanded());
+        let mut union = Union::new(&old.ir, &new.ir, &self.comparison);
         let parts: Vec<_> = self.comparison.changes.iter().map(|change| union.place(change)).collect();
+        union.rejoin(old, new);
         let former_edges = union.former_edges();
         let mut model = Model::new(Loaded { model: union.model, diagnostics: Vec::new() });
         (model.file_name, model.analysis.overrides) = (self.title(), new.analysis.overrides.clone());
@@ -120,103 +121,5 @@ fn notes(change: &Change) -> Vec<String> {
             vec![format!("{role}: {}", phrases.collect::<Vec<_>>().join(", "))]
         }
         _ => phrases.collect(),
-    }
-}
-
-/// The new model, into which removed parts of the old one are copied.
-struct Union<'a> {
-    old: &'a ir::Model,
-    model: ir::Model,
-    nodes: SecondaryMap<NodeId, Option<NodeId>>,
-    values: SecondaryMap<ValueId, Option<ValueId>>,
-    scopes: FxHashMap<(Option<ScopeId>, String), ScopeId>,
-    /// The old model's nodes that were copied.
-    copied: Vec<NodeId>,
-    first_copy: NodeId,
-}
-
-impl<'a> Union<'a> {
-    fn new(old: &'a ir::Model, new: &ir::Model, comparison: &Comparison) -> Self {
-        let scopes = new.scopes.iter().map(|(id, scope)| ((scope.parent, scope.name.clone()), id)).collect();
-        let (nodes, values) = (comparison.nodes.clone(), comparison.values.clone());
-        Self { old, model: new.clone(), nodes, values, scopes, copied: Vec::new(), first_copy: new.nodes.next_key() }
-    }
-
-    /// Where a change is in the union.
-    fn place(&mut self, change: &Change) -> Option<Part> {
-        match change.part {
-            part if change.kind != Kind::Removed => Some(part),
-            Part::Input(input) => {
-                let copy = self.model.add_input(GraphId::MAIN, &self.old[input].name, self.old[input].ty.clone());
-                self.values[input] = Some(copy);
-                Some(Part::Input(copy))
-            }
-            Part::Output(output) => {
-                let copy = self.value(output).filter(|copy| !self.model.main().outputs.contains(copy))?;
-                self.model[GraphId::MAIN].outputs.push(copy);
-                Some(Part::Output(copy))
-            }
-            Part::Operator(node) => self.copy_node(node).map(Part::Operator),
-            Part::Weight(weight, None) => self.value(weight).map(|copy| Part::Weight(copy, None)),
-            Part::Weight(weight, Some(reader)) => Some(Part::Weight(self.values[weight]?, Some(self.nodes[reader]?))),
-            Part::Opset => None,
-        }
-    }
-
-    /// A removed operator is drawn without its bodies.
-    fn copy_node(&mut self, id: NodeId) -> Option<NodeId> {
-        let (old, node) = (self.old, &self.old[id]);
-        let graph = self.graph(node.graph)?;
-        let mut copy = Node::new(self.model.intern(ir::Operator { function: None, ..old.op(id).clone() }), graph);
-        copy.name = node.name.clone();
-        copy.scope = node.scope.map(|scope| self.scope(scope));
-        copy.attributes =
-            node.attributes.iter().filter(|attribute| attribute.value.graphs().next().is_none()).cloned().collect();
-        copy.inputs = node.inputs.iter().map(|input| self.value((*input)?)).collect();
-        for output in &node.outputs {
-            copy.outputs
-                .push(output.map(|output| *self.values[output].insert(self.model.add_value(graph, &old[output].name))));
-        }
-        self.copied.push(id);
-        Some(*self.nodes[id].insert(self.model.add_node(copy)))
-    }
-
-    fn graph(&self, graph: GraphId) -> Option<GraphId> {
-        let Owner::Node(owner) = self.old[graph].owner else { return Some(GraphId::MAIN) };
-        let (name, _) = self.old[owner].bodies().find(|body| body.1 == graph)?;
-        self.model[self.nodes[owner]?].bodies().find(|body| body.0 == name).map(|body| body.1)
-    }
-
-    /// Identities and conversions have no partners, so their inputs stand for them. A cycle of them ends the search.
-    fn value(&mut self, value: ValueId) -> Option<ValueId> {
-        let old = self.old;
-        for value in
-            std::iter::successors(Some(value), |&value| old[old[value].producer()?].input(0)).take(ir::limits::NESTING)
-        {
-            if let Some(tensor) = old.stored_tensor(value).filter(|_| self.values[value].is_none()) {
-                self.values[value] = Some(self.model.add_weight(GraphId::MAIN, &old[value].name, tensor.clone()));
-            }
-            if self.values[value].is_some() {
-                return self.values[value];
-            }
-        }
-        None
-    }
-
-    /// Recurses as deep as modules nest, which is limited.
-    fn scope(&mut self, id: ScopeId) -> ScopeId {
-        let scope = &self.old[id];
-        let parent = scope.parent.map(|parent| self.scope(parent));
-        let add = || self.model.scopes.push(Scope { parent, ..scope.clone() });
-        *self.scopes.entry((parent, scope.name.clone())).or_insert_with(add)
-    }
-
-    /// From removed operators to those that read them and remain.
-    fn former_edges(&self) -> Vec<(ValueId, NodeId)> {
-        let uses = Uses::new(self.old);
-        let results = self.copied.iter().flat_map(|&node| self.old[node].present_outputs());
-        let edges = results.flat_map(|value| uses.of(value).iter().map(move |usage| (value, usage.node)));
-        let edges = edges.filter_map(|(value, reader)| self.values[value].zip(self.nodes[reader]));
-        edges.filter(|&(_, reader)| reader < self.first_copy).collect()
     }
 }
