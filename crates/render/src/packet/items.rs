@@ -30,7 +30,7 @@ enum Verb {
 
 /// The style of a run of rows.
 #[derive(Serialize)]
-pub struct Batch {
+pub struct StyledRows {
     /// Decides at what zoom it is worth drawing.
     role: &'static str,
     count: usize,
@@ -55,7 +55,7 @@ struct Font {
 
 #[derive(Default)]
 pub struct Items<'a> {
-    pub batches: Vec<Batch>,
+    pub batches: Vec<StyledRows>,
     pub rows: Vec<i32>,
     pub steps: Vec<i32>,
     pub strings: Vec<&'a str>,
@@ -109,7 +109,7 @@ impl<'a> Items<'a> {
             dashes: if line.dashed { &Line::DASHES } else { &[] },
         });
         let fill = light.fill.zip(dark.fill).map(|pair| css(pair.into()));
-        self.batches.push(Batch { role, count: (self.rows.len() - start) / 7, fill, stroke, font: None });
+        self.batches.push(StyledRows { role, count: (self.rows.len() - start) / 7, fill, stroke, font: None });
     }
 
     /// Each branch is a row of its own, so that a long trunk does not bring all of them into every frame.
@@ -154,7 +154,7 @@ impl<'a> Items<'a> {
             let bounds = Rect::new(at.x - width * halves_before / 2, at.y - ascent, width, ascent + DESCENT);
             self.row(bounds, [TEXT, string, at.x]);
         }
-        self.batches.push(Batch {
+        self.batches.push(StyledRows {
             role: "text",
             count: runs.len(),
             fill: Some(css([light.colour, dark.colour])),

@@ -10,7 +10,7 @@ use opscope_layout::Rect;
 use opscope_view::{Subject, Tint};
 use serde::Serialize;
 
-use self::items::{Batch, Items};
+use self::items::{Items, StyledRows};
 use crate::{Colour, Scene, Theme, paint};
 
 /// The light theme's colour and the dark one's, for CSS.
@@ -43,7 +43,7 @@ struct Header<'a> {
     width: i32,
     height: i32,
     paper: Colours,
-    batches: &'a [Batch],
+    batches: &'a [StyledRows],
     strings: &'a [&'a str],
     legend: Option<Legend<'a>>,
     /// The length of each table.
