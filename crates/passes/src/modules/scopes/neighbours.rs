@@ -132,7 +132,11 @@ impl Placer<'_> {
         let mut found: FxHashMap<NodeId, (PathId, bool)> = FxHashMap::default();
         for &node in unplaced.iter().rev() {
             let nearest = |&next| self.scope(next).map(|scope| (scope, true)).or_else(|| found.get(&next).copied());
-            let merge = |a: (PathId, bool), b: (PathId, bool)| (self.paths.common(a.0, b.0), a == b && a.1);
+            // A split opens the block whose branches take its pieces.
+            let is_split = self.model.op(node).kind == Kind::Split;
+            let merge = |a: (PathId, bool), b: (PathId, bool)| {
+                (self.paths.common(a.0, b.0), a.1 && b.1 && (is_split || a.0 == b.0))
+            };
             if let Some((scope, straight)) = self.flow.consumers(node).iter().filter_map(nearest).reduce(merge) {
                 let joins = self.flow.producers(node).len() > 1 && !self.has_weights(node);
                 found.insert(node, (scope, straight && !joins && self.model.op(node).category != Category::Activation));
