@@ -209,6 +209,14 @@ def test_bypassing_in_a_body_and_at_an_output(edit):
     assert np.array_equal(run(edited, x, np.array(False))[0], np.tile(x, (2, 1)))
 
 
+def test_a_module_names_its_only_operator(edit):
+    proto = model("(float[3] x) => (float[3] y) { r = Relu(x)  s = Sin(r)  y = Neg(s) }")
+    for node, module in zip(proto.graph.node, ["/stem/act", "/stem/wave", "/head"], strict=True):
+        node.name = f"{module}/{node.op_type}"
+    assert "the module 'stem' runs 2 operators" in edit(proto, "--bypass=stem", status=2)
+    assert [node.op_type for node in edit(proto, "--bypass=stem.act").graph.node] == ["Sin", "Neg"]
+
+
 def test_bypassing_restates_types_and_drops_what_only_it_read(edit):
     text = "(float[2, 3] x) => (float16[6] y) { r = Relu(x)  f = Reshape(r, s)  y = Cast<to=10>(f) }"
     graph = edit(onnx.shape_inference.infer_shapes(model(text, s=[6])), "--bypass=make_y", "--bypass=make_f").graph

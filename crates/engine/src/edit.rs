@@ -97,7 +97,7 @@ impl Model {
             request.freed.dedup();
         }
         for name in &options.bypassed {
-            let node = node_named(ir, name)?;
+            let node = node_named(self, name)?;
             request.bypassed.extend(Some(node).filter(|node| !request.bypassed.contains(node)));
         }
         for (old, new) in &options.renamed {
@@ -133,7 +133,8 @@ fn names(model: &ir::Model) -> impl Iterator<Item = &str> {
     with_dims.chain(nodes(model).map(|node| model[node].name.as_str())).filter(|name| !name.is_empty())
 }
 
-fn node_named(model: &ir::Model, name: &str) -> Result<NodeId> {
+fn node_named(whole: &Model, name: &str) -> Result<NodeId> {
+    let model = &whole.ir;
     let mut found: Vec<_> = nodes(model).filter(|&node| model[node].name == name && !name.is_empty()).collect();
     if found.is_empty() {
         found.extend(nodes(model).filter(|&node| model[node].present_outputs().any(|it| model[it].name == name)));
@@ -143,12 +144,33 @@ fn node_named(model: &ir::Model, name: &str) -> Result<NodeId> {
         [] if model.nodes.values().any(|node| node.name == name && !name.is_empty()) => {
             Err(Error::new(format!("'{name}' lies inside a function, which all its calls share")))
         }
-        [] => Err(Error::no_match(NoMatch::new("node", name, nodes(model).map(|node| label(model, node))))),
+        [] => only_node_of_module(whole, name).unwrap_or_else(|| {
+            Err(Error::no_match(NoMatch::new("node", name, nodes(model).map(|node| label(model, node)))))
+        }),
         _ => Err(Error::new(format!("{} are called '{name}'", counted(found.len() as u64, "node"))).pointing_to(
             "give the name of its result, which ",
             Control::Show,
             " tells",
         )),
+    }
+}
+
+/// `None` if no module has this path. One that is called several times has a group for each call.
+fn only_node_of_module(model: &Model, path: &str) -> Option<Result<NodeId>> {
+    let (outline, graphs) = (model.outline(), model.ir.graphs_within(GraphId::MAIN));
+    let calls = outline.groups().filter(|(_, group)| group.path == path && !path.is_empty());
+    let held = calls.flat_map(|(group, _)| outline.visible(group)).copied();
+    let mut held: Vec<_> = held.filter(|&node| graphs.contains(&model.ir[node].graph)).collect();
+    held.sort_unstable();
+    held.dedup();
+    match held[..] {
+        [] => None,
+        [node] => Some(Ok(node)),
+        [first, .., last] => {
+            let [first, last] = [first, last].map(|node| label(&model.ir, node));
+            let error = Error::new(format!("the module '{path}' runs {}", counted(held.len() as u64, "operator")));
+            Some(Err(error.with_hint(format!("name one of its nodes, such as {first} or {last}"))))
+        }
     }
 }
 
