@@ -343,6 +343,7 @@ def test_the_picture_opens_only_what_changed(opscope, save, tmp_path):
     texts = [text.text for text in ElementTree.parse(tmp_path / "d.svg").findall(".//{*}text")]
     assert {"Relu → Sigmoid", "unchanged", "added", "changed"} <= set(texts)
     assert (texts.count("Softmax"), texts.count("Tanh"), texts.count("removed")) == (2, 2, 2)
+    assert "1 removed, 1 changed" in texts and not any(text.endswith(" operators") for text in texts)
     assert "cannot be drawn" in opscope("diff", *paths, "-o", tmp_path / "d.onnx", status=2).stderr
 
 

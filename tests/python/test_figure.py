@@ -274,6 +274,40 @@ def test_an_image_whose_channels_part_ways_has_a_box_for_that(opscope, tmp_path)
     assert any(text.startswith("Split and concat") for text in texts(opscope, model))
 
 
+def test_a_split_without_a_module_opens_the_block_that_takes_its_pieces(opscope, tmp_path):
+    net = Network()
+    value = net.conv("x", "stem")
+    for block in range(3):
+        module, halves = f"blocks.{block}", [f"kept{block}", f"changed{block}"]
+        net.nodes.append(helper.make_node("Split", [value], halves, f"split{block}", axis=1, num_outputs=2))
+        net.weights[f"{module}.conv.weight"], net.channels = (2, 2, 1, 1), net.channels | dict.fromkeys(halves, 2)
+        changed = net.add("Conv", [halves[1], f"{module}.conv.weight"], f"{module}/conv")
+        value = net.join(halves[0], changed, module)
+    model, _ = net.save(tmp_path / "m.onnx", value)
+    modules = {module["name"]: module for module in opscope.info(model)["modules"]}
+    assert (modules["blocks.0–2"]["operators"], modules["blocks.0–2"]["repeat"]) == (9, 3)
+
+
+def test_padding_does_not_seem_to_enlarge_the_result_before_it(opscope, tmp_path):
+    net, value = Network(), "x"
+    net.nodes.append(helper.make_node("Constant", [], ["pads"], value_ints=[0, 0, 0, 0, 0, 0, 1, 1]))
+    value = net.add("Pad", [net.conv(value, "stem"), "pads"], "pad")
+    value = net.conv(value, "down", stride=2)
+    for letter in "abcdefghijklmnopqrstuvwy":
+        value = net.conv(value, letter)
+    written = texts(opscope, net.save(tmp_path / "m.onnx", value)[0])
+    assert "1×4×64×64" in written and "1×4×65×65" not in written
+
+
+def test_a_layer_of_one_operator_without_a_name_states_its_parameters(opscope, tmp_path):
+    widths = range(10, 90)
+    nodes = [helper.make_node("MatMul", [f"v{width}", f"w{width}"], [f"v{width + 1}"]) for width in widths]
+    weights = {f"w{width}": (width, width + 1) for width in widths}
+    model = save(tmp_path / "m.onnx", nodes, ["v10"], ["v90"], weights, shape=(1, 10))
+    assert {"110 params", "8.01K params"} <= set(texts(opscope, model, "--depth", 9))
+    assert not any("params" in text for text in texts(opscope, model, "--depth", 9, "--omit", "parameters"))
+
+
 def test_a_mixer_shows_where_its_channels_part(opscope, fixtures):
     inside = panels(layout(opscope, fixtures / "zoo/mamba.onnx.gz"))["mixer"]
     assert {box["subtitle"] for box in inside if box["label"] == "Split"} == {"128 + 128", "4 + 16 + 16"}

@@ -12,6 +12,8 @@ pub struct Omitted {
     pub shares: bool,
     pub shapes: bool,
     pub footnote: bool,
+    /// Only the footnote's counts of parameters and operators.
+    pub totals: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -48,7 +48,10 @@ impl Diff<'_> {
         let kinds = [Tint::Added, Tint::Removed, Tint::Changed].into_iter().zip(KINDS.map(word)).collect();
         layers.marking =
             Some(Marking { title: self.title(), kinds, unmarked: "unchanged", partly: Some(Tint::Changed), marks });
-        (model, ExportOptions { layers: Arc::new(layers), ..options.clone() })
+        let mut options = ExportOptions { layers: Arc::new(layers), ..options.clone() };
+        // Those of the union are neither model's.
+        options.annotations.omitted.totals = true;
+        (model, options)
     }
 }
 

@@ -98,7 +98,7 @@ impl<'a> Scenes<'a> {
     }
 
     pub fn omitted(&self) -> Omitted {
-        Omitted { shares: self.layers().states_amounts, ..Omitted::default() }
+        Omitted { shares: self.layers().states_amounts, totals: self.layers().is_comparison, ..Omitted::default() }
     }
 
     pub fn first_opening(&self, overview: &Overview<'_>) -> Opening {

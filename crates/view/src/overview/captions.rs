@@ -13,6 +13,8 @@ use crate::{Card, Row, Tint, legible, text};
 pub(super) const SHARE_KEY: &str = "MACs";
 /// Phrases share a line while it stays this short.
 const LINE: usize = 44;
+/// A last line this short looks lost, and takes a phrase from the line before.
+const STRAY: usize = 4;
 /// How many kinds of operator a group that is nothing known is summed up by.
 const NAMED_OPERATORS: usize = 3;
 
@@ -24,6 +26,12 @@ pub(super) fn lines(phrases: impl IntoIterator<Item = String>) -> Vec<String> {
             Some(line) => *line = format!("{line} · {phrase}"),
             None => lines.push(phrase),
         }
+    }
+    if let [.., before, last] = &mut lines[..]
+        && last.chars().count() <= STRAY
+        && let Some((kept, moved)) = before.rsplit_once(" · ")
+    {
+        (*last, *before) = (format!("{moved} · {last}"), kept.to_owned());
     }
     lines
 }
@@ -46,8 +54,8 @@ impl Overview<'_> {
             let Description { title, mut details } = part.describe();
             details.extend(self.precision(&[node]));
             (card.title, card.tint) = (legible(&title, 44), Tint::Category(part.category()));
-            card.rows.retain(|row| row.key == SHARE_KEY);
-            write(card, details);
+            card.rows.clear();
+            self.write_small_print(card, details, [None, self.parameters_read_by(&[node])], self.load_of(node));
         }
     }
 

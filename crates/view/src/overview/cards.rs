@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opscope_ir::{AttributeValue, Category, DType, Dim, NodeId, ValueId};
 use opscope_passes::costs::Weights;
-use opscope_passes::modules::{GroupId, GroupKind, Role, is_container, is_setting};
+use opscope_passes::modules::{GroupId, GroupKind, Role, is_container, is_learned, is_setting};
 
 use opscope_passes::patterns::Description;
 
@@ -50,12 +50,16 @@ impl Overview<'_> {
             true => operator::stored(model, stored),
             false => text::value_type(self.facts.ty(stored), Some(DType::Float32)),
         };
-        let elements =
-            |value| self.facts.ty(value).shape()?.iter().try_fold(1i64, |all, dim| all.checked_mul(dim.fixed()?));
-        let is_resized =
-            |stored| follows_sizes || elements(value).zip(elements(stored)).is_some_and(|(own, all)| own != all);
+        let is_resized = |stored| follows_sizes || self.is_resized(value, stored);
         let form = |whole| format!("{}{}", if is_resized(whole) { "from " } else { "" }, stored(whole));
         Some(roles.stored(value).map_or_else(computed, form))
+    }
+
+    /// Whether a value has another number of elements than the stored one that it is made of.
+    fn is_resized(&self, value: ValueId, stored: ValueId) -> bool {
+        let elements =
+            |value| self.facts.ty(value).shape()?.iter().try_fold(1i64, |all, dim| all.checked_mul(dim.fixed()?));
+        elements(value).zip(elements(stored)).is_some_and(|(own, all)| own != all)
     }
 
     /// A module of one operator is shown as a module if it has weights, and else as that operator.
@@ -91,12 +95,9 @@ impl Overview<'_> {
 
     /// One card in place of those that show a part's `nodes`, of which it is the last.
     pub(super) fn card_of_cut_part(&self, part: &Arc<Part>, nodes: &[NodeId], cards: &[&Card]) -> Card {
-        let (Facts { model, roles, .. }, last) = (self.facts, cards[cards.len() - 1]);
+        let last = cards[cards.len() - 1];
         let (Description { title, details }, mut load) = (part.describe(), Load::default());
         nodes.iter().for_each(|&node| load += self.load_of(node));
-        let stored = nodes.iter().flat_map(|&node| model[node].present_inputs()).filter_map(|it| roles.stored(it));
-        let weights = stored.filter(|&it| !is_setting(model, it)).filter_map(|it| model.weight(it));
-        let parameters = weights.fold(0u64, |all, weight| all.saturating_add(Weights::of(weight).parameters));
         let mut card = Card {
             name: last.name.clone(),
             frame: last.frame,
@@ -113,13 +114,35 @@ impl Overview<'_> {
         let [first, last] = ends
             .map(|it| self.outline[it].path.strip_prefix(outer).and_then(|it| it.split('.').find(|it| !it.is_empty())));
         let name = first.zip(last).map(|(first, last)| legible(&format!("{first} … {last}"), LONGEST_PATH));
-        let parameters = (!self.omitted.parameters).then(|| format!("{} params", compact(parameters)));
-        self.write_small_print(&mut card, details, [name, parameters], load);
+        self.write_small_print(&mut card, details, [name, self.parameters_read_by(nodes)], load);
         card
     }
 
+    /// For nodes that are no group of their own. `None` if they read only a piece of a weight.
+    pub(super) fn parameters_read_by(&self, nodes: &[NodeId]) -> Option<String> {
+        let Facts { model, roles, .. } = self.facts;
+        let read_by = |&node: &NodeId| {
+            let listed = &self.outline[self.outline.group_of(node)].weights;
+            let stored = model[node].present_inputs().filter_map(|input| Some((input, roles.stored(input)?)));
+            let stored = stored.filter(|(_, weight)| listed.binary_search(weight).is_ok());
+            stored.map(|(input, weight)| (!self.is_resized(input, weight)).then_some(weight))
+        };
+        let mut weights = nodes.iter().flat_map(read_by).collect::<Option<Vec<_>>>()?;
+        weights.sort_unstable();
+        weights.dedup();
+        let size: Weights = weights.iter().filter_map(|&weight| model.weight(weight)).map(Weights::of).sum();
+        (weights.iter().any(|&weight| is_learned(model, weight)) && !self.omitted.parameters)
+            .then(|| format!("{} params", compact(size.parameters)))
+    }
+
     /// What a module is stands under its title. Its name, parameters and share have a row of their own.
-    fn write_small_print(&self, card: &mut Card, mut details: Vec<String>, figures: [Option<String>; 2], load: Load) {
+    pub(super) fn write_small_print(
+        &self,
+        card: &mut Card,
+        mut details: Vec<String>,
+        figures: [Option<String>; 2],
+        load: Load,
+    ) {
         let figures: Vec<_> = figures.into_iter().flatten().collect();
         match (self.share_text(load), &figures[..]) {
             (Some(share), []) => card.rows.push(Row { key: captions::SHARE_KEY.to_owned(), value: share }),

@@ -9,7 +9,7 @@ use crate::{Card, Form, Row, Subject, Tint, View, legible, numbers::counted, set
 const MOST_WEIGHTS: usize = 12;
 
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
-    let mut view = View { footnotes: overview.footnotes.clone(), ..View::default() };
+    let mut view = View { footnotes: overview.footnotes().collect(), ..View::default() };
     view.footnotes.push("The file holds weights and no graph, so modules are listed, not wired".to_owned());
     let top = overview.top();
     let frame = (top.repeat > 1 || overview.outline[top.outer].parent.is_some())

@@ -13,13 +13,8 @@ const MOST_ENDS: usize = 24;
 pub fn view(overview: &Overview<'_>, opening: &Opening) -> View {
     let mut view = whole(overview, opening);
     bundles::label(overview, &mut view);
-    add_footnotes(overview, &mut view);
+    view.footnotes.extend(overview.footnotes());
     view
-}
-
-pub fn add_footnotes(overview: &Overview<'_>, view: &mut View) {
-    let shows_shares = overview.loads[overview.root].macs > 0.0 && !overview.omitted.shares;
-    view.footnotes.extend(overview.footnotes.iter().filter(|note| shows_shares || !note.starts_with('%')).cloned());
 }
 
 /// One block in its frame, with a pill for each value that enters or leaves it. Its wires are not yet bundled.

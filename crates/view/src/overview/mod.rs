@@ -54,7 +54,7 @@ pub struct Overview<'a> {
     /// For each group that is drawn, what it holds in all instances of the repeats around it.
     loads: Sparse<GroupId, Load>,
     node_macs: Sparse<NodeId, f64>,
-    footnotes: Vec<String>,
+    footnotes: wording::Footnotes,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -158,6 +158,12 @@ impl<'a> Overview<'a> {
             around.for_each(|group| overlay.groups[group] += amount);
         }
         overlay
+    }
+
+    fn footnotes(&self) -> impl Iterator<Item = String> {
+        let wording::Footnotes { shares, totals, origin } = &self.footnotes;
+        let shares = shares.iter().filter(|_| self.loads[self.root].macs > 0.0 && !self.omitted.shares);
+        shares.chain(totals.iter().filter(|_| !self.omitted.totals)).chain(origin).cloned()
     }
 
     fn is_checkpoint(&self) -> bool {

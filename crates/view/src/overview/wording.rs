@@ -15,8 +15,16 @@ use crate::{
 
 const MOST_SIZES: usize = 3;
 
+pub struct Footnotes {
+    /// What the percentages are.
+    pub shares: Option<String>,
+    pub totals: Option<String>,
+    /// Where the wiring comes from, if not from the file.
+    pub origin: Option<String>,
+}
+
 /// `groups` are the one that fills the picture and all within it.
-pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[GroupId]) -> Vec<String> {
+pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[GroupId]) -> Footnotes {
     let Facts { shapes, roles, .. } = facts;
     let whole = &outline[groups[0]];
     let (mut constants, mut sizes, mut quantizers) = (0, 0, 0);
@@ -43,8 +51,7 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
         }
     }
 
-    let mut notes = Vec::new();
-    if has_costs {
+    let shares = has_costs.then(|| {
         let unset =
             shapes.symbols().iter().filter(|symbol| symbol.nominal > 1.0 && symbols.contains(&symbol.name.as_str()));
         let sizes: Vec<_> = unset.map(|symbol| format!("{} = {}", legible(&symbol.name, 24), symbol.nominal)).collect();
@@ -55,8 +62,8 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
         };
         let spread = if is_routed { ", with tokens spread evenly over the experts" } else { "" };
         let doubt = if lacks_costs { "; at most that, as some are unknown" } else { "" };
-        notes.push(format!("%: share of multiply-accumulates{at}{spread}{doubt}"));
-    }
+        format!("%: share of multiply-accumulates{at}{spread}{doubt}")
+    });
     let hidden = [(sizes, "on shapes"), (constants, "constant or idle"), (quantizers, "quantizing")];
     let hidden: Vec<_> =
         hidden.iter().filter(|kind| kind.0 > 0).map(|(count, kind)| format!("{} {kind}", grouped(*count))).collect();
@@ -64,9 +71,10 @@ pub fn footnotes(facts: Facts<'_>, outline: &Outline, costs: &Costs, groups: &[G
     totals.extend((whole.parameters > 0).then(|| format!("{} parameters", compact(whole.parameters))));
     totals.extend((whole.operators > 0).then(|| counted(whole.operators, "operator")));
     totals.extend((!hidden.is_empty()).then(|| format!("hidden: {}", hidden.join(", "))));
-    notes.extend((!totals.is_empty()).then(|| totals.join(" · ")));
-    if opscope_ops::described::is_described(facts.model) {
-        notes.push("The wiring comes from the architecture's description".to_owned());
+    let is_described = opscope_ops::described::is_described(facts.model);
+    Footnotes {
+        shares,
+        totals: (!totals.is_empty()).then(|| totals.join(" · ")),
+        origin: is_described.then(|| "The wiring comes from the architecture's description".to_owned()),
     }
-    notes
 }

@@ -22,7 +22,7 @@ use opscope_passes::modules::GroupId;
 use rustc_hash::FxHashMap;
 
 use self::{nature::Traits, panels::Enlargement};
-use super::{Overview, Page, bundles, compose};
+use super::{Overview, Page, bundles};
 use crate::{PageKind, Panel, View};
 
 /// The boxes that a spine may have. Each is tried in turn, until the figure fits its page.
@@ -99,7 +99,7 @@ impl Author<'_> {
         let left_out = std::mem::take(&mut figure.footnotes);
         bundles::label(self.overview, &mut figure);
         emphasis::keep_shapes_that_change(&mut figure);
-        compose::add_footnotes(self.overview, &mut figure);
+        figure.footnotes.extend(self.overview.footnotes());
         figure.footnotes.extend(left_out);
         figure
     }

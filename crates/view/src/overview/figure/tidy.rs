@@ -70,12 +70,14 @@ impl Author<'_> {
             is_plumbing && sources > 0 && card.part.is_none() && !is_last_box && !self.is_spelled_out(card)
         };
         let gone: Vec<_> = view.cards.iter().enumerate().map(goes).collect();
-        // A wire that leads only into plumbing is labelled with what comes out of it.
+        // A wire that leads only into plumbing is labelled with what comes out of it. Padding is the next layer's affair.
+        let pads = |card: &Card| self.nodes(&card.subject).iter().any(|&node| model.op(node).kind == Kind::Pad);
         for index in (0..view.wires.len()).rev() {
             let is_computed = view.cards[view.wires[index].from as usize].form != Form::Pill;
             if let [next] = view.wires[index].to[..]
                 && is_computed
                 && gone[next as usize]
+                && !pads(&view.cards[next as usize])
                 && links.sources[next as usize].len() == 1
                 && let [onward] = view.wires.iter().filter(|wire| wire.from == next).collect::<Vec<_>>()[..]
             {
